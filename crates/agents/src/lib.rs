@@ -1,0 +1,1 @@
+//! Coding agents over the Agent Client Protocol, and what sets each one apart.

@@ -1,0 +1,1 @@
+//! The MCP gateway: accounts, devices, the task ledger and the console.

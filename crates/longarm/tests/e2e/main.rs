@@ -1,0 +1,1 @@
+//! The real gateway and daemon, driven as users drive them.

@@ -1,0 +1,1 @@
+//! Clients for local model servers: LM Studio, Ollama and llama-server.

@@ -1,0 +1,1 @@
+//! A private PostgreSQL server under a small supervisor.

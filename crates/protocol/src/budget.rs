@@ -1,0 +1,53 @@
+//! Keeps results under the size that hosts accept.
+//!
+//! A result carries its content twice: as `structuredContent`, and as that JSON inside a text block.
+//! Text is therefore measured by what it adds to the whole response, escapes included.
+
+/// The most that a whole result may weigh.
+pub const RESULT: usize = 30_000;
+
+/// What one page of text may weigh, leaving room for the fields beside it.
+pub const PAGE: usize = 24_000;
+
+fn weight_of(character: char) -> usize {
+    match character {
+        '"' | '\\' => 6,
+        '\n' | '\r' | '\t' => 5,
+        '\0'..='\x1f' => 13,
+        other => 2 * other.len_utf8(),
+    }
+}
+
+/// What `text` adds to a result.
+pub fn weight(text: &str) -> usize {
+    text.chars().map(weight_of).sum()
+}
+
+/// The longest start of `text` that weighs at most `budget`.
+pub fn head(text: &str, budget: usize) -> &str {
+    &text[..bytes_within(text.chars(), budget)]
+}
+
+/// The longest end of `text` that weighs at most `budget`.
+pub fn tail(text: &str, budget: usize) -> &str {
+    &text[text.len() - bytes_within(text.chars().rev(), budget)..]
+}
+
+/// `text` if it fits in `budget`, else its start and an ellipsis.
+pub fn brief(text: &str, budget: usize) -> String {
+    match head(text, budget) {
+        whole if whole.len() == text.len() => whole.to_owned(),
+        start => format!("{start}…"),
+    }
+}
+
+fn bytes_within(characters: impl Iterator<Item = char>, budget: usize) -> usize {
+    let mut spent = 0;
+    characters
+        .take_while(|&character| {
+            spent += weight_of(character);
+            spent <= budget
+        })
+        .map(char::len_utf8)
+        .sum()
+}

@@ -1,0 +1,52 @@
+//! The refusals and failures that callers see.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refusal or failure. The message names the cause and the mend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidArgument,
+    NotFound,
+    AmbiguousDevice,
+    BindingMismatch,
+    RetryTokenConflict,
+    DeviceOffline,
+    NotAllowed,
+    AgentUnavailable,
+    AgentAuthRequired,
+    AgentFailed,
+    PeerClosed,
+    PeerLost,
+    ContextOverflow,
+    ModelFailed,
+    Conflict,
+    TooLarge,
+    RateLimited,
+    /// Also stands for any code that a newer gateway or device sends.
+    #[serde(other)]
+    Unavailable,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error { code: self, message: message.into() }
+    }
+}
+
+/// Returns an [`Error`] with the given [`Code`] and a formatted message.
+#[macro_export]
+macro_rules! refuse {
+    ($code:ident, $($message:tt)+) => {
+        return Err($crate::Code::$code.because(format!($($message)+)))
+    };
+}

@@ -1,0 +1,1 @@
+//! Test doubles, and a harness that runs the real gateway and daemon.
