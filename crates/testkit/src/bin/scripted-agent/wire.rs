@@ -1,0 +1,81 @@
+//! Lines to the client, and what it says back during a turn.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use serde_json::{Value, json};
+
+use crate::Answer;
+
+pub fn send(lines: &str) {
+    if std::io::stdout().write_all(lines.as_bytes()).is_err() {
+        std::process::exit(0);
+    }
+}
+
+pub fn response(id: &Value, answer: Answer) -> String {
+    let message = match answer {
+        Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+        Err((code, text)) => {
+            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": text } })
+        }
+    };
+    format!("{message}\n")
+}
+
+pub fn update(session: &str, update: impl std::fmt::Display) -> String {
+    let start = r#"{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"#;
+    format!("{start}\"{session}\",\"update\":{update}}}}}\n")
+}
+
+pub fn chunk(session: &str, kind: &str, text: &str) -> String {
+    let text = serde_json::to_string(text).expect("text is valid JSON");
+    update(session, format_args!(r#"{{"sessionUpdate":"{kind}","content":{{"type":"text","text":{text}}}}}"#))
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    heard: Mutex<Heard>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Heard {
+    cancelled: bool,
+    allowed: Option<bool>,
+}
+
+impl Inbox {
+    pub fn reset(&self) {
+        *self.heard.lock() = Heard::default();
+    }
+
+    pub fn cancel(&self) {
+        self.heard.lock().cancelled = true;
+        self.changed.notify_all();
+    }
+
+    pub fn answer(&self, allowed: bool) {
+        self.heard.lock().allowed = Some(allowed);
+        self.changed.notify_all();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.heard.lock().cancelled
+    }
+
+    pub fn sleep_unless_cancelled(&self, time: Duration) {
+        self.changed.wait_while_until(
+            &mut self.heard.lock(),
+            |heard| !heard.cancelled,
+            Instant::now() + time,
+        );
+    }
+
+    pub fn next_answer(&self) -> bool {
+        let mut heard = self.heard.lock();
+        self.changed.wait_while(&mut heard, |heard| heard.allowed.is_none());
+        heard.allowed.take() == Some(true)
+    }
+}
