@@ -1,0 +1,36 @@
+//! The roles in which our own binary is started again.
+
+/// Plays a helper's part and exits if this process was started as one, and otherwise returns at once.
+/// `main` must call it first.
+pub fn run_if_helper() {
+    #[cfg(unix)]
+    {
+        let mut args = std::env::args_os().skip(1);
+        let (Some(flag), Some(first)) = (args.next(), args.next()) else { return };
+        let outcome = match flag.to_str() {
+            Some(crate::process::keeper::FLAG) => crate::process::keeper::run(first, args),
+            _ => return,
+        };
+        std::process::exit(outcome.unwrap_or_else(|error| {
+            eprintln!("longarm: {error}");
+            126
+        }))
+    }
+}
+
+/// Calls [`run_if_helper`] before `main`, for a binary whose `main` is not its own, such as a test suite.
+#[macro_export]
+macro_rules! run_helpers_before_main {
+    () => {
+        #[cfg(unix)]
+        #[used]
+        #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
+        #[cfg_attr(not(target_os = "macos"), unsafe(link_section = ".init_array"))]
+        static RUN_HELPERS: extern "C" fn() = {
+            extern "C" fn run() {
+                $crate::run_if_helper();
+            }
+            run
+        };
+    };
+}

@@ -1,0 +1,6 @@
+//! The machine crate, through its public interface.
+#![cfg(unix)]
+
+mod process;
+
+longarm_machine::run_helpers_before_main!();
