@@ -1,7 +1,11 @@
 //! Everything that touches the operating system: process trees, confined files, the sandbox and git.
 
+pub mod attachments;
 pub mod environment;
+pub mod files;
+pub mod folder;
 mod helper;
 pub mod process;
+pub mod protected;
 
 pub use helper::run_if_helper;

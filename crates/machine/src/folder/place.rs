@@ -1,0 +1,164 @@
+//! Follows a path inside a folder to the place that it names.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::{File, Metadata},
+    io,
+    path::{Component, Path, PathBuf},
+};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+use longarm_protocol::{Code, Error, Result, refuse};
+
+use super::{Folder, check_name, explain, off_limits};
+use crate::protected;
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// Where a path leads. Nothing need exist there.
+pub(crate) struct Place<'a> {
+    folder: &'a Folder,
+    /// The path as the caller gave it, for messages.
+    given: &'a Path,
+    /// The folders that were entered, outermost first.
+    entered: Vec<Dir>,
+    /// The names below those: folders that are missing, then the last name.
+    below: Vec<OsString>,
+    pub(crate) real: PathBuf,
+    pub(super) through_protected_name: bool,
+}
+
+impl Folder {
+    pub(crate) fn locate<'a>(&'a self, given: &'a Path) -> Result<Place<'a>> {
+        check_name(given)?;
+        let mut place = Place {
+            folder: self,
+            given,
+            entered: Vec::new(),
+            below: Vec::new(),
+            real: self.path.clone(),
+            through_protected_name: false,
+        };
+        let mut ahead = given.to_owned();
+        for _ in 0..=MOST_LINKS {
+            match place.follow(&ahead)? {
+                Some(past_link) => ahead = past_link,
+                None => return Ok(place),
+            }
+        }
+        refuse!(InvalidArgument, "{} is a loop of links. Name the file itself.", given.display())
+    }
+}
+
+impl Place<'_> {
+    /// Goes along `path` to its end, or to a link, and then returns what remains to be followed.
+    fn follow(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        if path.is_absolute() {
+            let inside = self.folder.relative(path).ok_or_else(|| self.outside())?;
+            self.entered.clear();
+            self.real.clone_from(&self.folder.path);
+            return self.follow(&inside);
+        }
+        let mut names = path.components();
+        while let Some(component) = names.next() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir if self.below.pop().is_some() || self.entered.pop().is_some() => {
+                    self.real.pop();
+                }
+                Component::Normal(name) => {
+                    if let Some(target) = self.step(name, names.clone().next().is_none())? {
+                        return Ok(Some(target.join(names.as_path())));
+                    }
+                }
+                _ => return Err(self.outside()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes to `name`, unless it is a link: then stays, and returns its target.
+    fn step(&mut self, name: &OsStr, is_last: bool) -> Result<Option<PathBuf>> {
+        self.real.push(name);
+        if self.folder.refuses(&self.real) {
+            return Err(off_limits(self.given));
+        }
+        if cfg!(windows) && is_windows_alias(&name.to_string_lossy()) {
+            refuse!(InvalidArgument, "{name:?} is a short name or an alias on Windows. Use the full name.");
+        }
+        self.through_protected_name |= protected::is_protected_name(name);
+        if self.below.is_empty() {
+            let failure = match (!is_last).then(|| self.dir().open_dir_nofollow(name)) {
+                Some(Ok(dir)) => {
+                    self.entered.push(dir);
+                    return Ok(None);
+                }
+                Some(Err(error)) => Some(error),
+                None => None,
+            };
+            if failure.as_ref().is_none_or(|error| error.kind() != io::ErrorKind::NotFound) {
+                if let Ok(target) = self.dir().read_link_contents(name) {
+                    self.real.pop();
+                    return Ok(Some(target));
+                }
+                failure.map_or(Ok(()), |error| Err(self.explain(&error)))?;
+            }
+        }
+        self.below.push(name.to_owned());
+        Ok(None)
+    }
+
+    fn dir(&self) -> &Dir {
+        self.entered.last().unwrap_or(&self.folder.dir)
+    }
+
+    /// The open folder that holds this place, and its name there.
+    fn entry(&self) -> io::Result<(&Dir, &OsStr)> {
+        match self.below.as_slice() {
+            [] => Ok((self.dir(), ".".as_ref())),
+            [name] => Ok((self.dir(), name)),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// Opens the file or folder here, for reading.
+    pub(crate) fn open(&self) -> Result<(File, Metadata)> {
+        self.entry().and_then(|(dir, name)| open_regular(dir, name)).map_err(|error| self.explain(&error))
+    }
+
+    pub(crate) fn open_folder(&self) -> Result<Dir> {
+        self.entry().and_then(|(dir, name)| dir.open_dir_nofollow(name)).map_err(|error| self.explain(&error))
+    }
+
+    pub(crate) fn explain(&self, error: &io::Error) -> Error {
+        explain(self.given, error)
+    }
+
+    fn outside(&self) -> Error {
+        Code::NotAllowed.because(format!(
+            "{} leads outside the workspace {}. Use a path inside it.",
+            self.given.display(),
+            self.folder.path.display()
+        ))
+    }
+}
+
+/// Opens a file or a folder, but not a link, and never waits on a pipe or a device.
+pub(crate) fn open_regular(dir: &Dir, name: &OsStr) -> io::Result<(File, Metadata)> {
+    let mut options = OpenOptions::new();
+    options.read(true).follow(FollowSymlinks::No).nonblock(true).maybe_dir(true);
+    let file = dir.open_with(name, &options)?.into_std();
+    let metadata = file.metadata()?;
+    if !metadata.is_file() && !metadata.is_dir() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is neither a file nor a folder"));
+    }
+    Ok((file, metadata))
+}
+
+/// Windows reads `.git.`, `.git::$INDEX_ALLOCATION` and `GIT~1` all as `.git`.
+fn is_windows_alias(name: &str) -> bool {
+    let is_short = name.len() <= 12 && name.split('~').skip(1).any(|rest| rest.starts_with(char::is_numeric));
+    is_short || name.contains(':') || name.ends_with(['.', ' '])
+}
