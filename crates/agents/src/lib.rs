@@ -1,1 +1,21 @@
-//! Coding agents over the Agent Client Protocol, and what sets each one apart.
+//! Coding agents over the Agent Client Protocol (ACP), and what sets each one apart.
+//!
+//! [`Agent::launch`] says what to run, and the caller may wrap that in a sandbox. [`Runtime::start`] runs it,
+//! [`Runtime::open`] gives a [`Conversation`], and [`Conversation::send`] gives a [`Turn`] to pull events from.
+//! Nothing is read from an agent until the caller asks, so a flood waits in the agent's pipe.
+
+mod acp;
+mod adapter;
+mod agent;
+mod conversation;
+mod profile;
+mod runtime;
+mod tool_call;
+mod turn;
+
+pub use agent::Agent;
+pub use conversation::{Conversation, Image, Prompt};
+pub use profile::{Profile, Stance};
+pub use runtime::{Opening, Resumable, Runtime};
+pub use tool_call::{Diff, ToolCall, ToolKind, ToolStatus};
+pub use turn::{Event, Permission, Stop, Turn};

@@ -1,0 +1,235 @@
+//! One agent process and its pipes. It has no task and no queue: it moves only while [`Connection::receive`] runs.
+
+use std::{borrow::Cow, io, time::Duration};
+
+use bytes::{BufMut, BytesMut};
+use futures_util::StreamExt;
+use longarm_machine::process::{Pipes, Reader, Tree, Writer, exit_code};
+use longarm_protocol::{Code, Error, budget};
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
+use tokio::io::AsyncWriteExt;
+use tokio_util::codec::{Decoder, FramedRead, LinesCodec, LinesCodecError};
+
+use super::{
+    Stderr,
+    messages::{PermissionRequest, Refusal, Update, UpdateParams},
+};
+
+const MAX_LINE_MB: usize = 16;
+
+/// An agent that asks more than this without reading the answers is not read either.
+const MAX_UNSENT_MESSAGES: usize = 1024;
+
+/// Codex takes two seconds to leave once its input ends.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
+
+pub enum Message {
+    Response { id: u64, outcome: Result<Box<RawValue>, Refusal> },
+    Update { session: String, update: Update },
+    Permission { id: Box<RawValue>, request: PermissionRequest },
+    /// A line past the limit, which was skipped.
+    Oversized,
+}
+
+pub struct Connection {
+    agent: String,
+    tree: Tree,
+    stdin: Writer,
+    lines: FramedRead<Reader, Lines>,
+    stderr: Stderr,
+    outbox: BytesMut,
+    unsent_messages: usize,
+    last_id: u64,
+    /// Why it can no longer be used.
+    fault: Option<Fault>,
+}
+
+enum Fault {
+    Exited,
+    Misbehaved(String),
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    method: Option<Cow<'a, str>>,
+    params: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
+    error: Option<Refusal>,
+}
+
+impl Connection {
+    pub fn new(agent: &str, tree: Tree, pipes: Pipes) -> Self {
+        Self {
+            agent: agent.to_owned(),
+            tree,
+            stdin: pipes.stdin,
+            lines: FramedRead::new(pipes.stdout, Lines(LinesCodec::new_with_max_length(MAX_LINE_MB << 20))),
+            stderr: Stderr::follow(pipes.stderr),
+            outbox: BytesMut::new(),
+            unsent_messages: 0,
+            last_id: 0,
+            fault: None,
+        }
+    }
+
+    /// Returns the id that the response will have.
+    pub fn request(&mut self, method: &str, params: impl Serialize) -> u64 {
+        #[derive(Serialize)]
+        struct Request<'a, P> {
+            jsonrpc: &'a str,
+            id: u64,
+            method: &'a str,
+            params: P,
+        }
+        self.last_id += 1;
+        self.enqueue(Request { jsonrpc: "2.0", id: self.last_id, method, params });
+        self.last_id
+    }
+
+    pub fn notify(&mut self, method: &str, params: impl Serialize) {
+        self.enqueue(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
+    }
+
+    /// Answers a permission request with one of its options, or withdraws from it.
+    pub fn choose(&mut self, id: &RawValue, option: Option<&str>) {
+        let outcome = match option {
+            Some(option) => json!({ "outcome": "selected", "optionId": option }),
+            None => json!({ "outcome": "cancelled" }),
+        };
+        self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "result": { "outcome": outcome } }));
+    }
+
+    fn enqueue(&mut self, message: impl Serialize) {
+        if let Err(error) = serde_json::to_writer((&mut self.outbox).writer(), &message) {
+            self.fault = Some(Fault::Misbehaved(format!("could not be written to ({error})")));
+        }
+        self.outbox.put_u8(b'\n');
+        self.unsent_messages += 1;
+    }
+
+    /// The next message, or `None` once the connection is broken: [`Self::failure`] then says why. Cancel safe.
+    pub async fn receive(&mut self) -> Option<Message> {
+        while self.fault.is_none() {
+            tokio::select! {
+                biased;
+                written = self.stdin.write_buf(&mut self.outbox), if !self.outbox.is_empty() => {
+                    // An agent that has gone is noticed by reading, after its last output.
+                    if self.outbox.is_empty() || !matches!(written, Ok(1..)) {
+                        self.empty_outbox();
+                    }
+                }
+                line = self.lines.next(), if self.unsent_messages < MAX_UNSENT_MESSAGES => match line {
+                    Some(Ok(Some(line))) if line.trim_ascii().is_empty() => {}
+                    Some(Ok(Some(line))) => match self.parse(&line) {
+                        Ok(None) => {}
+                        Ok(message) => return message,
+                        Err(_) => self.blame(format!("printed something other than ACP ({:?})", budget::brief(&line, 300))),
+                    },
+                    Some(Ok(None)) => return Some(Message::Oversized),
+                    Some(Err(error)) => self.blame(format!("printed something other than ACP ({error})")),
+                    None => self.fault = Some(Fault::Exited),
+                },
+            }
+        }
+        None
+    }
+
+    fn empty_outbox(&mut self) {
+        self.outbox.clear();
+        self.unsent_messages = 0;
+        // The room that a prompt with images took is not kept for the peer's whole life.
+        if self.outbox.try_reclaim(1 << 20) {
+            self.outbox = BytesMut::new();
+        }
+    }
+
+    fn parse(&mut self, line: &str) -> serde_json::Result<Option<Message>> {
+        let Envelope { id, method, params, result, error } = serde_json::from_str(line)?;
+        let params = params.unwrap_or(RawValue::NULL).get();
+        Ok(match (method.as_deref(), id) {
+            // Agents add kinds of update freely, and reuse field names in them.
+            (Some("session/update"), _) => serde_json::from_str(params)
+                .ok()
+                .map(|UpdateParams { session_id, update }| Message::Update { session: session_id, update }),
+            (Some("session/request_permission"), Some(id)) => {
+                Some(Message::Permission { id: id.to_owned(), request: serde_json::from_str(params)? })
+            }
+            (Some(_), Some(id)) => {
+                let error = json!({ "code": -32601, "message": "Method not found" });
+                self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
+                None
+            }
+            (None, Some(id)) => id.get().parse().ok().map(|id| Message::Response {
+                id,
+                outcome: error.map_or_else(|| Ok(result.unwrap_or(RawValue::NULL).to_owned()), Err),
+            }),
+            (_, None) => None,
+        })
+    }
+
+    /// Gives up on the agent. `what` completes a sentence that starts with its name.
+    pub fn blame(&mut self, what: String) {
+        self.fault.get_or_insert(Fault::Misbehaved(what));
+    }
+
+    pub fn blame_oversized(&mut self) {
+        self.blame(format!("printed a line of over {MAX_LINE_MB} MB"));
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    /// Ends the process tree of a broken connection, and tells what happened and then the `mend`.
+    pub async fn failure(&mut self, mend: &str) -> Error {
+        let what = match &self.fault {
+            Some(Fault::Misbehaved(what)) => format!("{what} and was stopped"),
+            _ => match tokio::time::timeout(EXIT_GRACE, self.tree.wait()).await {
+                Ok(Ok(status)) => format!("exited with status {}", exit_code(status)),
+                _ => "closed its output and was stopped".to_owned(),
+            },
+        };
+        let _ = self.tree.kill().await;
+        let last_words = self.stderr.last_words().await;
+        Code::AgentFailed.because(format!("The agent {} {what}. {mend}{last_words}", self.agent))
+    }
+
+    /// Ends its input, which lets it save and leave, then kills whatever is left.
+    pub async fn close(&mut self) {
+        self.stdin = Box::new(tokio::io::sink());
+        if self.fault.is_none() {
+            self.fault = Some(Fault::Exited);
+            let mut nowhere = tokio::io::sink();
+            let leaving = async {
+                let _ = tokio::io::copy(self.lines.get_mut(), &mut nowhere).await;
+                self.tree.wait().await
+            };
+            let _ = tokio::time::timeout(EXIT_GRACE, leaving).await;
+        }
+        let _ = self.tree.kill().await;
+    }
+}
+
+/// Lines, with `None` for one that is too long, so that the stream goes on after it.
+struct Lines(LinesCodec);
+
+impl Decoder for Lines {
+    type Item = Option<String>;
+    type Error = io::Error;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        match self.0.decode(buffer) {
+            Ok(line) => Ok(line.map(Some)),
+            Err(LinesCodecError::MaxLineLengthExceeded) => Ok(Some(None)),
+            Err(LinesCodecError::Io(error)) => Err(error),
+        }
+    }
+
+    /// Half a line at the end is the mark of a crash, which is the better thing to report.
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        self.decode(buffer)
+    }
+}

@@ -1,0 +1,207 @@
+//! All that differs between agents, as data.
+
+/// How much an agent is told to ask. The caller answers what it does ask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// It asks before each edit and command.
+    Asking,
+    /// It is held by our sandbox, or trusted with the whole computer.
+    Unasked,
+    /// It changes nothing, provided that its requests are denied.
+    ReadOnly,
+}
+
+/// Paths are relative to the home folder.
+#[derive(Debug)]
+pub struct Profile {
+    /// Also the name of its own command.
+    pub name: &'static str,
+    pub login_command: &'static str,
+    /// The environment variables that it needs. A `*` at the end matches the rest of a name.
+    pub variables: &'static [&'static str],
+    /// Where it keeps its login and conversations.
+    pub state: &'static [&'static str],
+    /// What decides how it behaves, and so must not be changed from inside the sandbox.
+    pub settings: &'static [&'static str],
+    /// Its model provider.
+    pub hosts: &'static [&'static str],
+    pub(crate) args: &'static [&'static str],
+    pub(crate) adapter: Option<Adapter>,
+    /// It opens a local port, which anyone could use unless this variable holds a password.
+    pub(crate) password_variable: Option<&'static str>,
+    asking: Setup,
+    unasked: Setup,
+    read_only: Setup,
+}
+
+/// The npm package that speaks ACP for an agent that does not.
+#[derive(Debug)]
+pub(crate) struct Adapter {
+    pub program: &'static str,
+    pub package: &'static str,
+    pub version: &'static str,
+}
+
+#[derive(Debug)]
+pub(crate) struct Setup {
+    pub mode: Option<&'static str>,
+    pub env: &'static [(&'static str, &'static str)],
+    /// JSON, sent as `_meta` when a conversation is opened.
+    pub meta: Option<&'static str>,
+}
+
+const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None };
+
+const fn mode(id: &'static str) -> Setup {
+    Setup { mode: Some(id), ..AS_IT_IS }
+}
+
+impl Profile {
+    pub(crate) fn setup(&self, stance: Stance) -> &Setup {
+        match stance {
+            Stance::Asking => &self.asking,
+            Stance::Unasked => &self.unasked,
+            Stance::ReadOnly => &self.read_only,
+        }
+    }
+}
+
+pub(crate) static KNOWN: [Profile; 4] = [CODEX, CLAUDE, OPENCODE, GEMINI];
+
+pub(crate) static GENERIC: Profile = Profile {
+    name: "",
+    login_command: "",
+    variables: &["*"],
+    state: &[],
+    settings: &[],
+    hosts: &[],
+    args: &[],
+    adapter: None,
+    password_variable: None,
+    asking: AS_IT_IS,
+    unasked: AS_IT_IS,
+    read_only: AS_IT_IS,
+};
+
+const CODEX: Profile = Profile {
+    name: "codex",
+    login_command: "codex login",
+    variables: &["CODEX_*", "OPENAI_*", "AZURE_OPENAI_*"],
+    state: &[".codex"],
+    settings: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/AGENTS.md", ".codex/skills"],
+    hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
+    args: &[],
+    adapter: Some(Adapter {
+        program: "codex-acp",
+        package: "@agentclientprotocol/codex-acp",
+        version: "2.14.1",
+    }),
+    password_variable: None,
+    // Its default mode sends requests to a reviewing model instead of to us.
+    asking: mode("read-only"),
+    unasked: mode("agent-full-access"),
+    read_only: mode("read-only"),
+};
+
+const CLAUDE: Profile = Profile {
+    name: "claude",
+    login_command: "claude auth login",
+    variables: &["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "ENABLE_TOOL_SEARCH"],
+    state: &[".claude"],
+    settings: &[
+        ".claude.json",
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        ".claude/CLAUDE.md",
+        ".claude/agents",
+        ".claude/commands",
+        ".claude/hooks",
+        ".claude/plugins",
+        ".claude/skills",
+    ],
+    hosts: &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"],
+    args: &[],
+    adapter: Some(Adapter {
+        program: "claude-agent-acp",
+        package: "@agentclientprotocol/claude-agent-acp",
+        version: "0.117.1",
+    }),
+    password_variable: None,
+    // These rules outrank what the user's or the project's settings allow.
+    asking: Setup {
+        meta: Some(
+            r#"{"claudeCode":{"options":{"settings":{"sandbox":{"autoAllowBashIfSandboxed":false},
+            "permissions":{"ask":["Bash","PowerShell","Edit","Write","NotebookEdit","WebFetch"]}}}}}"#,
+        ),
+        ..mode("default")
+    },
+    // Root is refused the mode that never asks.
+    unasked: mode("acceptEdits"),
+    read_only: Setup {
+        meta: Some(
+            r#"{"claudeCode":{"options":{"disallowedTools":["Bash","PowerShell","Edit","Write","NotebookEdit"]}}}"#,
+        ),
+        ..mode("default")
+    },
+};
+
+const OPENCODE: Profile = Profile {
+    name: "opencode",
+    login_command: "opencode auth login",
+    variables: &["OPENCODE_*", "ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_GENERATIVE_AI_*"],
+    state: &[".local/share/opencode", ".local/state/opencode"],
+    settings: &[".config/opencode"],
+    hosts: &[
+        "opencode.ai",
+        "models.dev",
+        "api.anthropic.com",
+        "api.openai.com",
+        "auth.openai.com",
+        "chatgpt.com",
+        "openrouter.ai",
+        "api.githubcopilot.com",
+        "generativelanguage.googleapis.com",
+    ],
+    args: &["acp"],
+    adapter: None,
+    password_variable: Some("OPENCODE_SERVER_PASSWORD"),
+    asking: Setup {
+        env: &[("OPENCODE_PERMISSION", r#"{"edit":"ask","bash":"ask","webfetch":"ask"}"#)],
+        ..mode("build")
+    },
+    unasked: mode("build"),
+    // Its plan mode runs commands unasked.
+    read_only: Setup {
+        env: &[("OPENCODE_PERMISSION", r#"{"edit":"deny","bash":"deny","webfetch":"ask"}"#)],
+        ..mode("build")
+    },
+};
+
+const GEMINI: Profile = Profile {
+    name: "gemini",
+    login_command: "gemini",
+    variables: &["GEMINI_*", "GOOGLE_*"],
+    state: &[".gemini"],
+    settings: &[
+        ".gemini/settings.json",
+        ".gemini/trustedFolders.json",
+        ".gemini/.env",
+        ".gemini/GEMINI.md",
+        ".gemini/commands",
+        ".gemini/extensions",
+        ".gemini/policies",
+    ],
+    hosts: &[
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "oauth2.googleapis.com",
+        "www.googleapis.com",
+    ],
+    args: &["--acp"],
+    adapter: None,
+    password_variable: None,
+    asking: mode("default"),
+    // Its other modes are refused in a folder that the user has not marked as trusted.
+    unasked: mode("default"),
+    read_only: mode("default"),
+};
