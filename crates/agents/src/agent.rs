@@ -38,7 +38,9 @@ impl Agent {
     pub fn custom(name: &str, program: &str, args: &[String]) -> Self {
         let words = || std::iter::once(program).chain(args.iter().map(String::as_str));
         let runs = |wanted: &str| {
-            words().filter_map(|word| Path::new(word).file_stem()?.to_str()?.split('@').next()).any(|stem| stem == wanted)
+            words()
+                .filter_map(|word| Path::new(word).file_stem()?.to_str()?.split('@').next())
+                .any(|stem| stem == wanted)
         };
         let profile = profile::KNOWN.iter().find(|known| {
             known.name == name || runs(known.adapter.as_ref().map_or(known.name, |adapter| adapter.program))

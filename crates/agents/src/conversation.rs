@@ -76,16 +76,26 @@ impl Conversation {
             prompt: Vec<Block<'a>>,
         }
         if !prompt.images.is_empty() && !self.runtime.takes_images() {
-            refuse!(InvalidArgument, "The agent {} takes no images. Send it without them.", self.runtime.name);
+            refuse!(
+                InvalidArgument,
+                "The agent {} takes no images. Send it without them.",
+                self.runtime.name
+            );
         }
         // Agents run a message that starts with a slash as one of their own commands, unasked, and
         // those can sign out or install plugins.
         let trimmed = prompt.message.trim();
-        let quoted = (trimmed.starts_with('/') && trimmed != "/compact").then(|| format!("Message: {trimmed}"));
+        let quoted =
+            (trimmed.starts_with('/') && trimmed != "/compact").then(|| format!("Message: {trimmed}"));
         let blocks = std::iter::once(quoted.as_deref().unwrap_or(prompt.message))
             .chain(prompt.texts.iter().map(String::as_str))
             .map(|text| Block::Text { text })
-            .chain(prompt.images.iter().map(|image| Block::Image { mime_type: &image.mime_type, data: &image.base64 }));
+            .chain(
+                prompt
+                    .images
+                    .iter()
+                    .map(|image| Block::Image { mime_type: &image.mime_type, data: &image.base64 }),
+            );
         let params = Params { session_id: &self.id, prompt: blocks.collect() };
         let request = self.runtime.connection.request("session/prompt", params);
         self.in_turn = true;

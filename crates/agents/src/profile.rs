@@ -88,7 +88,13 @@ const CODEX: Profile = Profile {
     login_command: "codex login",
     variables: &["CODEX_*", "OPENAI_*", "AZURE_OPENAI_*"],
     state: &[".codex"],
-    settings: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/AGENTS.md", ".codex/skills"],
+    settings: &[
+        ".codex/config.toml",
+        ".codex/hooks.json",
+        ".codex/rules",
+        ".codex/AGENTS.md",
+        ".codex/skills",
+    ],
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
     args: &[],
     adapter: Some(Adapter {
@@ -148,7 +154,14 @@ const CLAUDE: Profile = Profile {
 const OPENCODE: Profile = Profile {
     name: "opencode",
     login_command: "opencode auth login",
-    variables: &["OPENCODE_*", "ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_GENERATIVE_AI_*"],
+    variables: &[
+        "OPENCODE_*",
+        "ANTHROPIC_*",
+        "OPENAI_*",
+        "OPENROUTER_*",
+        "GEMINI_*",
+        "GOOGLE_GENERATIVE_AI_*",
+    ],
     state: &[".local/share/opencode", ".local/state/opencode"],
     settings: &[".config/opencode"],
     hosts: &[

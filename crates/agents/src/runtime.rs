@@ -64,9 +64,14 @@ impl Runtime {
         };
         let client = json!({ "name": "longarm", "version": env!("CARGO_PKG_VERSION") });
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
-        let mut answer = runtime.call("initialize", hello).await?.map_err(|no| runtime.explain("to start", &no))?;
+        let mut answer =
+            runtime.call("initialize", hello).await?.map_err(|no| runtime.explain("to start", &no))?;
         if answer["protocolVersion"] != 1 {
-            refuse!(AgentUnavailable, "The agent {} does not speak ACP version 1. Choose another.", agent.name);
+            refuse!(
+                AgentUnavailable,
+                "The agent {} does not speak ACP version 1. Choose another.",
+                agent.name
+            );
         }
         runtime.capabilities = answer["agentCapabilities"].take();
         Ok(runtime)
@@ -83,7 +88,11 @@ impl Runtime {
             None => self.call("session/new", params).await?.map_err(|no| self.explain("to start", &no))?,
         };
         let Some(id) = opening.reopen.or(session["sessionId"].as_str()) else {
-            refuse!(AgentFailed, "The agent {} gave its conversation no id. Choose another agent.", self.name);
+            refuse!(
+                AgentFailed,
+                "The agent {} gave its conversation no id. Choose another agent.",
+                self.name
+            );
         };
         // Some agents fall back to their defaults on reopening, so both are set every time.
         if let Some(model) = opening.model {
@@ -104,9 +113,12 @@ impl Runtime {
         params["sessionId"] = id.into();
         self.call(method, params).await?.map_err(|no| match self.explain("to reopen the conversation", &no) {
             error if error.code == Code::AgentAuthRequired => error,
-            _ if no.to_string().contains("active_writer") => Code::Conflict
-                .because(format!("Another {} process has this conversation open. Close that one first.", self.name)),
-            _ => Code::PeerLost.because(format!("The agent {} could not reopen the conversation: {no}. {mend}", self.name)),
+            _ if no.to_string().contains("active_writer") => Code::Conflict.because(format!(
+                "Another {} process has this conversation open. Close that one first.",
+                self.name
+            )),
+            _ => Code::PeerLost
+                .because(format!("The agent {} could not reopen the conversation: {no}. {mend}", self.name)),
         })
     }
 
@@ -124,19 +136,23 @@ impl Runtime {
     }
 
     async fn set_model(&mut self, id: &str, wanted: &str, session: &Value) -> Result<()> {
-        let option = items(&session["configOptions"]).find(|it| it["category"] == "model" || it["id"] == "model");
+        let option =
+            items(&session["configOptions"]).find(|it| it["category"] == "model" || it["id"] == "model");
         let choices: Vec<_> = option
             .map_or(&session["models"]["availableModels"], |option| &option["options"])
             .as_array()
             .into_iter()
             .flatten()
             .flat_map(|choice| std::iter::once(choice).chain(items(&choice["options"])))
-            .filter_map(|choice| Some((choice["value"].as_str().or(choice["modelId"].as_str())?, &choice["name"])))
+            .filter_map(|choice| {
+                Some((choice["value"].as_str().or(choice["modelId"].as_str())?, &choice["name"]))
+            })
             .collect();
         let named = |name: &Value| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(wanted));
         let by_id = choices.iter().find(|(id, _)| id.eq_ignore_ascii_case(wanted));
         // Agents accept more models than they list, so one that is not listed is still tried.
-        let model = by_id.or_else(|| choices.iter().find(|(_, name)| named(name))).map_or(wanted, |(id, _)| id);
+        let model =
+            by_id.or_else(|| choices.iter().find(|(_, name)| named(name))).map_or(wanted, |(id, _)| id);
         let answer = match option {
             Some(option) => {
                 let params = json!({ "sessionId": id, "configId": option["id"], "value": model });
@@ -204,7 +220,8 @@ impl Runtime {
     pub(crate) fn explain(&self, action: &str, refusal: &Refusal) -> Error {
         let (name, said) = (&self.name, refusal.to_string());
         let lower = said.to_lowercase();
-        if !SIGNED_OUT_CODES.contains(&refusal.code) && !SIGNED_OUT_WORDS.iter().any(|it| lower.contains(it)) {
+        if !SIGNED_OUT_CODES.contains(&refusal.code) && !SIGNED_OUT_WORDS.iter().any(|it| lower.contains(it))
+        {
             return Code::AgentFailed.because(format!("The agent {name} failed {action}: {said}"));
         }
         let mend = match self.profile.login_command {

@@ -59,7 +59,9 @@ pub struct Diff {
 impl Diff {
     pub fn unified(&self) -> String {
         let path = self.path.to_string_lossy();
-        let diff = similar::TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&self.old, &self.new);
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_millis(50))
+            .diff_lines(&self.old, &self.new);
         diff.unified_diff().header(&path, &path).to_string()
     }
 }
@@ -82,10 +84,12 @@ impl ToolCall {
         self.kind = update.kind.unwrap_or(self.kind);
         self.status = update.status.unwrap_or(self.status);
         self.input = update.raw_input.or(self.input.take());
-        let content = update.content.and_then(|content| serde_json::from_str::<Vec<Block>>(content.get()).ok());
+        let content =
+            update.content.and_then(|content| serde_json::from_str::<Vec<Block>>(content.get()).ok());
         let diffs: Vec<_> = content.into_iter().flatten().filter_map(diff).collect();
         let locations = update.locations.into_iter().flatten().filter_map(|location| location.path);
-        self.paths.extend(locations.map(|path| path.0.into()).chain(diffs.iter().map(|diff| diff.path.clone())));
+        self.paths
+            .extend(locations.map(|path| path.0.into()).chain(diffs.iter().map(|diff| diff.path.clone())));
         self.paths.sort();
         self.paths.dedup();
         // The update that ends an edit often holds only a word of success.
@@ -96,8 +100,13 @@ impl ToolCall {
 
     fn bytes(&self) -> usize {
         let paths: usize = self.paths.iter().map(|path| path.as_os_str().len() + size_of::<PathBuf>()).sum();
-        let diffs: usize = self.diffs.iter().map(|diff| diff.old.len() + diff.new.len() + size_of::<Diff>()).sum();
-        self.id.len() + self.title.len() + paths + diffs + self.input.as_ref().map_or(0, |input| input.get().len())
+        let diffs: usize =
+            self.diffs.iter().map(|diff| diff.old.len() + diff.new.len() + size_of::<Diff>()).sum();
+        self.id.len()
+            + self.title.len()
+            + paths
+            + diffs
+            + self.input.as_ref().map_or(0, |input| input.get().len())
     }
 }
 
@@ -124,7 +133,9 @@ impl OpenCalls {
         if call.status == ToolStatus::Open {
             self.0.push_back(call.clone());
         }
-        while self.0.len() > MAX_OPEN_CALLS || self.0.iter().map(|call| call.bytes()).sum::<usize>() > MAX_OPEN_BYTES {
+        while self.0.len() > MAX_OPEN_CALLS
+            || self.0.iter().map(|call| call.bytes()).sum::<usize>() > MAX_OPEN_BYTES
+        {
             self.0.pop_front();
         }
         (call, changed)

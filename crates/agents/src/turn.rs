@@ -31,7 +31,10 @@ pub enum Event {
     /// A tool call began, changed or ended.
     Tool(Arc<ToolCall>),
     /// How full the agent's context is, in tokens.
-    Usage { used: u64, size: u64 },
+    Usage {
+        used: u64,
+        size: u64,
+    },
     /// The agent waits for [`Turn::answer`].
     Permission(Permission),
     End(Stop),
@@ -102,7 +105,10 @@ impl<'a> Turn<'a> {
         match update.session_update {
             UpdateKind::AgentMessageChunk => {
                 let block: Block = serde_json::from_str(update.content?.get()).ok()?;
-                let text = block.text.or(block.uri).map_or_else(|| format!("[{} not shown]", block.r#type), |it| it.0);
+                let text = block
+                    .text
+                    .or(block.uri)
+                    .map_or_else(|| format!("[{} not shown]", block.r#type), |it| it.0);
                 (!text.is_empty()).then(|| Event::Text(self.speech.go_on(update.message_id, text)))
             }
             UpdateKind::ToolCall | UpdateKind::ToolCallUpdate => {

@@ -1,1 +1,3 @@
 //! Test doubles, and a harness that runs the real gateway and daemon.
+
+pub mod scripted_model;

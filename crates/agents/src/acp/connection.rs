@@ -25,9 +25,18 @@ const MAX_UNSENT_MESSAGES: usize = 1024;
 const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 pub enum Message {
-    Response { id: u64, outcome: Result<Box<RawValue>, Refusal> },
-    Update { session: String, update: Update },
-    Permission { id: Box<RawValue>, request: PermissionRequest },
+    Response {
+        id: u64,
+        outcome: Result<Box<RawValue>, Refusal>,
+    },
+    Update {
+        session: String,
+        update: Update,
+    },
+    Permission {
+        id: Box<RawValue>,
+        request: PermissionRequest,
+    },
     /// A line past the limit, which was skipped.
     Oversized,
 }

@@ -41,7 +41,8 @@ pub struct Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let data = self.data.as_ref().map_or("", |data| data.get());
-        formatter.write_str(longarm_protocol::budget::brief(&format!("{} {data}", self.message.0), 2000).trim())
+        formatter
+            .write_str(longarm_protocol::budget::brief(&format!("{} {data}", self.message.0), 2000).trim())
     }
 }
 

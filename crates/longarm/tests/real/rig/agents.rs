@@ -1,0 +1,97 @@
+//! The settings that point each real agent at the scripted model.
+
+use std::{fs, path::Path};
+
+use longarm_testkit::scripted_model::KEY;
+use serde_json::json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RealAgent {
+    Codex,
+    Claude,
+    OpenCode,
+    Gemini,
+}
+
+impl RealAgent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::OpenCode => "opencode",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// For `device agent add NAME -- COMMAND...`. Discovery could find an agent that the machine came with.
+    pub fn command(self) -> Vec<String> {
+        let (program, args): (_, &[_]) = match self {
+            Self::Codex => ("codex-acp", &[]),
+            Self::Claude => ("claude-agent-acp", &[]),
+            Self::OpenCode => ("opencode", &["acp"]),
+            Self::Gemini => ("gemini", &["--acp"]),
+        };
+        let program = super::tool(&format!("agents/node_modules/.bin/{program}"));
+        [program.to_str().unwrap()].iter().chain(args).map(|&word| word.to_owned()).collect()
+    }
+
+    /// Writes its settings under `home`, and returns the variables that it needs.
+    pub fn configure(self, home: &Path, model_url: &str) -> Vec<(&'static str, String)> {
+        assert!(std::env::var_os(super::ISOLATED).is_some(), "real agents run only inside rig::isolated");
+        let write = |path: &str, text: String| {
+            fs::create_dir_all(home.join(path).parent().unwrap()).unwrap();
+            fs::write(home.join(path), text).unwrap();
+        };
+        let variables = match self {
+            Self::Codex => {
+                write(".codex/config.toml", include_str!("codex.toml").replace("MODEL_URL", model_url));
+                vec![("OPENAI_API_KEY", KEY)]
+            }
+            Self::Claude => vec![
+                ("ANTHROPIC_BASE_URL", model_url),
+                ("ANTHROPIC_API_KEY", KEY),
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                ("DISABLE_TELEMETRY", "1"),
+                ("DISABLE_AUTOUPDATER", "1"),
+                ("ENABLE_TOOL_SEARCH", "false"),
+            ],
+            Self::OpenCode => {
+                let model = json!({
+                    "limit": { "context": 100_000, "output": 4096 },
+                    "modalities": { "input": ["text", "image"], "output": ["text"] },
+                });
+                let settings = json!({
+                    "model": "mock/m1", "enabled_providers": ["mock"], "autoupdate": false, "share": "disabled",
+                    "provider": { "mock": {
+                        "npm": "@ai-sdk/openai-compatible",
+                        "options": { "baseURL": format!("{model_url}/v1"), "apiKey": "{env:OPENAI_API_KEY}" },
+                        "models": { "m1": model, "m2": model },
+                    } },
+                });
+                write(".config/opencode/opencode.json", settings.to_string());
+                vec![
+                    ("OPENAI_API_KEY", KEY),
+                    ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+                    ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+                    ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
+                    ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+                    ("OPENCODE_DISABLE_CLAUDE_CODE", "1"),
+                    // It asks npm for a package at every start, and a quick 404 satisfies it.
+                    ("npm_config_registry", model_url),
+                ]
+            }
+            Self::Gemini => {
+                let settings = json!({
+                    "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+                    "privacy": { "usageStatisticsEnabled": false },
+                    "telemetry": { "enabled": false },
+                    "security": { "auth": { "selectedType": "gemini-api-key" } },
+                    "model": { "name": "gemini-2.5-flash" },
+                });
+                write(".gemini/settings.json", settings.to_string());
+                vec![("GOOGLE_GEMINI_BASE_URL", model_url), ("GEMINI_API_KEY", KEY)]
+            }
+        };
+        variables.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
+    }
+}
