@@ -1,0 +1,4 @@
+#![cfg(unix)]
+
+mod download;
+mod lifecycle;
