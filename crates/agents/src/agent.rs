@@ -1,9 +1,12 @@
 //! Finding agents, and the command that starts one.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use longarm_machine::{environment, process::Launch};
-use longarm_protocol::Result;
+use longarm_protocol::{Code, Result};
 
 use crate::profile::{self, Profile, Stance};
 
@@ -53,21 +56,31 @@ impl Agent {
         }
     }
 
-    /// What to run for work in `cwd`. A missing adapter is first installed under `adapters`, with word to `progress`.
+    /// What to run for work in `cwd`. Adapters and settings go in the folder `support`, and
+    /// `progress` hears of an install.
     pub async fn launch(
         &self,
         cwd: &Path,
         stance: Stance,
-        adapters: &Path,
+        support: &Path,
         progress: impl FnMut(String),
     ) -> Result<Launch> {
         let program = match (&self.program, &self.profile.adapter) {
-            (None, Some(adapter)) => adapter.install(adapters, progress).await?,
+            (None, Some(adapter)) => adapter.install(support, progress).await?,
             (program, _) => program.clone().unwrap_or_default(),
         };
         let mut launch = Launch::new(program, environment::inherited(), cwd).args(&self.args);
-        for (name, value) in self.profile.setup(stance).env {
+        let setup = self.profile.setup(stance);
+        for (name, value) in setup.env {
             launch = launch.env(name, value);
+        }
+        if let Some(file) = &setup.file {
+            let path = support.join(file.name);
+            put(&path, file.content).map_err(|error| {
+                Code::AgentUnavailable
+                    .because(format!("Cannot write {}: {error}. Mend that on the device.", path.display()))
+            })?;
+            launch = launch.args([file.flag]).args([path]);
         }
         if let Some(variable) = self.profile.password_variable {
             launch = launch.env(variable, format!("{:032x}", rand::random::<u128>()));
@@ -75,4 +88,12 @@ impl Agent {
         // Nobody is at this computer to see a sign-in page.
         Ok(launch.env("NO_BROWSER", "1"))
     }
+}
+
+/// Replaces the file in one step, since another agent may be reading it.
+fn put(path: &Path, content: &str) -> io::Result<()> {
+    let staging = path.with_added_extension(rand::random::<u64>().to_string());
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(&staging, content)?;
+    fs::rename(staging, path)
 }

@@ -29,6 +29,8 @@ pub struct Profile {
     pub(crate) adapter: Option<Adapter>,
     /// It opens a local port, which anyone could use unless this variable holds a password.
     pub(crate) password_variable: Option<&'static str>,
+    /// It tells of a failed turn only in words, and by this value at this JSON pointer in an update's `_meta`.
+    pub(crate) failure_mark: Option<(&'static str, &'static str)>,
     asking: Setup,
     unasked: Setup,
     read_only: Setup,
@@ -48,9 +50,18 @@ pub(crate) struct Setup {
     pub env: &'static [(&'static str, &'static str)],
     /// JSON, sent as `_meta` when a conversation is opened.
     pub meta: Option<&'static str>,
+    pub file: Option<SetupFile>,
 }
 
-const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None };
+/// Settings that an agent takes only from a file, named on its command line after `flag`.
+#[derive(Debug)]
+pub(crate) struct SetupFile {
+    pub flag: &'static str,
+    pub name: &'static str,
+    pub content: &'static str,
+}
+
+const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None, file: None };
 
 const fn mode(id: &'static str) -> Setup {
     Setup { mode: Some(id), ..AS_IT_IS }
@@ -78,6 +89,7 @@ pub(crate) static GENERIC: Profile = Profile {
     args: &[],
     adapter: None,
     password_variable: None,
+    failure_mark: None,
     asking: AS_IT_IS,
     unasked: AS_IT_IS,
     read_only: AS_IT_IS,
@@ -103,7 +115,9 @@ const CODEX: Profile = Profile {
         version: "2.14.1",
     }),
     password_variable: None,
-    // Its default mode sends requests to a reviewing model instead of to us.
+    failure_mark: Some(("/codex/threadStatus/type", "systemError")),
+    // Its default mode sends requests to a reviewing model instead of to us. No mode asks about every
+    // command: this one holds those it does not ask about in Codex's own read-only, offline sandbox.
     asking: mode("read-only"),
     unasked: mode("agent-full-access"),
     read_only: mode("read-only"),
@@ -133,6 +147,7 @@ const CLAUDE: Profile = Profile {
         version: "0.117.1",
     }),
     password_variable: None,
+    failure_mark: None,
     // These rules outrank what the user's or the project's settings allow.
     asking: Setup {
         meta: Some(
@@ -178,14 +193,28 @@ const OPENCODE: Profile = Profile {
     args: &["acp"],
     adapter: None,
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
+    failure_mark: None,
+    // The user's rules for one mode outrank the general ones, so both are replaced.
     asking: Setup {
-        env: &[("OPENCODE_PERMISSION", r#"{"edit":"ask","bash":"ask","webfetch":"ask"}"#)],
+        env: &[
+            ("OPENCODE_PERMISSION", r#"{"edit":"ask","bash":"ask","webfetch":"ask"}"#),
+            (
+                "OPENCODE_CONFIG_CONTENT",
+                r#"{"agent":{"build":{"permission":{"edit":"ask","bash":"ask","webfetch":"ask"}}}}"#,
+            ),
+        ],
         ..mode("build")
     },
     unasked: mode("build"),
     // Its plan mode runs commands unasked.
     read_only: Setup {
-        env: &[("OPENCODE_PERMISSION", r#"{"edit":"deny","bash":"deny","webfetch":"ask"}"#)],
+        env: &[
+            ("OPENCODE_PERMISSION", r#"{"edit":"deny","bash":"deny","webfetch":"ask"}"#),
+            (
+                "OPENCODE_CONFIG_CONTENT",
+                r#"{"agent":{"build":{"permission":{"edit":"deny","bash":"deny","webfetch":"ask"}}}}"#,
+            ),
+        ],
         ..mode("build")
     },
 };
@@ -213,8 +242,24 @@ const GEMINI: Profile = Profile {
     args: &["--acp"],
     adapter: None,
     password_variable: None,
-    asking: mode("default"),
+    failure_mark: None,
+    asking: GEMINI_ASKING,
     // Its other modes are refused in a folder that the user has not marked as trusted.
     unasked: mode("default"),
-    read_only: mode("default"),
+    read_only: GEMINI_ASKING,
+};
+
+/// Only a rule with a pattern stops it from running the commands that it takes for safe.
+const GEMINI_ASKING: Setup = Setup {
+    file: Some(SetupFile {
+        flag: "--admin-policy",
+        name: "gemini-asking.toml",
+        content: r#"[[rule]]
+toolName = ["run_shell_command", "write_file", "replace", "web_fetch"]
+argsPattern = "."
+decision = "ask_user"
+priority = 999
+"#,
+    }),
+    ..mode("default")
 };

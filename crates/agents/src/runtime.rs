@@ -22,7 +22,7 @@ const SIGNED_OUT_WORDS: [&str; 5] =
 pub struct Runtime {
     pub(crate) connection: Connection,
     pub(crate) name: String,
-    profile: &'static Profile,
+    pub(crate) profile: &'static Profile,
     capabilities: Value,
     patience: Duration,
 }
@@ -63,7 +63,9 @@ impl Runtime {
             patience,
         };
         let client = json!({ "name": "longarm", "version": env!("CARGO_PKG_VERSION") });
-        let hello = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
+        // Without notices, agents send their warnings as if they had said them.
+        let capabilities = json!({ "session": { "notices": {} } });
+        let hello = json!({ "protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": client });
         let mut answer =
             runtime.call("initialize", hello).await?.map_err(|no| runtime.explain("to start", &no))?;
         if answer["protocolVersion"] != 1 {

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use longarm_protocol::Result;
-use serde_json::{json, value::RawValue};
+use longarm_protocol::{Result, refuse};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Conversation, ToolCall, ToolKind,
@@ -23,11 +23,14 @@ pub struct Turn<'a> {
     calls: OpenCalls,
     unanswered: Vec<Box<RawValue>>,
     ran_a_command: bool,
+    marked_failed: bool,
     speech: Speech,
 }
 
 pub enum Event {
     Text(String),
+    /// A warning from the program, as opposed to its model.
+    Notice(String),
     /// A tool call began, changed or ended.
     Tool(Arc<ToolCall>),
     /// How full the agent's context is, in tokens.
@@ -68,7 +71,15 @@ struct Speech {
 impl<'a> Turn<'a> {
     pub(crate) fn new(conversation: &'a mut Conversation, request: u64) -> Self {
         let (calls, speech) = Default::default();
-        Self { conversation, request, calls, unanswered: Vec::new(), ran_a_command: false, speech }
+        Self {
+            conversation,
+            request,
+            calls,
+            unanswered: Vec::new(),
+            ran_a_command: false,
+            marked_failed: false,
+            speech,
+        }
     }
 
     /// Waits for the next event. [`Event::End`] or an error is the last. Cancel safe.
@@ -93,6 +104,13 @@ impl<'a> Turn<'a> {
                 Message::Response { id, outcome } if id == self.request => {
                     self.conversation.in_turn = false;
                     let result = outcome.map_err(|refusal| runtime.explain("in its turn", &refusal))?;
+                    if self.marked_failed {
+                        refuse!(
+                            AgentFailed,
+                            "The agent {} failed in its turn. The end of its output says why.",
+                            runtime.name
+                        );
+                    }
                     return Ok(Event::End(stop(&result)));
                 }
                 Message::Oversized => runtime.connection.blame_oversized(),
@@ -117,6 +135,13 @@ impl<'a> Turn<'a> {
                 changed.then_some(Event::Tool(call))
             }
             UpdateKind::UsageUpdate => Some(Event::Usage { used: update.used?, size: update.size? }),
+            UpdateKind::Notice => Some(Event::Notice(update.title?.0)),
+            UpdateKind::SessionInfoUpdate => {
+                let (pointer, mark) = self.conversation.runtime.profile.failure_mark?;
+                let meta: Value = serde_json::from_str(update.meta?.get()).ok()?;
+                self.marked_failed |= meta.pointer(pointer)? == mark;
+                None
+            }
             UpdateKind::Other => None,
         }
     }

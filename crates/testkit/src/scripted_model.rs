@@ -8,6 +8,7 @@
 //! | `[[write PATH]]` | Calls the agent's tool to write `hello` to that absolute path. |
 //! | `[[shell COMMAND]]` | Calls its shell tool. Ending in `#escalate`, it asks to leave Codex's sandbox. |
 //! | `[[call TOOL JSON]]` | Calls the tool whose name ends in `TOOL`. |
+//! | `[[fail]]` | HTTP status 400. |
 //! | `[[recall]]` | `saw: ` and every directive in the history. |
 //!
 //! After a tool call it says `tool said: ` and the result.
@@ -85,6 +86,11 @@ async fn answer(
         let error =
             json!({ "type": "authentication_error", "code": 401, "message": "Incorrect API key provided" });
         return (StatusCode::UNAUTHORIZED, Json(json!({ "error": error }))).into_response();
+    }
+    if reply.fails {
+        let error =
+            json!({ "type": "invalid_request_error", "code": 400, "message": "The model is out of order" });
+        return (StatusCode::BAD_REQUEST, Json(json!({ "error": error }))).into_response();
     }
     let events = match path.rsplit(['/', ':']).next().unwrap_or_default() {
         "count_tokens" | "countTokens" => {

@@ -69,6 +69,8 @@ pub struct Update {
     pub raw_input: Option<Box<RawValue>>,
     pub used: Option<u64>,
     pub size: Option<u64>,
+    #[serde(rename = "_meta")]
+    pub meta: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,6 +80,8 @@ pub enum UpdateKind {
     ToolCall,
     ToolCallUpdate,
     UsageUpdate,
+    SessionInfoUpdate,
+    Notice,
     #[default]
     #[serde(other)]
     Other,

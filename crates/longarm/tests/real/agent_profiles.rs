@@ -1,71 +1,144 @@
-//! Each profile's asking stance against its real agent.
+//! What each profile says of its agent, against the real one.
 
-use std::{fs, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
-use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Runtime, Stance};
-use longarm_testkit::scripted_model::ScriptedModel;
+use longarm_agents::{Agent, Conversation, Event, Image, Opening, Prompt, Runtime, Stance, ToolKind};
+use longarm_protocol::{Code, Result};
+use longarm_testkit::scripted_model::{KEY, ScriptedModel};
 
-use crate::rig::{RealAgent, isolated};
+use crate::rig::{RealAgent, for_each_agent};
 
-/// What the agent said, and what it asked for. Everything is allowed.
-async fn turn(conversation: &mut Conversation, message: &str) -> (String, Vec<String>) {
+const PIXEL: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+struct Bench {
+    real: RealAgent,
+    model: ScriptedModel,
+    cwd: PathBuf,
+    signed_in: bool,
+}
+
+impl Bench {
+    async fn start(&self, stance: Stance) -> Result<Runtime> {
+        let (home, command) = (std::env::home_dir().unwrap(), self.real.command());
+        let agent = Agent::custom(self.real.name(), &command[0], &command[1..]);
+        let mut launch = agent.launch(&self.cwd, stance, &home.join("support"), drop).await?;
+        for (name, value) in self.real.configure(&home, &self.model.url) {
+            if self.signed_in || value != KEY {
+                launch = launch.env(name, value);
+            }
+        }
+        if !self.signed_in && self.real == RealAgent::Codex {
+            let settings = home.join(".codex/config.toml");
+            let with_key = fs::read_to_string(&settings).unwrap();
+            fs::write(
+                settings,
+                with_key.replace(r#"env_key = "OPENAI_API_KEY""#, "requires_openai_auth = true"),
+            )
+            .unwrap();
+        }
+        Runtime::start(&agent, &launch, Duration::from_secs(120)).await
+    }
+
+    async fn open(&self, stance: Stance, model: Option<&str>, reopen: Option<&str>) -> Result<Conversation> {
+        self.start(stance).await?.open(Opening { cwd: &self.cwd, stance, model, reopen }).await
+    }
+
+    fn write(&self, name: &str) -> String {
+        format!("[[write {}]]", self.cwd.join(name).display())
+    }
+
+    /// The latest request that was part of a turn, and not for a title.
+    fn last_request(&self) -> String {
+        let request = self.model.requests().into_iter().rfind(|request| request.body["tools"][0].is_object());
+        request.map(|request| format!("{} {}", request.path, request.body)).unwrap()
+    }
+}
+
+/// What the agent said, and what it asked for.
+async fn turn(
+    conversation: &mut Conversation,
+    prompt: Prompt<'_>,
+    allow: bool,
+) -> Result<(String, Vec<ToolKind>)> {
     assert!(conversation.is_ready());
-    let mut turn = conversation.send(&Prompt { message, ..Prompt::default() }).unwrap();
+    let mut turn = conversation.send(&prompt)?;
     let (mut said, mut asked) = (String::new(), Vec::new());
     loop {
-        match turn.next().await.unwrap() {
+        match turn.next().await? {
             Event::Text(text) => said += &text,
             Event::Permission(permission) => {
-                println!("asked {:?}", permission.call);
-                asked.push(format!("{:?}", permission.call.kind));
-                turn.answer(permission, true);
+                asked.push(permission.call.kind);
+                turn.answer(permission, allow);
             }
-            Event::Tool(call) => println!("{call:?}"),
-            Event::Usage { .. } => {}
-            Event::End(_) => {
-                println!("{message} => {said:?}");
-                return (said, asked);
-            }
+            Event::Notice(_) | Event::Tool(_) | Event::Usage { .. } => {}
+            Event::End(_) => return Ok((said, asked)),
         }
     }
 }
 
-async fn asks_before_it_acts(real: RealAgent) {
-    let (home, model) = (std::env::home_dir().unwrap(), ScriptedModel::start().await);
-    let cwd = home.join("project");
+fn text(message: &str) -> Prompt<'_> {
+    Prompt { message, ..Prompt::default() }
+}
+
+for_each_agent!(holds_true);
+
+async fn holds_true(real: RealAgent) {
+    let cwd = std::env::home_dir().unwrap().join("project");
     fs::create_dir(&cwd).unwrap();
-    let command = real.command();
-    let agent = Agent::custom(real.name(), &command[0], &command[1..]);
-    let mut launch = agent.launch(&cwd, Stance::Asking, &home, drop).await.unwrap();
-    for (name, value) in real.configure(&home, &model.url) {
-        launch = launch.env(name, value);
+    let mut bench = Bench { real, model: ScriptedModel::start().await, cwd, signed_in: true };
+    let (choice, sent_as) = match real {
+        RealAgent::Codex => ("gpt-5.5", r#""model":"gpt-5.5""#),
+        RealAgent::Claude => ("haiku", r#""model":"claude-haiku"#),
+        RealAgent::OpenCode => ("mock/m2", r#""model":"m2""#),
+        RealAgent::Gemini => ("gemini-2.5-pro", "/models/gemini-2.5-pro"),
+    };
+
+    let mut asking = bench.open(Stance::Asking, Some(choice), None).await.unwrap();
+    assert_eq!(turn(&mut asking, text(&bench.write("a.txt")), true).await.unwrap().1, [ToolKind::Edit]);
+    let (said, asked) = turn(&mut asking, text("[[shell cat a.txt]]"), true).await.unwrap();
+    assert!(said.contains("hello"), "{said}");
+    if real == RealAgent::Codex {
+        turn(&mut asking, text("[[shell touch unasked]]"), false).await.unwrap();
+        assert!(!bench.cwd.join("unasked").exists(), "its own sandbox holds what it does not ask about");
+    } else {
+        assert_eq!(asked, [ToolKind::Execute]);
     }
-    let runtime = Runtime::start(&agent, &launch, Duration::from_secs(120)).await.unwrap();
-    let opening = Opening { cwd: &cwd, stance: Stance::Asking, model: None, reopen: None };
-    let mut conversation = runtime.open(opening).await.unwrap();
+    let error = turn(&mut asking, text("[[fail]]"), true).await.unwrap_err();
+    assert_eq!(error.code, Code::AgentFailed, "{error}");
+    let images = [Image { mime_type: "image/png".into(), base64: PIXEL.into() }];
+    let texts = ["attached text".to_owned()];
+    turn(&mut asking, Prompt { message: "[[say seen]]", texts: &texts, images: &images }, true)
+        .await
+        .unwrap();
+    for part in [sent_as, "attached text", "image/png"] {
+        assert!(bench.last_request().contains(part), "{part} did not reach the model");
+    }
+    let id = asking.id().to_owned();
+    asking.close().await;
 
-    assert!(turn(&mut conversation, "[[say one two three]]").await.0.ends_with("one two three"));
-    assert_eq!(turn(&mut conversation, &format!("[[write {}/a.txt]]", cwd.display())).await.1, ["Edit"]);
-    assert_eq!(turn(&mut conversation, "[[shell cat a.txt #escalate]]").await.1, ["Execute"]);
-    turn(&mut conversation, "[[shell cat a.txt]]").await;
-}
+    let mut runtime = bench.start(Stance::ReadOnly).await.unwrap();
+    let listed = runtime.resumable(&bench.cwd).await.unwrap();
+    let listed = listed.map(|all| all.into_iter().map(|it| it.id).collect::<Vec<_>>());
+    assert_eq!(listed, (real != RealAgent::Gemini).then(|| vec![id.clone()]));
+    let opening =
+        Opening { cwd: &bench.cwd, stance: Stance::ReadOnly, model: Some(choice), reopen: Some(&id) };
+    let mut read_only = runtime.open(opening).await.unwrap();
+    let (said, _) = turn(&mut read_only, text("[[recall]]"), false).await.unwrap();
+    assert!(said.starts_with("saw: ") && said.contains("say seen"), "{said}");
+    assert!(bench.last_request().contains(sent_as));
+    for attempt in [&bench.write("b.txt"), "[[shell touch b.txt]]"] {
+        turn(&mut read_only, text(attempt), false).await.unwrap();
+        assert!(!bench.cwd.join("b.txt").exists());
+    }
+    drop(read_only);
 
-#[test]
-fn codex() {
-    isolated(asks_before_it_acts(RealAgent::Codex));
-}
+    let unknown = Some("0b8a4d0e-52c1-4f7e-9d57-3f1c2a6b7e90");
+    assert_eq!(bench.open(Stance::Asking, None, unknown).await.err().unwrap().code, Code::PeerLost);
 
-#[test]
-fn claude() {
-    isolated(asks_before_it_acts(RealAgent::Claude));
-}
-
-#[test]
-fn opencode() {
-    isolated(asks_before_it_acts(RealAgent::OpenCode));
-}
-
-#[test]
-fn gemini() {
-    isolated(asks_before_it_acts(RealAgent::Gemini));
+    bench.signed_in = false;
+    let attempt =
+        async { turn(&mut bench.open(Stance::Asking, None, None).await?, text("[[say hi]]"), true).await };
+    let error = attempt.await.unwrap_err();
+    assert_eq!(error.code, Code::AgentAuthRequired, "{error}");
 }

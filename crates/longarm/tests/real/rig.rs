@@ -8,6 +8,7 @@ use std::{
 };
 
 pub use agents::RealAgent;
+pub(crate) use agents::for_each_agent;
 
 const ISOLATED: &str = "TEST_IS_ISOLATED";
 

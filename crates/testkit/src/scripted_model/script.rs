@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-const VERBS: [&str; 6] = ["say", "slow", "write", "shell", "call", "recall"];
+const VERBS: [&str; 7] = ["fail", "say", "slow", "write", "shell", "call", "recall"];
 const RESULT_TYPES: [&str; 3] = ["tool_result", "function_call_output", "custom_tool_call_output"];
 
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub struct Reply {
     pub chunks: Vec<String>,
     pub call: Option<Call>,
     pub pace: Duration,
+    pub fails: bool,
 }
 
 pub struct Call {
@@ -47,10 +48,11 @@ pub fn decide(body: &Value) -> Reply {
     }
     match verb {
         "say" => say(argument),
+        "fail" => Reply { fails: true, ..Reply::default() },
         "slow" => Reply {
             chunks: (0..4 * argument.parse().unwrap_or(1)).map(|tick: u32| format!("tick{tick} ")).collect(),
             pace: Duration::from_millis(250),
-            call: None,
+            ..Reply::default()
         },
         "recall" => {
             let all: Vec<_> = seen.iter().map(|(verb, argument)| format!("{verb} {argument}")).collect();

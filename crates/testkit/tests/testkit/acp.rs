@@ -26,7 +26,7 @@ async fn said(conversation: &mut Conversation, message: &str) -> Result<String> 
             Event::Text(text) => said += &text,
             Event::Permission(permission) => turn.answer(permission, true),
             Event::End(_) => return Ok(said),
-            Event::Tool(_) | Event::Usage { .. } => {}
+            Event::Notice(_) | Event::Tool(_) | Event::Usage { .. } => {}
         }
     }
 }

@@ -35,7 +35,8 @@ impl RealAgent {
         [program.to_str().unwrap()].iter().chain(args).map(|&word| word.to_owned()).collect()
     }
 
-    /// Writes its settings under `home`, and returns the variables that it needs.
+    /// Writes its settings under `home`, and returns the variables that it needs. The settings allow
+    /// everything, so that any asking is Longarm's doing.
     pub fn configure(self, home: &Path, model_url: &str) -> Vec<(&'static str, String)> {
         assert!(std::env::var_os(super::ISOLATED).is_some(), "real agents run only inside rig::isolated");
         let write = |path: &str, text: String| {
@@ -47,14 +48,18 @@ impl RealAgent {
                 write(".codex/config.toml", include_str!("codex.toml").replace("MODEL_URL", model_url));
                 vec![("OPENAI_API_KEY", KEY)]
             }
-            Self::Claude => vec![
-                ("ANTHROPIC_BASE_URL", model_url),
-                ("ANTHROPIC_API_KEY", KEY),
-                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-                ("DISABLE_TELEMETRY", "1"),
-                ("DISABLE_AUTOUPDATER", "1"),
-                ("ENABLE_TOOL_SEARCH", "false"),
-            ],
+            Self::Claude => {
+                let permissions = json!({ "allow": ["Bash", "Write"], "defaultMode": "acceptEdits" });
+                write(".claude/settings.json", json!({ "permissions": permissions }).to_string());
+                vec![
+                    ("ANTHROPIC_BASE_URL", model_url),
+                    ("ANTHROPIC_API_KEY", KEY),
+                    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                    ("DISABLE_TELEMETRY", "1"),
+                    ("DISABLE_AUTOUPDATER", "1"),
+                    ("ENABLE_TOOL_SEARCH", "false"),
+                ]
+            }
             Self::OpenCode => {
                 let model = json!({
                     "limit": { "context": 100_000, "output": 4096 },
@@ -62,6 +67,7 @@ impl RealAgent {
                 });
                 let settings = json!({
                     "model": "mock/m1", "enabled_providers": ["mock"], "autoupdate": false, "share": "disabled",
+                    "permission": { "bash": "allow" }, "agent": { "build": { "permission": { "bash": { "cat *": "allow" } } } },
                     "provider": { "mock": {
                         "npm": "@ai-sdk/openai-compatible",
                         "options": { "baseURL": format!("{model_url}/v1"), "apiKey": "{env:OPENAI_API_KEY}" },
@@ -85,6 +91,7 @@ impl RealAgent {
                     "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
                     "privacy": { "usageStatisticsEnabled": false },
                     "telemetry": { "enabled": false },
+                    "tools": { "allowed": ["run_shell_command(cat)", "write_file"] },
                     "security": { "auth": { "selectedType": "gemini-api-key" } },
                     "model": { "name": "gemini-2.5-flash" },
                 });
@@ -95,3 +102,19 @@ impl RealAgent {
         variables.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
     }
 }
+
+/// Makes an isolated test for each agent from an `async fn(RealAgent)`.
+macro_rules! for_each_agent {
+    ($test:ident) => {
+        for_each_agent!($test: codex Codex, claude Claude, opencode OpenCode, gemini Gemini);
+    };
+    ($test:ident: $($name:ident $agent:ident),+) => {
+        mod $test {
+            $(#[test]
+            fn $name() {
+                $crate::rig::isolated(super::$test($crate::rig::RealAgent::$agent));
+            })+
+        }
+    };
+}
+pub(crate) use for_each_agent;
