@@ -1,6 +1,9 @@
 //! Which of the daemon's environment variables a child gets.
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -43,7 +46,16 @@ pub fn without_secrets_but(wanted: &[impl AsRef<str>]) -> Environment {
 
 /// For programs that the owner chose and that need the owner's logins: all but Longarm's own variables.
 pub fn inherited() -> Environment {
-    std::env::vars_os().filter(|(name, _)| !listed(LONGARMS, &name.to_string_lossy())).collect()
+    let mut environment: Environment =
+        std::env::vars_os().filter(|(name, _)| !listed(LONGARMS, &name.to_string_lossy())).collect();
+    // A relative or empty entry would load programs and libraries from the workspace, unasked.
+    for search_path in ["PATH", "LD_LIBRARY_PATH"] {
+        if let Some(value) = environment.get_mut(OsStr::new(search_path)) {
+            let absolute = std::env::split_paths(value).filter(|folder| folder.is_absolute());
+            *value = std::env::join_paths(absolute).unwrap_or_default();
+        }
+    }
+    environment
 }
 
 /// Whether `name` is in a list of patterns that white space separates.
@@ -59,6 +71,6 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 /// Whether a value holds an address like `https://user:password@host`.
-pub(crate) fn holds_login(value: &str) -> bool {
+fn holds_login(value: &str) -> bool {
     value.split("://").skip(1).any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')))
 }

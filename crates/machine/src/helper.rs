@@ -1,5 +1,10 @@
 //! The roles in which our own binary is started again.
 
+#[cfg(unix)]
+use crate::process::keeper;
+#[cfg(target_os = "linux")]
+use crate::sandbox::linux::{init, shield};
+
 /// Plays a helper's part and exits if this process was started as one, and otherwise returns at once.
 /// `main` must call it first.
 pub fn run_if_helper() {
@@ -8,7 +13,11 @@ pub fn run_if_helper() {
         let mut args = std::env::args_os().skip(1);
         let (Some(flag), Some(first)) = (args.next(), args.next()) else { return };
         let outcome = match flag.to_str() {
-            Some(crate::process::keeper::FLAG) => crate::process::keeper::run(first, args),
+            Some(keeper::FLAG) => keeper::run(first, args),
+            #[cfg(target_os = "linux")]
+            Some(init::FLAG) => init::run(first, args),
+            #[cfg(target_os = "linux")]
+            Some(shield::FLAG) => shield::run(first, args),
             _ => return,
         };
         std::process::exit(outcome.unwrap_or_else(|error| {

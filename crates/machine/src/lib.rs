@@ -7,5 +7,9 @@ pub mod folder;
 mod helper;
 pub mod process;
 pub mod protected;
+pub mod proxy;
+pub mod sandbox;
+#[cfg(unix)]
+mod terminal;
 
 pub use helper::run_if_helper;

@@ -1,5 +1,6 @@
 //! Programs that run as whole trees, and end with their owner.
 
+mod command;
 #[cfg(unix)]
 mod descendants;
 #[cfg(unix)]
@@ -15,7 +16,8 @@ use std::{ffi::OsString, io, path::PathBuf, process::ExitStatus, time::Duration}
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::environment::Environment;
-pub(crate) use system::{Stream, reader, writer};
+pub use command::{Command, Ending, Keyboard, shell};
+use system::{Stream, reader, writer};
 
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
 pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
@@ -72,7 +74,7 @@ impl Tree {
     }
 
     /// Starts a program on the given standard input, output and error.
-    pub(crate) async fn spawn_on(launch: &Launch, streams: [Stream; 3]) -> io::Result<Self> {
+    async fn spawn_on(launch: &Launch, streams: [Stream; 3]) -> io::Result<Self> {
         system::Tree::spawn(launch, streams).await.map(Self).map_err(|error| {
             let message = if launch.cwd.is_dir() {
                 format!("cannot start {}: {error}", launch.program.display())

@@ -3,5 +3,6 @@
 
 mod agent_profiles;
 mod rig;
+mod sandbox;
 
 longarm_machine::run_helpers_before_main!();

@@ -1,6 +1,7 @@
 //! The machine crate, through its public interface.
 #![cfg(unix)]
 
+mod commands;
 mod process;
 
 longarm_machine::run_helpers_before_main!();

@@ -1,0 +1,98 @@
+//! Which hosts one sandbox may reach.
+
+use std::{collections::HashMap, fmt, net::IpAddr};
+
+use super::Ask;
+
+pub(crate) struct Destination {
+    /// In lower case; an IPv6 address has no brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Destination {
+    pub fn new(host: &str, port: u16) -> Self {
+        Self { host: host.trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase(), port }
+    }
+
+    /// Whether a person who reads it can tell which machine it is.
+    pub fn is_literal(&self) -> bool {
+        self.host == "localhost" || self.host.parse::<IpAddr>().is_ok()
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(out, "[{host}]") } else { write!(out, "{host}") }?;
+        if matches!(port, 80 | 443) { Ok(()) } else { write!(out, ":{port}") }
+    }
+}
+
+pub(crate) struct Gate {
+    always: Vec<String>,
+    ask: Ask,
+    answers: parking_lot::Mutex<HashMap<String, bool>>,
+    /// One question at a time, so that many connections to one host make one question.
+    asking: tokio::sync::Mutex<()>,
+}
+
+impl Gate {
+    pub fn new(always: &[String], ask: Ask) -> Self {
+        let usual =
+            |pattern: &String| pattern.trim_end_matches(":443").trim_end_matches(":80").to_lowercase();
+        Self {
+            always: always.iter().map(usual).collect(),
+            ask,
+            answers: <_>::default(),
+            asking: <_>::default(),
+        }
+    }
+
+    pub fn always_allows(&self, destination: &Destination) -> bool {
+        let name = destination.to_string();
+        self.always.iter().any(|pattern| match pattern.strip_prefix("*.") {
+            Some(domain) => name.strip_suffix(domain).is_some_and(|start| start.ends_with('.')),
+            None => name == *pattern,
+        })
+    }
+
+    pub async fn allows(&self, destination: &Destination) -> bool {
+        if self.always_allows(destination) {
+            return true;
+        }
+        let name = destination.to_string();
+        if let Some(answer) = self.answer(&name) {
+            return answer;
+        }
+        let _turn = self.asking.lock().await;
+        if let Some(answer) = self.answer(&name) {
+            return answer;
+        }
+        let answer = (self.ask)(name.clone()).await;
+        self.answers.lock().insert(name, answer);
+        answer
+    }
+
+    pub fn forget_answers(&self) {
+        self.answers.lock().clear();
+    }
+
+    /// The ports of this computer that are always allowed. Clients bypass a proxy for those.
+    pub fn loopback_destinations(&self) -> Vec<Destination> {
+        let mut found: Vec<_> = (self.always.iter())
+            .filter_map(|pattern| {
+                let (host, port) = pattern.rsplit_once(':')?;
+                matches!(host, "127.0.0.1" | "localhost")
+                    .then_some(Destination::new(host, port.parse().ok()?))
+            })
+            .collect();
+        found.sort_by_key(|destination| destination.port);
+        found.dedup_by_key(|destination| destination.port);
+        found
+    }
+
+    fn answer(&self, name: &str) -> Option<bool> {
+        self.answers.lock().get(name).copied()
+    }
+}

@@ -1,0 +1,131 @@
+//! Carries connections from inside a sandbox to the hosts that its gate allows.
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use hyper_util::client::proxy::matcher::Matcher;
+use tokio::{
+    io::{AsyncWriteExt, copy_bidirectional_with_sizes},
+    net::{TcpListener, TcpStream, lookup_host},
+    task::JoinSet,
+};
+
+use super::{
+    gate::{Destination, Gate},
+    request::Request,
+};
+
+/// Further ones wait, so that a sandbox cannot use up the daemon's descriptors.
+const MOST_CONNECTIONS: usize = 128;
+const BUFFER: usize = 32 * 1024;
+
+/// The proxy that this computer itself must use.
+static OUTER_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+
+/// Serves until dropped: as a proxy, or with `fixed` as a plain forwarder to that one destination.
+pub(crate) async fn serve(listener: TcpListener, gate: Arc<Gate>, fixed: Option<Destination>) {
+    let fixed = fixed.map(Arc::new);
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match (accepted, &fixed) {
+                (Ok((client, _)), None) => drop(connections.spawn(proxy(client, gate.clone()))),
+                (Ok((client, _)), Some(fixed)) => drop(connections.spawn(forward(client, fixed.clone()))),
+                // Out of descriptors: some will come free.
+                (Err(_), _) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+}
+
+async fn forward(client: TcpStream, to: Arc<Destination>) -> io::Result<()> {
+    relay(client, TcpStream::connect((&*to.host, to.port)).await?).await
+}
+
+async fn proxy(mut client: TcpStream, gate: Arc<Gate>) -> io::Result<()> {
+    let Some(request) = Request::read(&mut client).await else {
+        return refuse(
+            client,
+            "400 Bad Request",
+            "this is an HTTP proxy; send CONNECT or an http:// address",
+        )
+        .await;
+    };
+    let destination = &request.destination;
+    match open(&request, &gate, &mut client).await {
+        Ok(Some(mut server)) => {
+            server.write_all(&request.early_bytes).await?;
+            relay(client, server).await
+        }
+        Ok(None) => {
+            refuse(client, "403 Forbidden", &format!("access to {destination} was not approved")).await
+        }
+        Err(error) => {
+            refuse(client, "502 Bad Gateway", &format!("cannot reach {destination}: {error}")).await
+        }
+    }
+}
+
+/// Connects and passes the request's head on. `None` if that is not allowed.
+async fn open(request: &Request, gate: &Gate, client: &mut TcpStream) -> io::Result<Option<TcpStream>> {
+    let destination = &request.destination;
+    // Even looking a name up would send it out.
+    if !gate.allows(destination).await {
+        return Ok(None);
+    }
+    if let Some(outer) = OUTER_PROXY.intercept(&request.url) {
+        let (Some("http"), Some(host)) = (outer.uri().scheme_str(), outer.uri().host()) else {
+            return Err(io::Error::other("this computer's own proxy must be an http:// one"));
+        };
+        let address = Destination::new(host, outer.uri().port_u16().unwrap_or(80));
+        let mut server = TcpStream::connect((address.host, address.port)).await?;
+        server.write_all(&request.head_for_proxy(outer.basic_auth())).await?;
+        return Ok(Some(server));
+    }
+
+    let addresses: Vec<SocketAddr> = lookup_host((&*destination.host, destination.port)).await?.collect();
+    if !destination.is_literal() && !gate.always_allows(destination) {
+        // Whoever owns a name can point it at this computer, which is not what the person agreed to.
+        for address in addresses.iter().filter(|address| is_local(address.ip())) {
+            if !gate.allows(&Destination::new(&address.ip().to_string(), address.port())).await {
+                return Ok(None);
+            }
+        }
+    }
+    let mut server = TcpStream::connect(&*addresses).await?;
+    if request.is_tunnel() {
+        client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
+    } else {
+        server.write_all(&request.head_for_origin()).await?;
+    }
+    Ok(Some(server))
+}
+
+fn is_local(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified() || address.is_link_local(),
+        IpAddr::V6(address) => {
+            address.is_loopback() || address.is_unspecified() || address.is_unicast_link_local()
+        }
+    }
+}
+
+async fn relay(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER, BUFFER).await.map(drop)
+}
+
+async fn refuse(mut client: TcpStream, status: &str, reason: &str) -> io::Result<()> {
+    let body = format!("Longarm's sandbox: {reason}\n");
+    let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+    client.write_all((head + &body).as_bytes()).await?;
+    client.shutdown().await?;
+    // Closing with input unread would reset the connection, and lose the answer.
+    tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
+}
