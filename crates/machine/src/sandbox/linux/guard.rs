@@ -145,8 +145,8 @@ impl Watch {
     }
 
     async fn mend_shield(&self, init: Pid, root: &Path) -> io::Result<()> {
-        // This fails once the sandbox has ended.
-        root.metadata()?;
+        // This also fails once the sandbox has ended.
+        self.view.verify(root)?;
         let mut covers = self.with_running(|running| running.protection.covers(&self.view))??;
         covers.retain(|path, _| !shield::is_covered(root, path));
         if covers.is_empty() { Ok(()) } else { shield::apply(init, &covers).await }
