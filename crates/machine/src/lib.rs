@@ -9,6 +9,7 @@ pub mod process;
 pub mod protected;
 pub mod proxy;
 pub mod sandbox;
+pub mod service;
 #[cfg(unix)]
 mod terminal;
 

@@ -3,5 +3,6 @@
 
 mod commands;
 mod process;
+mod service;
 
 longarm_machine::run_helpers_before_main!();
