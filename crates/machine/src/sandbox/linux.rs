@@ -5,6 +5,7 @@
 //! 3. The daemon's [`guard`] has the [`shield`] mount over the paths that [`protection`] names, lets the
 //!    program start, and serves as its proxy.
 
+mod exclusion;
 mod guard;
 pub(crate) mod init;
 mod protection;
@@ -41,6 +42,8 @@ mod inside {
     pub const BINARY: &str = "/run/longarm/longarm";
     pub const SOCKET: &str = "/run/longarm/socket";
     pub const SHARED: &str = "/run/longarm/shared";
+    /// Reading it finds no file, and writing it meets a read-only folder.
+    pub const NOWHERE: &str = "/run/longarm/shared/protected-by-longarm";
     pub const CACHE: &str = "/var/cache/longarm";
     /// Above the ports that the system hands out, so that it is in no program's way.
     pub const PROXY_PORT: u16 = 61080;

@@ -20,7 +20,8 @@ fn protected_paths_are_read_only_present_or_not_and_leave_no_litter() {
         let home = Home::with_repository().await;
         outside(&home.project, "mkdir .claude notes; echo {} >.claude/settings.json; ln -s notes .gemini");
         outside(&home.project, "git init -q libs/inner");
-        let before = outside(&home.project, "find . | sort");
+        let listing = "find . | sort; cat .git/info/exclude";
+        let before = outside(&home.project, listing);
         let changes = attempts(&[
             "echo x >.git/hooks/pre-commit",
             "git config core.pager x",
@@ -39,7 +40,7 @@ fn protected_paths_are_read_only_present_or_not_and_leave_no_litter() {
             "unshare --user true",
         ]);
         assert_eq!(home.run(&changes).await, "");
-        assert_eq!(outside(&home.project, "find . | sort"), before);
+        assert_eq!(outside(&home.project, listing), before);
     });
 }
 
@@ -130,7 +131,13 @@ fn a_file_replaced_from_outside_is_protected_again() {
         let (mut tree, mut pipes) = Tree::spawn(&launch).await.unwrap();
         let mut lines = BufReader::new(pipes.stdout).lines();
         assert_eq!(lines.next_line().await.unwrap().unwrap(), "ready");
-        assert_eq!(outside(&home.project, "git status --short; git config core.pager new; rmdir .codex"), "");
+        assert_eq!(
+            outside(
+                &home.project,
+                "git status --short; test ! -e opencode.json; git config core.pager new; rmdir .codex"
+            ),
+            ""
+        );
         pipes.stdin.write_all(b"\n").await.unwrap();
         let line = tokio::time::timeout(Duration::from_secs(30), lines.next_line()).await;
         assert_eq!(line.unwrap().unwrap().unwrap(), "new");

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs, io,
-    os::unix::fs::{FileTypeExt, MetadataExt},
+    os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
 };
 
@@ -39,7 +39,7 @@ impl Protection {
             for entry in protected::inside(&project).filter(|entry| !entry.path.starts_with(&git)) {
                 let shape = match entry.path.file_name() {
                     _ if entry.is_folder => Shape::Folder,
-                    Some(name) if protected::is_protected_name(name) => Shape::Socket,
+                    Some(name) if protected::is_protected_name(name) => Shape::DeadEnd,
                     _ => neutral_shape(&entry.path),
                 };
                 paths.push((entry.path, (project == workspace).then_some(shape)));
@@ -136,9 +136,8 @@ impl Protection {
                     covers.entry(step.to_owned()).or_insert(Cover::Pinned);
                     continue;
                 }
-                covers
-                    .insert(step.to_owned(), if kind.is_socket() { Cover::Absent } else { Cover::ReadOnly });
-                if !kind.is_symlink() {
+                covers.insert(step.to_owned(), Cover::ReadOnly);
+                if stands_in || !kind.is_symlink() {
                     break 'link;
                 }
                 let target = step.with_file_name(fs::read_link(step)?);

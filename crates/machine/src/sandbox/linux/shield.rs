@@ -23,11 +23,15 @@ use rustix::{
     thread::{LinkNameSpaceType, move_into_link_name_space},
 };
 
-use super::{inside, view::under};
+use super::{
+    inside,
+    stand_in::{self, Shape},
+    view::under,
+};
 
 pub(crate) const FLAG: &str = "--shield-sandbox";
 
-/// A link to nowhere. Reading through it finds no file, and writing meets a read-only folder.
+/// The link that [`Cover::Absent`] mounts.
 const DEAD_END: &str = "absent";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,11 +55,7 @@ impl Cover {
 
 /// Makes what [`Cover::Absent`] needs in the folder that every sandbox is shown.
 pub(super) fn prepare(shared: &Path) -> io::Result<()> {
-    let target = format!("{}/protected-by-longarm", inside::SHARED);
-    match std::os::unix::fs::symlink(target, shared.join(DEAD_END)) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
+    stand_in::create(&shared.join(DEAD_END), Shape::DeadEnd)
 }
 
 /// Whether the sandbox whose root is `root` has a mount at `path`.

@@ -1,29 +1,36 @@
 //! Something to mount on where a protected path is absent. It lasts only while a sandbox needs it.
+//!
+//! Each kind can be told from the user's files by itself, so a later run removes what a killed daemon left.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, DirBuilder, Permissions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use parking_lot::Mutex;
-use rustix::fs::{CWD, FileType, Mode, mknodat};
 
-/// The sticky bit. It lets any later run recognise and remove what a killed daemon left.
+use super::{exclusion::Exclusion, inside};
+
+/// The sticky bit, on folders and files.
 const MARK: u32 = 0o1000;
 
-/// How many sandboxes use each stand-in.
-static USERS: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
+static IN_USE: Mutex<BTreeMap<PathBuf, Use>> = Mutex::new(BTreeMap::new());
+
+struct Use {
+    sandboxes: usize,
+    exclusion: Option<Exclusion>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     /// Git takes no notice of an empty folder.
     Folder,
-    /// Nor of a socket, which therefore stands for a file among tracked ones.
-    Socket,
-    /// A file that means to its readers the same as none.
+    /// A link to nowhere, which readers take for no file.
+    DeadEnd,
+    /// A file that means the same as none, for places where programs outside must be able to write.
     File(&'static str),
 }
 
@@ -33,36 +40,43 @@ pub(super) const THIS_FOLDER: Shape = Shape::File("./\n");
 
 /// Whether this is no file of the user's, and only holds the place of an absent one for a sandbox.
 pub fn is_stand_in(path: &Path) -> bool {
-    let Some(found) = marked(path) else { return false };
+    let Ok(found) = path.symlink_metadata() else { return false };
+    if found.is_symlink() {
+        return fs::read_link(path).is_ok_and(|target| target == Path::new(inside::NOWHERE));
+    }
+    let is_empty_folder = || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
     let holds =
         |shape| matches!(shape, Shape::File(text) if fs::read(path).is_ok_and(|it| it == text.as_bytes()));
-    found.file_type().is_socket()
-        || found.is_dir() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
-        || found.is_file() && found.len() < 8 && [EMPTY, EMPTY_JSON, THIS_FOLDER].into_iter().any(holds)
+    let is_neutral_file =
+        || found.is_file() && found.len() < 8 && [EMPTY, EMPTY_JSON, THIS_FOLDER].into_iter().any(holds);
+    is_marked(&found) && (is_empty_folder() || is_neutral_file())
 }
 
-fn marked(path: &Path) -> Option<fs::Metadata> {
-    path.symlink_metadata().ok().filter(|found| found.permissions().mode() & MARK != 0)
+fn is_marked(found: &fs::Metadata) -> bool {
+    found.permissions().mode() & MARK != 0
 }
 
 /// The stand-ins that one sandbox uses.
 #[derive(Default)]
-pub(super) struct StandIns(Vec<PathBuf>);
+pub(super) struct StandIns(BTreeSet<PathBuf>);
 
 impl StandIns {
     /// Makes sure that something is at `path` for as long as this lives. True if that is a stand-in.
     pub fn hold(&mut self, path: &Path, shape: Shape) -> io::Result<bool> {
-        let mut users = USERS.lock();
+        let mut in_use = IN_USE.lock();
         if path.symlink_metadata().is_err() {
-            create(path, shape).or_else(|error| match error.kind() {
-                io::ErrorKind::AlreadyExists => Ok(()),
-                _ => Err(error),
-            })?;
+            create(path, shape)?;
         }
         let stands_in = is_stand_in(path);
-        if stands_in && !self.0.iter().any(|held| held == path) {
-            *users.entry(path.to_owned()).or_default() += 1;
-            self.0.push(path.to_owned());
+        if stands_in && self.0.insert(path.to_owned()) {
+            let first_use = || {
+                let exclusion = (shape == Shape::DeadEnd).then(|| Exclusion::of(path)).flatten();
+                exclusion.iter().for_each(|exclusion| report(path, exclusion.set(true)));
+                Use { sandboxes: 0, exclusion }
+            };
+            in_use.entry(path.to_owned()).or_insert_with(first_use).sandboxes += 1;
+        } else if !stands_in && self.0.remove(path) {
+            release(&mut in_use, path);
         }
         Ok(stands_in)
     }
@@ -70,25 +84,36 @@ impl StandIns {
 
 impl Drop for StandIns {
     fn drop(&mut self) {
-        let mut users = USERS.lock();
-        for path in &self.0 {
-            match users.get_mut(path) {
-                Some(count @ 2..) => *count -= 1,
-                _ => {
-                    users.remove(path);
-                    if let Err(error) = remove(path) {
-                        tracing::warn!(%error, path = %path.display(), "cannot remove a stand-in");
-                    }
-                }
-            }
-        }
+        let mut in_use = IN_USE.lock();
+        self.0.iter().for_each(|path| release(&mut in_use, path));
     }
 }
 
-fn create(path: &Path, shape: Shape) -> io::Result<()> {
-    match shape {
+fn release(in_use: &mut BTreeMap<PathBuf, Use>, path: &Path) {
+    if let Some(Use { sandboxes: others @ 2.., .. }) = in_use.get_mut(path) {
+        *others -= 1;
+        return;
+    }
+    report(path, remove(path));
+    // The worktrees of one repository share their exclusions.
+    if let Some(Use { exclusion: Some(exclusion), .. }) = in_use.remove(path)
+        && in_use.values().all(|other| other.exclusion.as_ref() != Some(&exclusion))
+    {
+        report(path, exclusion.set(false));
+    }
+}
+
+fn report(path: &Path, outcome: io::Result<()>) {
+    if let Some(error) = outcome.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+        tracing::warn!(%error, path = %path.display(), "cannot keep a sandbox's stand-in out of the way");
+    }
+}
+
+/// Leaves whatever is there already.
+pub(super) fn create(path: &Path, shape: Shape) -> io::Result<()> {
+    let created = match shape {
         Shape::Folder => DirBuilder::new().mode(MARK | 0o777).create(path),
-        Shape::Socket => Ok(mknodat(CWD, path, FileType::Socket, Mode::from_raw_mode(MARK | 0o644), 0)?),
+        Shape::DeadEnd => std::os::unix::fs::symlink(inside::NOWHERE, path),
         Shape::File(text) => {
             // Its readers must never see it half written.
             let mut file = tempfile::Builder::new()
@@ -97,17 +122,18 @@ fn create(path: &Path, shape: Shape) -> io::Result<()> {
             file.write_all(text.as_bytes())?;
             file.persist_noclobber(path).map(drop).map_err(io::Error::from)
         }
-    }
+    };
+    created.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    match marked(path) {
-        None => Ok(()),
+    let found = path.symlink_metadata()?;
+    if is_stand_in(path) {
+        if found.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) }
+    } else if is_marked(&found) {
         // The user has put something in it, which makes it theirs.
-        Some(found) if !is_stand_in(path) => {
-            fs::set_permissions(path, Permissions::from_mode(found.permissions().mode() & !MARK))
-        }
-        Some(found) if found.is_dir() => fs::remove_dir(path),
-        Some(_) => fs::remove_file(path),
+        fs::set_permissions(path, Permissions::from_mode(found.permissions().mode() & !MARK))
+    } else {
+        Ok(())
     }
 }
