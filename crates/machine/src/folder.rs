@@ -15,7 +15,7 @@ use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use crate::protected;
-pub(crate) use place::Place;
+pub(crate) use place::{Place, open_regular};
 
 #[derive(Debug)]
 pub struct Folder {
@@ -81,10 +81,21 @@ impl Folder {
         let leads_here = |entry: protected::Protected| {
             self.locate(&entry.path).is_ok_and(|target| protected::is_within(&place.real, &target.real))
         };
+        // The projects around a subfolder are beyond its handle, so their links are followed by path.
+        let mut around = self.path.ancestors().skip(1).take_while(|outer| outer.starts_with(&self.root));
+        let leads_in = |entry: protected::Protected| {
+            real_path(&entry.path).is_ok_and(|target| protected::is_within(&place.real, &target))
+        };
         let below_root = place.real.strip_prefix(&self.root).unwrap_or(&place.real);
         place.through_protected_name
             || below_root.iter().any(protected::is_protected_name)
             || protected::inside(&self.path).any(leads_here)
+            || around.any(|outer| protected::inside(outer).any(leads_in))
+    }
+
+    /// The refused paths inside the root, beside those that are refused by name alone.
+    pub(crate) fn refused(&self) -> &[PathBuf] {
+        &self.refused
     }
 
     /// Whether a real path, whose parent is not refused, is.

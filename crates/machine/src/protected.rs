@@ -27,10 +27,11 @@ pub const IN_PROJECT: &[&str] = &[
 pub const IN_HOME: &[&str] = &[".gitconfig", ".config/git/", ".claude.json", ".config/opencode/"];
 
 /// Names that hold credentials wherever they are, such as in a backup of a home folder.
-const STORES_ANYWHERE: &[&str] =
-    &[".ssh", ".gnupg", ".aws", ".netrc", "_netrc", ".git-credentials", ".pgpass"];
+pub(crate) const STORES_ANYWHERE: &[&str] =
+    &[".ssh", ".gnupg", ".netrc", "_netrc", ".git-credentials", ".pgpass"];
 
 const STORES_IN_HOME: &[&str] = &[
+    ".aws",
     ".azure",
     ".cargo/credentials",
     ".cargo/credentials.toml",

@@ -12,7 +12,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use super::{Folder, check_name, explain, off_limits};
-use crate::protected;
+use crate::{protected, sandbox::is_stand_in};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -100,10 +100,13 @@ impl Place<'_> {
             };
             if failure.as_ref().is_none_or(|error| error.kind() != io::ErrorKind::NotFound) {
                 if let Ok(target) = self.dir().read_link_contents(name) {
-                    self.real.pop();
-                    return Ok(Some(target));
+                    if !is_stand_in(&self.real) {
+                        self.real.pop();
+                        return Ok(Some(target));
+                    }
+                } else if let Some(error) = failure {
+                    return Err(self.explain(&error));
                 }
-                failure.map_or(Ok(()), |error| Err(self.explain(&error)))?;
             }
         }
         self.below.push(name.to_owned());
@@ -115,7 +118,7 @@ impl Place<'_> {
     }
 
     /// The open folder that holds this place, and its name there.
-    fn entry(&self) -> io::Result<(&Dir, &OsStr)> {
+    pub(crate) fn entry(&self) -> io::Result<(&Dir, &OsStr)> {
         match self.below.as_slice() {
             [] => Ok((self.dir(), ".".as_ref())),
             [name] => Ok((self.dir(), name)),
@@ -123,9 +126,29 @@ impl Place<'_> {
         }
     }
 
+    /// Makes the folders that are missing on the way here, durably.
+    pub(crate) fn create_parents(&mut self) -> io::Result<()> {
+        while self.below.len() > 1 {
+            let name = self.below.remove(0);
+            match self.dir().create_dir(&name) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => self.sync_parent()?,
+            }
+            self.entered.push(self.dir().open_dir_nofollow(&name)?);
+        }
+        Ok(())
+    }
+
+    /// Makes a new name in the innermost folder survive a power cut. Windows has no such call.
+    pub(crate) fn sync_parent(&self) -> io::Result<()> {
+        if cfg!(windows) { Ok(()) } else { self.dir().open(".")?.sync_all() }
+    }
+
     /// Opens the file or folder here, for reading.
     pub(crate) fn open(&self) -> Result<(File, Metadata)> {
-        self.entry().and_then(|(dir, name)| open_regular(dir, name)).map_err(|error| self.explain(&error))
+        self.entry().and_then(|(dir, name)| open_regular(dir, name)).map_err(|error| {
+            self.explain(&if is_stand_in(&self.real) { io::ErrorKind::NotFound.into() } else { error })
+        })
     }
 
     pub(crate) fn open_folder(&self) -> Result<Dir> {

@@ -2,7 +2,12 @@
 #![cfg(unix)]
 
 mod commands;
+mod files;
+mod folder;
+mod git;
 mod process;
+mod sample;
+mod search;
 mod service;
 
 longarm_machine::run_helpers_before_main!();

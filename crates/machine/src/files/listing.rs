@@ -1,0 +1,88 @@
+//! What a folder holds.
+
+use std::{ffi::OsString, io, path::Path};
+
+use cap_std::fs::Dir;
+use longarm_protocol::budget;
+use serde::Serialize;
+
+use super::Range;
+use crate::{protected::is_protected_name, sandbox::is_stand_in};
+
+/// What the keys and punctuation of an entry weigh.
+const ENTRY_WEIGHT: usize = 120;
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    pub total_entries: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    pub name: String,
+    pub kind: Kind,
+    /// A file's, in bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+}
+
+pub(super) fn list(dir: &Dir, real: &Path, range: Range) -> io::Result<Listing> {
+    let mut all = sorted_entries(dir)?;
+    all.retain(|(name, _)| !(is_protected_name(name) && is_stand_in(&real.join(name))));
+    let total_entries = all.len();
+    let mut spent = 0;
+    let entries: Vec<_> = (all.into_iter())
+        .skip(usize::try_from(range.first - 1).unwrap_or(usize::MAX))
+        .take(usize::try_from(range.count).unwrap_or(usize::MAX))
+        .map(|(name, kind)| Entry {
+            size: (kind == Kind::File)
+                .then(|| dir.symlink_metadata(&name).ok())
+                .flatten()
+                .map(|file| file.len()),
+            name: name.to_string_lossy().into_owned(),
+            kind,
+        })
+        .take_while(|entry| {
+            spent += budget::weight(&entry.name) + ENTRY_WEIGHT;
+            spent <= budget::PAGE
+        })
+        .collect();
+    let next = range.first + entries.len() as u64;
+    Ok(Listing {
+        entries,
+        total_entries,
+        cursor: (next <= total_entries as u64).then(|| Range::cursor(next, 0)),
+    })
+}
+
+/// Leaves out sockets, pipes and devices, which no tool can use.
+pub(crate) fn sorted_entries(dir: &Dir) -> io::Result<Vec<(OsString, Kind)>> {
+    let mut entries = Vec::new();
+    for entry in dir.entries()? {
+        let entry = entry?;
+        let kind_of = |kind: cap_std::fs::FileType| {
+            let kinds = [
+                (kind.is_file(), Kind::File),
+                (kind.is_dir(), Kind::Folder),
+                (kind.is_symlink(), Kind::Link),
+            ];
+            kinds.into_iter().find_map(|(is, kind)| is.then_some(kind))
+        };
+        // Some file systems list names without their kinds.
+        let kind = kind_of(entry.file_type()?).or_else(|| kind_of(entry.metadata().ok()?.file_type()));
+        entries.extend(kind.map(|kind| (entry.file_name(), kind)));
+    }
+    entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+    Ok(entries)
+}

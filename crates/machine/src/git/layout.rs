@@ -1,0 +1,84 @@
+//! Finds a repository's folders without asking git, which would believe whatever they say.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+use longarm_protocol::{Code, Result, refuse};
+
+use crate::folder::{Folder, open_regular, real_path};
+
+/// Real paths.
+pub(super) struct Layout {
+    pub top: PathBuf,
+    /// Holds this working tree's `HEAD` and index.
+    pub own: PathBuf,
+    /// Holds the objects, branches and config. It differs from `own` in a linked worktree.
+    pub common: PathBuf,
+}
+
+/// Whether a folder is the top of a working tree. An empty `.git` folder does not make it one.
+pub(crate) fn is_top(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    git.is_file() || git.join("HEAD").exists()
+}
+
+impl Layout {
+    pub fn find(folder: &Folder, allowed: &Path) -> Result<Self> {
+        let Some(top) = folder.path().ancestors().find(|folder| is_top(folder)) else {
+            refuse!(
+                InvalidArgument,
+                "{} is not a git repository. Open a workspace that is one, or run `git init` in it.",
+                folder.path().display()
+            );
+        };
+        if !top.starts_with(folder.root()) {
+            refuse!(
+                NotAllowed,
+                "The git repository starts at {0}, above the allowed folder. The user can run `longarm device \
+                 allow {0}` on the device.",
+                top.display()
+            );
+        }
+        let is_allowed = |path: &Path| path.starts_with(folder.root()) || path.starts_with(allowed);
+        Self::at(top, is_allowed).ok_or_else(|| {
+            Code::NotAllowed.because(format!(
+                "{}/.git is damaged, or leads to a git repository outside the allowed folder. The user can allow \
+                 a folder that holds both.",
+                top.display()
+            ))
+        })
+    }
+
+    fn at(top: &Path, is_allowed: impl Fn(&Path) -> bool) -> Option<Self> {
+        let git = top.join(".git");
+        let own = if git.is_dir() { real_path(&git).ok()? } else { path_in(top, ".git", "gitdir: ")? };
+        let common =
+            if own.join("commondir").exists() { path_in(&own, "commondir", "")? } else { own.clone() };
+        // A repository elsewhere vouches for its worktree by naming it back, where no caller can write.
+        let is_vouched_for = || {
+            !is_allowed(&own)
+                && own.parent() == Some(&common.join("worktrees"))
+                && path_in(&own, "gitdir", "").is_some_and(|named| named == git)
+        };
+        (is_allowed(&own) && is_allowed(&common) || is_vouched_for()).then(|| Self {
+            top: top.to_owned(),
+            own,
+            common,
+        })
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.own != self.common
+    }
+}
+
+/// The real path that a one-line file names after `prefix`.
+fn path_in(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    let (file, _) =
+        open_regular(&Dir::open_ambient_dir(folder, ambient_authority()).ok()?, name.as_ref()).ok()?;
+    let line = io::read_to_string(file.take(8192)).ok()?;
+    real_path(&folder.join(line.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']))).ok()
+}

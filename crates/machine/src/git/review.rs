@@ -1,0 +1,271 @@
+//! What a workspace has changed since a base, committed or not. Nothing in the repository is written.
+
+use std::fs;
+
+use longarm_protocol::{Code, Result, budget, refuse};
+use serde::Serialize;
+
+use super::{Change, Repository, call::Call};
+use crate::folder::explain;
+
+/// What each list beside the diff may weigh.
+const LIST_BUDGET: usize = 4_000;
+const LONGEST_DIFF: usize = 256 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReviewQuery<'a> {
+    /// Without one: in a linked worktree the main checkout's branch, else the last commit.
+    pub base: Option<&'a str>,
+    pub path: Option<&'a str>,
+    pub cursor: Option<&'a str>,
+}
+
+/// A page after the first has only the diff and its size.
+#[derive(Debug, Default, Serialize)]
+pub struct Review {
+    pub branch: Option<String>,
+    pub base: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncommitted: Option<Vec<Change>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<LogEntry>,
+    /// Whether all the work, committed or not, would merge into the base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merges_cleanly: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+    #[serde(flatten)]
+    pub size: DiffSize,
+    pub diff: String,
+    /// What is left out, or not shown as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct DiffSize {
+    pub files_changed: u64,
+    pub insertions: u64,
+    pub deletions: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LogEntry {
+    pub commit: String,
+    pub date: String,
+    pub author: String,
+    pub subject: String,
+}
+
+impl Repository {
+    pub async fn review(&self, query: ReviewQuery<'_>) -> Result<Review> {
+        let pathspecs = self.pathspecs(query.path.map(str::to_owned).as_slice())?;
+        let status = self.status(&pathspecs).await?;
+        let (base_name, base) = self.base(query.base, status.head.as_deref()).await?;
+
+        // The uncommitted work becomes a commit in a store of our own.
+        let scratch = self.scratch()?;
+        let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
+        let borrowed = self.layout.common.join("objects");
+        fs::create_dir_all(objects.join("info"))
+            .and_then(|()| {
+                fs::write(objects.join("info/alternates"), borrowed.as_os_str().as_encoded_bytes())
+            })
+            .map_err(|error| explain(&objects, &error))?;
+        let call = |args: &[&str]| {
+            (self.reading(args).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects))
+                .settings([
+                    ("core.bigFileThreshold", "16m"),
+                    ("core.looseCompression", "1"),
+                    ("core.fsync", "none"),
+                ])
+                .may_write(scratch.path())
+        };
+        let work = match &status.head {
+            Some(head) if !status.has_work() => head.clone(),
+            _ => status.write_tree(call).await?,
+        };
+        let fork = match (&base, &status.head) {
+            (Some(base), Some(head)) if base != head => {
+                self.reading(["merge-base", base, head]).answer().await?
+            }
+            _ => base.clone(),
+        };
+        let from = match &fork {
+            Some(fork) => fork.clone(),
+            None => call(&["hash-object", "-t", "tree", "--stdin"]).text().await?,
+        };
+        let relative = format!("--relative={}", self.prefix());
+        let diff = |format| {
+            call(&[
+                "diff-tree",
+                "-r",
+                "-M",
+                "--no-ext-diff",
+                "--no-textconv",
+                &relative,
+                format,
+                &from,
+                &work,
+                "--",
+            ])
+            .args(&pathspecs)
+        };
+
+        let size = DiffSize::parse(&diff("--shortstat").text().await?);
+        let mut review = Review { branch: status.branch.clone(), base: base_name, size, ..Review::default() };
+        let version = format!("{from:.8}{work:.8}");
+        let offset = query.cursor.map(|cursor| offset_in(cursor, &version)).transpose()?;
+        if offset.is_none() {
+            if let (Some(head), Some(base)) = (&status.head, &base) {
+                self.add_log(&mut review, head, base, &pathspecs[0]).await?;
+                review.merges_cleanly = (review.base != "HEAD").then_some(true);
+                if fork.as_ref() != Some(base) {
+                    let tree = format!("{work}^{{tree}}");
+                    let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree])
+                        .text()
+                        .await?;
+                    review
+                        .add_merge(call(&["merge-tree", "--write-tree", "--name-only", base, &all]))
+                        .await?;
+                }
+            }
+            review.uncommitted = Some(review.first_of("uncommitted changes", status.changes));
+        }
+        if size.files_changed > 0 {
+            let offset = offset.unwrap_or(0);
+            let patch = diff("--patch").start_of((offset + budget::PAGE) as u64).await?;
+            let rest = patch.get(offset..).unwrap_or_default();
+            let shown = review.add_diff(rest);
+            review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
+        }
+        Ok(review)
+    }
+
+    /// The base's name, and its commit unless the repository has none yet.
+    async fn base(&self, given: Option<&str>, head: Option<&str>) -> Result<(String, Option<String>)> {
+        if let Some(name) = given.filter(|&name| name != "HEAD") {
+            let commit = if name.contains('\0') { None } else { self.resolve(name).await? };
+            if commit.is_none() {
+                refuse!(
+                    NotFound,
+                    "The base {name:?} is no branch, tag or commit here. Name one, or leave it out."
+                );
+            }
+            return Ok((name.to_owned(), commit));
+        }
+        if given.is_none()
+            && self.layout.is_linked()
+            && let Some(commit) = self.resolve("main-worktree/HEAD").await?
+        {
+            let branch =
+                self.reading(["symbolic-ref", "--quiet", "--short", "main-worktree/HEAD"]).answer().await?;
+            return Ok((branch.unwrap_or_else(|| commit.clone()), Some(commit)));
+        }
+        Ok(("HEAD".to_owned(), head.map(str::to_owned)))
+    }
+
+    /// The commits since the base, or else the last few.
+    async fn add_log(&self, review: &mut Review, head: &str, base: &str, pathspec: &str) -> Result<()> {
+        let (count, range) =
+            if head == base { ("-5", head.to_owned()) } else { ("-1000", format!("{base}..{head}")) };
+        let call = self.reading([
+            "log",
+            "--no-show-signature",
+            "--format=%h%x00%as%x00%an%x00%s",
+            count,
+            &range,
+            "--",
+        ]);
+        let log = call.args(Some(pathspec).filter(|pathspec| !pathspec.ends_with("literal)"))).text().await?;
+        let entries = log.lines().map(|line| {
+            let mut fields = line.split('\0').map(|field| budget::brief(field, 400));
+            let [commit, date, author, subject] = [(); 4].map(|()| fields.next().unwrap_or_default());
+            LogEntry { commit, date, author, subject }
+        });
+        review.log = review.first_of("commits", entries.collect());
+        Ok(())
+    }
+}
+
+impl Review {
+    async fn add_merge(&mut self, merge: Call) -> Result<()> {
+        let output = merge.output().await?;
+        self.merges_cleanly = matches!(output.code, 0 | 1).then_some(output.code == 0);
+        if self.merges_cleanly.is_none() {
+            self.caveats
+                .push(format!("The merge could not be tried: {}", budget::brief(&output.stderr, 400)));
+        }
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let conflicts = listing.lines().skip(1).take_while(|line| !line.is_empty()).map(str::to_owned);
+        self.conflicts = self.first_of("conflicts", conflicts.collect());
+        Ok(())
+    }
+
+    /// Fills the rest of the page with the start of `patch`, and returns how many bytes that took.
+    fn add_diff(&mut self, patch: &[u8]) -> usize {
+        let room = budget::PAGE.saturating_sub(weight_of(self));
+        // One character for each byte that is not UTF-8, so that lengths stay the same.
+        let marked =
+            |chunk: std::str::Utf8Chunk| [chunk.valid(), &"?".repeat(chunk.invalid().len())].concat();
+        let text: String = patch.utf8_chunks().map(marked).collect();
+        let mut shown = budget::head(&text, room);
+        if shown.len() < text.len() {
+            shown = shown.rfind('\n').map_or(shown, |end| &shown[..=end]);
+        }
+        if shown.as_bytes() != &patch[..shown.len()] {
+            self.caveats.push("A file here is not UTF-8. Its other bytes are shown as `?`.".to_owned());
+        }
+        self.diff = shown.to_owned();
+        shown.len()
+    }
+
+    fn first_of<T: Serialize>(&mut self, what: &str, mut items: Vec<T>) -> Vec<T> {
+        let mut spent = 0;
+        let fitting = items.iter().take_while(|item| {
+            spent += weight_of(item);
+            spent <= LIST_BUDGET
+        });
+        let (fitting, all) = (fitting.count(), items.len());
+        if fitting < all {
+            self.caveats
+                .push(format!("Only {fitting} of {all} {what} are listed. Pass `path` to see others."));
+            items.truncate(fitting);
+        }
+        items
+    }
+}
+
+impl DiffSize {
+    /// From a line like `2 files changed, 5 insertions(+)`.
+    fn parse(line: &str) -> Self {
+        let count = |what| {
+            let part = line.split(',').find(|part| part.contains(what));
+            part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+        };
+        Self { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
+    }
+}
+
+fn weight_of(value: &impl Serialize) -> usize {
+    serde_json::to_string(value).map_or(0, |json| budget::weight(&json))
+}
+
+fn offset_in(cursor: &str, version: &str) -> Result<usize> {
+    let parsed = cursor.split_once(':').and_then(|(of, offset)| Some((of, offset.parse().ok()?)));
+    match parsed {
+        Some((of, offset @ ..LONGEST_DIFF)) if of == version => Ok(offset),
+        Some((_, ..LONGEST_DIFF)) => {
+            refuse!(
+                Conflict,
+                "The files, the base or the path changed since that page. Start again without a cursor."
+            )
+        }
+        _ => {
+            Err(Code::InvalidArgument
+                .because("That cursor is not from git_review. Leave it out to start again."))
+        }
+    }
+}

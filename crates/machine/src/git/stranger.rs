@@ -1,0 +1,53 @@
+//! An empty repository that borrows another's objects, and knows nothing of its config or hooks.
+//!
+//! Signing, pushing and checking out run here, outside the sandbox, with the user's own programs and logins.
+
+use std::{ffi::OsString, path::Path};
+
+use longarm_protocol::Result;
+use tempfile::TempDir;
+
+use super::{
+    Repository,
+    call::{Call, USERS_VARIABLES},
+    config::NOWHERE,
+};
+use crate::environment::{self, listed};
+
+pub(super) struct Stranger<'a> {
+    repository: &'a Repository,
+    folder: TempDir,
+}
+
+impl Repository {
+    pub(super) async fn stranger(&self) -> Result<Stranger<'_>> {
+        let stranger = Stranger { repository: self, folder: self.scratch()? };
+        let format =
+            format!("--object-format={}", self.config.get("extensions.objectformat").unwrap_or("sha1"));
+        stranger.call(["init", "--quiet", "--bare", "--template=", &format]).bytes().await?;
+        Ok(stranger)
+    }
+}
+
+impl Stranger<'_> {
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn call(&self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Call {
+        let Repository { layout, config, .. } = self.repository;
+        let mut variables = environment::inherited();
+        variables.retain(|name, _| {
+            let name = name.to_string_lossy();
+            !listed("GIT_*", &name) || listed(USERS_VARIABLES, &name)
+        });
+        // The user's config is passed as the real repository resolves it, with its conditional includes.
+        Call::with(variables, self.path(), args)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CONFIG_GLOBAL", NOWHERE)
+            .env("GIT_DIR", self.path())
+            .env("GIT_OBJECT_DIRECTORY", layout.common.join("objects"))
+            .env("GIT_SHALLOW_FILE", layout.common.join("shallow"))
+            .settings(config.without_the_repositorys())
+    }
+}
