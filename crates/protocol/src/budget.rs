@@ -51,3 +51,19 @@ fn bytes_within(characters: impl Iterator<Item = char>, budget: usize) -> usize 
         .map(char::len_utf8)
         .sum()
 }
+
+/// What `value` adds to a result.
+pub fn weight_of_json(value: &impl serde::Serialize) -> usize {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    2 * json.len() + json.iter().filter(|byte| matches!(byte, b'"' | b'\\')).count()
+}
+
+/// How many leading `items` fit in `budget`. At least one does, so that paging always moves on.
+pub fn count_within(items: &[impl serde::Serialize], budget: usize) -> usize {
+    let mut spent = 0;
+    let fitting = items.iter().take_while(|item| {
+        spent += weight_of_json(item) + 2;
+        spent <= budget
+    });
+    fitting.count().max(items.len().min(1))
+}

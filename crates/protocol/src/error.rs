@@ -50,3 +50,20 @@ macro_rules! refuse {
         return Err($crate::Code::$code.because(format!($($message)+)))
     };
 }
+
+/// The database's own words go to the log, never to a caller.
+#[cfg(feature = "sqlx")]
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        tracing::warn!(%error, "the database failed");
+        Code::Unavailable.because(
+            "The gateway's database did not answer. Repeat the call in a moment, with the same retry_token if it had one.",
+        )
+    }
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,173 @@
+//! The frames of the link between a device and its gateway.
+//!
+//! The two are upgraded at different times, so each passes over a frame or field that it does not know, and a
+//! device answers an unknown tool with an error.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{
+    ApprovalId, Decision, DeviceId, Fact, Fields, Inventory, JournalId, PeerId, Report, Result, TaskId,
+    tools::Tool,
+};
+
+/// Raised only by a change that the other side cannot pass over.
+pub const VERSION: u32 = 1;
+
+/// How often a device pings, in seconds.
+pub const PING_SECONDS: u64 = 12;
+/// A device gives up a link that has been silent for this long.
+pub const DEVICE_PATIENCE_SECONDS: u64 = 30;
+/// The gateway waits longer than the device, which is the one that can make a new link.
+pub const GATEWAY_PATIENCE_SECONDS: u64 = 40;
+
+/// Milliseconds since 1970. On the link it is always the gateway's clock.
+pub type Millis = i64;
+
+pub fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as Millis)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromDevice {
+    /// The first frame.
+    Hello(Hello),
+    /// The inventory changed.
+    Inventory(Inventory),
+    Report(Report),
+    Reply {
+        number: u64,
+        result: Result<Reply>,
+    },
+    /// A heartbeat. With a task it also asks "may this still start?": a `Cancel` comes before the `Pong` if not.
+    Ping {
+        number: u64,
+        task_id: Option<TaskId>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromGateway {
+    /// The answer to `Hello`.
+    Welcome {
+        now: Millis,
+        limits: DeviceLimits,
+    },
+    /// Delivered at least once, in the order stored.
+    Task(Order),
+    /// May overtake its task, which then never starts.
+    Cancel(TaskId),
+    Decided {
+        task_id: TaskId,
+        approval_id: ApprovalId,
+        decision: Decision,
+    },
+    /// These tasks' reports are committed, up to and including these numbers.
+    Ack(Vec<(TaskId, i32)>),
+    Query {
+        number: u64,
+        operation: Operation,
+    },
+    Pong {
+        number: u64,
+        now: Millis,
+    },
+    /// The last frame.
+    Goodbye(Goodbye),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goodbye {
+    /// The device was removed: it stops its work and does not come back.
+    Removed,
+    /// A newer link has the same credential.
+    Replaced,
+    /// The two sides' [`VERSION`]s differ.
+    Incompatible,
+    /// This gateway is stopping; another may take the link.
+    #[serde(other)]
+    Restarting,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub inventory: Inventory,
+    pub journal: JournalState,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct JournalState {
+    pub id: JournalId,
+    /// The highest task number that the journal has given out.
+    pub mark: i64,
+    /// The highest that a gateway has acknowledged.
+    pub acknowledged_mark: i64,
+    /// Each task whose end is not yet acknowledged, with its last acknowledged report.
+    pub open: Vec<(TaskId, i32)>,
+}
+
+/// The operator's limits that only a device can keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceLimits {
+    pub output_bytes: usize,
+    pub live_agents: usize,
+    pub agent_idle_seconds: u64,
+    pub approval_seconds: u64,
+}
+
+impl DeviceLimits {
+    pub const DEFAULT: Self =
+        Self { output_bytes: 32 << 20, live_agents: 8, agent_idle_seconds: 900, approval_seconds: 3600 };
+}
+
+impl Default for DeviceLimits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub id: TaskId,
+    pub device_id: DeviceId,
+    pub operation: Operation,
+    pub sent_at: Millis,
+    /// It never starts after this.
+    pub expires_at: Millis,
+    /// It was stored while the device was away, so it arrives in a burst with others.
+    pub backlog: bool,
+}
+
+/// A call with its ids resolved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Operation {
+    pub tool: String,
+    pub arguments: Box<RawValue>,
+    /// The workspace's path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    /// Tasks that name one peer run one at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer_id: Option<PeerId>,
+}
+
+impl Operation {
+    pub fn new<T: Tool>(arguments: &T) -> Self {
+        let arguments = serde_json::value::to_raw_value(arguments).expect("arguments are plain data");
+        Self { tool: T::NAME.into(), arguments, workspace: None, peer_id: None }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub fields: Fields,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Fact>,
+}

@@ -1,0 +1,51 @@
+//! What a device offers. Only the device writes it; the gateway shows it and enforces none of it.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inventory {
+    pub os: String,
+    /// The daemon's version.
+    pub version: String,
+    pub folders: Vec<AllowedFolder>,
+    pub agents: Vec<String>,
+    pub model_servers: Vec<String>,
+    pub mcp_servers: Vec<String>,
+    /// The sandbox in force, or why there is none.
+    pub sandbox: String,
+    /// Something that the owner must mend on the device, such as an unreadable config.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AllowedFolder {
+    pub path: String,
+    pub access: Access,
+}
+
+/// What may be done in a folder, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    #[default]
+    Ask,
+    Full,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Access {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}

@@ -1,0 +1,72 @@
+use crate::{PeerId, WorkspaceId};
+
+super::tools! {
+    #[tool("agent_create_peer", "Start a coding agent")]
+    /// Starts a lasting conversation (a peer) with a coding agent in a workspace, and returns its peer_id for
+    /// agent_send_peer. On agent_unavailable choose an agent from list_devices; on agent_auth_required pass the
+    /// sign-in command on to the user.
+    pub struct AgentCreatePeer {
+        pub workspace_id: WorkspaceId,
+        /// From list_devices. Optional if there is one.
+        pub agent: Option<String>,
+        /// A label to find it by.
+        pub name: Option<String>,
+        /// The agent's model, if not its default.
+        pub model: Option<String>,
+        /// Refuse all edits and commands.
+        #[serde(default)]
+        pub read_only: bool,
+        /// The agent's own id of a conversation to go on with, from agent_list_peers.
+        pub resume: Option<String>,
+        /// Your label for one thread of work in an AI session.
+        pub workflow_id: Option<String>,
+    }
+
+    #[tool("agent_send_peer", "Message a coding agent")]
+    /// Sends a message to an existing peer, which remembers earlier ones, and waits for its turn. Returns a task:
+    /// status, what the agent said (output), its activity and changed files. If it is queued or running, follow it
+    /// with task_status and do not send again. If it needs_approval, show the user approval.url. On
+    /// binding_mismatch make the call that the error names; on peer_closed or peer_lost start a new peer.
+    pub struct AgentSendPeer {
+        pub workspace_id: WorkspaceId,
+        pub peer_id: PeerId,
+        pub message: String,
+        /// The one that the peer was created with, if any.
+        pub workflow_id: Option<String>,
+        /// Paths of text files on the computer to attach.
+        #[serde(default)]
+        pub files: Vec<String>,
+        /// Paths of images on the computer to attach.
+        #[serde(default)]
+        pub images: Vec<String>,
+    }
+
+    #[tool("agent_send", "Give a coding agent a job")]
+    /// The quickest way to hand work to a coding agent: starts a new peer and sends its first message. Returns a
+    /// task as agent_send_peer does, with the peer_id for follow-ups.
+    pub struct AgentSend {
+        pub workspace_id: WorkspaceId,
+        pub message: String,
+        /// From list_devices. Optional if there is one.
+        pub agent: Option<String>,
+        /// Your label for one thread of work in an AI session.
+        pub workflow_id: Option<String>,
+    }
+
+    #[tool("agent_list_peers", "List peers")]
+    /// Lists open peers, newest first. With workspace_id, also the conversations begun in a terminal there that
+    /// agent_create_peer can resume. With peer_id, that peer's transcript.
+    pub struct AgentListPeers {
+        pub workspace_id: Option<WorkspaceId>,
+        pub peer_id: Option<PeerId>,
+        /// From the previous page.
+        pub cursor: Option<String>,
+    }
+
+    #[tool("agent_close_peer", "Close a peer")]
+    /// Ends a peer for good: cancels its unfinished turns and stops its agent. Idle peers sleep by themselves, so
+    /// use it only when the work is over.
+    pub struct AgentClosePeer {
+        pub peer_id: PeerId,
+    }
+}
