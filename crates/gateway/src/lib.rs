@@ -1,1 +1,27 @@
 //! The MCP gateway: accounts, devices, the task ledger and the console.
+
+pub mod accounts;
+mod audit;
+mod cache;
+pub mod db;
+pub mod devices;
+mod gateway;
+pub mod grants;
+mod http;
+mod mcp;
+mod names;
+mod peers;
+mod relay;
+mod secret;
+mod sessions;
+mod settings;
+mod signals;
+mod sweeper;
+mod tasks;
+mod tools;
+mod workspaces;
+mod writer;
+
+pub use gateway::Gateway;
+pub use settings::{Settings, stored_public_url};
+pub use tools::{reference as tool_reference, waits as tool_waits};

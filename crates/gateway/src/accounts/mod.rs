@@ -1,0 +1,93 @@
+//! Accounts: one person each, owning everything else.
+
+pub mod codes;
+pub mod password;
+
+use chrono::{DateTime, Utc};
+use longarm_protocol::{AccountId, Code, Result};
+use sqlx::PgPool;
+
+use crate::{names, signals};
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct Account {
+    pub id: AccountId,
+    pub name: String,
+    pub has_password: bool,
+    pub created_at: DateTime<Utc>,
+}
+
+macro_rules! columns {
+    () => {
+        "id, name, password IS NOT NULL AS has_password, created_at"
+    };
+}
+
+pub async fn add(db: &PgPool, name: &str, password: Option<&str>) -> Result<Account> {
+    let name = names::checked("account's name", name)?;
+    let password = match password {
+        Some(password) => Some(password::hash(password).await?),
+        None => None,
+    };
+    sqlx::query_as(concat!(
+        "INSERT INTO accounts (id, name, name_key, password) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING ",
+        columns!()
+    ))
+    .bind(AccountId::generate())
+    .bind(name)
+    .bind(names::key(name))
+    .bind(password)
+    .fetch_optional(db)
+    .await?
+    .ok_or_else(|| Code::Conflict.because(format!("The account {name:?} exists already. Choose another name.")))
+}
+
+pub async fn named(db: &PgPool, name: &str) -> Result<Account> {
+    sqlx::query_as(concat!("SELECT ", columns!(), " FROM accounts WHERE name_key = $1"))
+        .bind(names::key(names::checked("account's name", name)?))
+        .fetch_optional(db)
+        .await?
+        .ok_or_else(|| {
+            Code::NotFound.because(format!("There is no account {name:?}. See `longarm account list`."))
+        })
+}
+
+pub async fn list(db: &PgPool) -> Result<Vec<Account>> {
+    Ok(sqlx::query_as(concat!("SELECT ", columns!(), " FROM accounts ORDER BY id")).fetch_all(db).await?)
+}
+
+/// Replaces or clears the password, and revokes everything that the old one could have granted.
+pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> Result<()> {
+    let password = match password {
+        Some(password) => Some(password::hash(password).await?),
+        None => None,
+    };
+    let mut transaction = db.begin().await?;
+    sqlx::query(
+        "WITH revoked AS (UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
+              voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
+         UPDATE accounts SET password = $2 WHERE id = $1",
+    )
+    .bind(account)
+    .bind(password)
+    .execute(&mut *transaction)
+    .await?;
+    signals::announce(&mut *transaction, account).await?;
+    Ok(transaction.commit().await?)
+}
+
+/// Deletes the account and all that it owns. Its devices are cut off.
+pub async fn remove(db: &PgPool, account: AccountId) -> Result<()> {
+    let mut transaction = db.begin().await?;
+    sqlx::query(
+        "WITH gone AS (DELETE FROM tasks WHERE account_id = $1 RETURNING id),
+              events AS (DELETE FROM task_events WHERE task_id IN (SELECT id FROM gone)),
+              records AS (DELETE FROM audit WHERE account_id = $1)
+         DELETE FROM accounts WHERE id = $1",
+    )
+    .bind(account)
+    .execute(&mut *transaction)
+    .await?;
+    signals::announce(&mut *transaction, account).await?;
+    Ok(transaction.commit().await?)
+}

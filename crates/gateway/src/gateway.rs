@@ -1,0 +1,158 @@
+//! The gateway's shared state, and its start and stop.
+
+use std::{net::SocketAddr, num::NonZeroU32, ops::Deref, sync::Arc, time::Duration};
+
+use anyhow::anyhow;
+use axum::serve::ListenerExt;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use longarm_protocol::{AccountId, AiSessionId, DeviceId, PeerId, WorkspaceId, frames::Goodbye};
+use sqlx::PgPool;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Settings, audit,
+    cache::Cache,
+    devices::{Device, Links},
+    grants::Caller,
+    http,
+    peers::Peer,
+    relay::Relay,
+    secret, settings, signals, sweeper,
+    tasks::{Admissions, Recorder, Watchers},
+    workspaces::Workspace,
+};
+
+/// How long open requests get to finish when the gateway stops.
+const DRAIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Gateway(Arc<State>);
+
+pub struct State {
+    pub(crate) settings: Settings,
+    /// With no trailing slash.
+    pub public_url: String,
+    pub db: PgPool,
+    pub(crate) started_at: chrono::DateTime<chrono::Utc>,
+    pub(crate) caches: Caches,
+    pub(crate) links: Links,
+    pub(crate) relay: Option<Relay>,
+    pub(crate) watchers: Watchers,
+    pub(crate) admissions: Admissions,
+    pub(crate) recorder: Recorder,
+    pub(crate) audit: audit::Log,
+    pub(crate) call_rate: Option<DefaultKeyedRateLimiter<AccountId>>,
+    pub(crate) stopping: CancellationToken,
+}
+
+#[derive(Default)]
+pub(crate) struct Caches {
+    pub callers: Cache<secret::Hash, Caller>,
+    pub devices: Cache<DeviceId, Device>,
+    pub workspaces: Cache<WorkspaceId, Workspace>,
+    pub peers: Cache<PeerId, Peer>,
+    pub sessions: Cache<AiSessionId, AccountId>,
+    pub joined: Cache<(AiSessionId, AiSessionId), ()>,
+}
+
+impl Caches {
+    pub fn clear(&self) {
+        self.callers.clear();
+        self.devices.clear();
+        self.workspaces.clear();
+        self.peers.clear();
+        self.sessions.clear();
+    }
+}
+
+impl Deref for Gateway {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl Gateway {
+    /// Takes the port. It comes first, so that a taken one is reported before a database is started.
+    pub fn listen(settings: &Settings) -> anyhow::Result<TcpListener> {
+        let listen = || {
+            let socket = if settings.listen.is_ipv4() {
+                tokio::net::TcpSocket::new_v4()
+            } else {
+                tokio::net::TcpSocket::new_v6()
+            }?;
+            socket.set_reuseaddr(cfg!(unix))?;
+            socket.bind(settings.listen)?;
+            // Every device reconnects at once after a restart.
+            socket.listen(4096)
+        };
+        listen().map_err(|error| {
+            anyhow!(
+                "cannot listen on {}: {error}; stop what is using it, or choose another with --listen",
+                settings.listen
+            )
+        })
+    }
+
+    /// Starts the background work of a gateway that will serve on `address`.
+    pub async fn start(settings: Settings, db: PgPool, address: SocketAddr) -> anyhow::Result<Self> {
+        let public_url = match &settings.public_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => format!("http://{address}"),
+        };
+        let signals = signals::Listener::connect(&db, settings.nats_url.is_some()).await?;
+        let relay = match &settings.nats_url {
+            Some(url) => Some(Relay::connect(url).await?),
+            None => None,
+        };
+        settings::store_public_url(&db, &public_url).await?;
+        let (admissions, admitter) = Admissions::new();
+        let (recorder, reports) = Recorder::new();
+        let gateway = Self(Arc::new(State {
+            call_rate: NonZeroU32::new(settings.limits.rate_limit)
+                .map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            settings,
+            public_url,
+            db,
+            started_at: chrono::Utc::now(),
+            caches: Caches::default(),
+            links: Links::default(),
+            relay,
+            watchers: Watchers::default(),
+            admissions,
+            recorder,
+            audit: audit::Log::default(),
+            stopping: CancellationToken::new(),
+        }));
+        Relay::serve(&gateway).await?;
+        tokio::spawn(admitter.run(gateway.clone()));
+        tokio::spawn(reports.run(gateway.clone()));
+        tokio::spawn(signals.run(gateway.clone()));
+        tokio::spawn(audit::write_behind(gateway.clone()));
+        tokio::spawn(sweeper::run(gateway.clone()));
+        Ok(gateway)
+    }
+
+    /// Serves until `stop`. Then waiters get their tasks' state, and devices are sent elsewhere.
+    pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
+        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let service = http::router(self.clone()).into_make_service_with_connect_info::<SocketAddr>();
+        let server =
+            axum::serve(listener, service).with_graceful_shutdown(self.stopping.clone().cancelled_owned());
+        let server = tokio::spawn(server.into_future());
+        tokio::select! {
+            () = stop.cancelled() => self.stopping.cancel(),
+            () = self.stopping.cancelled() => {}
+        }
+        self.links.all().iter().for_each(|link| link.close(Goodbye::Restarting));
+        let drained = async {
+            let _ = tokio::join!(server, self.links.closed());
+            self.audit.flush(&self.db).await;
+        };
+        let _ = tokio::time::timeout(DRAIN, drained).await;
+        anyhow::ensure!(stop.is_cancelled(), signals::SECOND_GATEWAY);
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Forgives the ways in which hosts and models are known to be sloppy, and refuses the rest by name.
+
+use longarm_protocol::{Code, Fields, Result, budget, refuse};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::schema::{Kind, Parameter};
+
+/// Arguments that are stored and listed again, and the most bytes that each may have.
+const LABELS: [(&str, usize); 7] = [
+    ("retry_token", 200),
+    ("workflow_id", 200),
+    ("name", 200),
+    ("title", 200),
+    ("agent", 200),
+    ("model", 400),
+    ("query", 400),
+];
+
+pub fn normalise(parameters: &[Parameter], arguments: Fields, max_bytes: usize) -> Result<Fields> {
+    let mut normal = Fields::with_capacity(arguments.len());
+    for (name, value) in arguments {
+        // A silently dropped `device` would run the work on the wrong computer.
+        let Some(parameter) = parameters.iter().find(|parameter| parameter.name == name) else {
+            let known: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+            refuse!(
+                InvalidArgument,
+                "Unknown argument {:?}. This tool takes: {}.",
+                budget::brief(&name, 160),
+                known.join(", ")
+            );
+        };
+        if is_absent(parameter, &value) {
+            continue;
+        }
+        let value = coerce(parameter, value).ok_or_else(|| {
+            Code::InvalidArgument.because(format!("{name} must be {}.", expected(parameter)))
+        })?;
+        check_size(&name, &value, max_bytes)?;
+        normal.insert(name, value);
+    }
+    match parameters.iter().find(|parameter| parameter.required && !normal.contains_key(&parameter.name)) {
+        Some(missing) => {
+            refuse!(InvalidArgument, "{} is required. Pass {}.", missing.name, expected(missing))
+        }
+        None => Ok(normal),
+    }
+}
+
+fn names_something(parameter: &Parameter) -> bool {
+    parameter.name.ends_with("_id")
+        || matches!(parameter.name.as_str(), "cursor" | "device_name" | "retry_token" | "resume")
+}
+
+fn is_absent(parameter: &Parameter, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(_) if parameter.required => false,
+        Value::String(text) if names_something(parameter) || !matches!(parameter.kind, Kind::Text) => {
+            matches!(text.trim(), "" | "null")
+        }
+        Value::String(text) => text.is_empty(),
+        _ => false,
+    }
+}
+
+fn coerce(parameter: &Parameter, value: Value) -> Option<Value> {
+    let value = match (&parameter.kind, value) {
+        (Kind::Text, Value::Number(number)) => number.to_string().into(),
+        // A retry token is opaque.
+        (Kind::Text, Value::String(text))
+            if names_something(parameter) && parameter.name != "retry_token" =>
+        {
+            text.trim().into()
+        }
+        (Kind::Text, value) => value,
+        (Kind::Id | Kind::Choice(_), Value::String(text)) => text.trim().into(),
+        (Kind::Boolean, Value::String(text)) => text.trim().to_ascii_lowercase().parse::<bool>().ok()?.into(),
+        (Kind::Texts, Value::String(text)) => {
+            serde_json::from_str::<Vec<String>>(&text).unwrap_or_else(|_| vec![text]).into()
+        }
+        (_, Value::String(text)) => serde_json::from_str(&text).ok()?,
+        (_, value) => value,
+    };
+    match (&parameter.kind, value) {
+        (Kind::Id, Value::String(id)) => Uuid::try_parse(&id).is_ok().then_some(id.into()),
+        (Kind::Choice(choices), Value::String(choice)) => choices.contains(&choice).then_some(choice.into()),
+        (Kind::Integer { minimum }, Value::Number(number)) => number
+            .as_f64()
+            .filter(|number| number.fract() == 0.0 && *number >= *minimum as f64)
+            .map(|number| (number as i64).into()),
+        (Kind::Texts, Value::Array(items)) => items.iter().all(Value::is_string).then_some(items.into()),
+        (Kind::Object, mut object @ Value::Object(_)) => {
+            // The order of keys must not make a retry look like another operation.
+            object.sort_all_objects();
+            Some(object)
+        }
+        (Kind::Text, value @ Value::String(_))
+        | (Kind::Number, value @ Value::Number(_))
+        | (Kind::Boolean, value @ Value::Bool(_)) => Some(value),
+        _ => None,
+    }
+}
+
+fn expected(parameter: &Parameter) -> String {
+    match &parameter.kind {
+        Kind::Text => "a string".into(),
+        Kind::Id => "an id exactly as an earlier result gave it (list_devices is the place to start)".into(),
+        Kind::Choice(choices) => format!("one of: {}", choices.join(", ")),
+        Kind::Integer { minimum: i64::MIN } => "a whole number".into(),
+        Kind::Integer { minimum } => format!("a whole number, {minimum} or more"),
+        Kind::Number => "a number".into(),
+        Kind::Boolean => "true or false".into(),
+        Kind::Texts => "a list of strings".into(),
+        Kind::Object => "an object".into(),
+    }
+}
+
+fn check_size(name: &str, value: &Value, max_bytes: usize) -> Result<()> {
+    let bytes = value.as_str().map_or(0, str::len);
+    if let Some((_, most)) = LABELS.iter().find(|(label, most)| *label == name && bytes > *most) {
+        refuse!(InvalidArgument, "{name} has {bytes} bytes. Keep it to {most}.");
+    }
+    if bytes > max_bytes {
+        refuse!(TooLarge, "{name} has {bytes} bytes, over the limit of {max_bytes}. Send less, or split it.");
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! The tools, and the one path that every call takes through them.
+
+mod agents;
+mod arguments;
+mod call;
+mod catalogue;
+mod devices;
+mod entry;
+mod plan;
+mod reference;
+mod schema;
+mod sessions;
+mod tasks;
+mod waiting;
+
+use std::{sync::Arc, time::Instant};
+
+pub use call::{Call, Host, Progress};
+pub use catalogue::catalogue;
+pub use entry::Entry;
+use longarm_protocol::{Fields, Result, fields, refuse};
+pub use reference::reference;
+use serde_json::Value;
+
+use crate::{Gateway, audit, grants::Caller};
+
+/// Runs a tool and records that it did. A refusal is a result with an `error` field.
+pub async fn invoke(
+    gateway: &Gateway,
+    caller: Arc<Caller>,
+    entry: &'static Entry,
+    arguments: Fields,
+    host: Host,
+) -> Fields {
+    let (id, at, started) = (uuid::Uuid::now_v7(), chrono::Utc::now(), Instant::now());
+    let (account_id, grant_id) = (caller.account_id, caller.grant_id);
+    let result = match check_rate(gateway, &caller) {
+        // Calls over the limit are not recorded, or a flood would fill the audit log as fast as it came.
+        Err(error) => return fields! { "error": error },
+        Ok(()) => run(gateway, caller, entry, arguments, host)
+            .await
+            .unwrap_or_else(|error| fields! { "error": error }),
+    };
+    let text = |name: &str| result.get(name).and_then(Value::as_str);
+    gateway.audit.add(audit::Record {
+        id,
+        account_id,
+        grant_id,
+        device_id: text("device_id").and_then(|id| id.parse().ok()),
+        task_id: text("task_id").and_then(|id| id.parse().ok()),
+        at,
+        micros: started.elapsed().as_micros() as i64,
+        tool: entry.name,
+        error_code: result.get("error").and_then(|error| serde_json::from_value(error["code"].clone()).ok()),
+    });
+    result
+}
+
+fn check_rate(gateway: &Gateway, caller: &Caller) -> Result<()> {
+    if gateway.call_rate.as_ref().is_some_and(|rate| rate.check_key(&caller.account_id).is_err()) {
+        let limit = gateway.settings.limits.rate_limit;
+        refuse!(
+            RateLimited,
+            "This account is over its limit of {limit} calls a second. Wait a moment, then repeat the call."
+        );
+    }
+    Ok(())
+}
+
+async fn run(
+    gateway: &Gateway,
+    caller: Arc<Caller>,
+    entry: &'static Entry,
+    arguments: Fields,
+    host: Host,
+) -> Result<Fields> {
+    entry.check_scope(caller.scopes)?;
+    let arguments =
+        arguments::normalise(&entry.parameters, arguments, gateway.settings.limits.max_message_bytes)?;
+    catalogue::check_borrowed_scopes(&arguments, caller.scopes)?;
+    let call = Call::new(gateway.clone(), caller, host, &arguments)?;
+    (entry.handler)(call, arguments).await
+}
+
+/// Whether the tool takes `wait_seconds`.
+pub fn waits(tool: &str) -> bool {
+    catalogue()
+        .get(tool)
+        .is_some_and(|entry| entry.parameters.iter().any(|parameter| parameter.name == "wait_seconds"))
+}
