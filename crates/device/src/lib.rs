@@ -1,1 +1,20 @@
 //! The daemon on a paired computer: link, journal, policy and the tools that run there.
+
+mod agents;
+pub mod config;
+mod daemon;
+mod dispatch;
+mod home;
+pub mod identity;
+mod inventory;
+mod journal;
+mod link;
+mod policy;
+mod query;
+pub mod status;
+mod tasks;
+mod workspaces;
+
+pub use daemon::{Options, run};
+pub use home::Home;
+pub use inventory::inventory;

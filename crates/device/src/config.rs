@@ -1,0 +1,98 @@
+//! What the owner allows on this computer. Only they change it; nothing from the gateway does.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{anyhow, bail};
+use longarm_machine::folder::{Folder, real_path};
+use longarm_protocol::Access;
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+pub(crate) const FILE: &str = "config.toml";
+
+/// An unknown key is an error, since a misspelt `access` would otherwise allow more than was meant.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Real paths.
+    pub folders: BTreeMap<PathBuf, Access>,
+    /// Each agent's command.
+    pub agents: BTreeMap<String, Vec<String>>,
+}
+
+impl Config {
+    pub fn load(home: &Home) -> anyhow::Result<Self> {
+        let path = home.device(FILE);
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            anyhow!("cannot read {}: {cause}; nothing is allowed until it is mended", path.display())
+        };
+        match fs::read_to_string(&path) {
+            Ok(text) => toml::from_str(&text).map_err(|error: toml::de::Error| {
+                let line = 1 + error.span().map_or(0, |span| text[..span.start].matches('\n').count());
+                unreadable(&format_args!("line {line}: {}", error.message()))
+            }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(unreadable(&error)),
+        }
+    }
+
+    /// Changes the stored config. Two commands at once lose neither's change.
+    pub fn edit<T>(home: &Home, change: impl FnOnce(&mut Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let lock = home.lock_file("config.lock")?;
+        lock.lock()?;
+        let mut config = Self::load(home)?;
+        let outcome = change(&mut config)?;
+        home.replace(FILE, toml::to_string(&config)?.as_bytes())?;
+        Ok(outcome)
+    }
+
+    /// Allows a folder, at the level that it has already if none is given. Returns its real path and its level.
+    pub fn allow(
+        &mut self,
+        home: &Home,
+        folder: &Path,
+        access: Option<Access>,
+    ) -> anyhow::Result<(PathBuf, Access)> {
+        let path = match real_path(folder) {
+            Ok(path) if path.is_dir() => path,
+            Ok(_) => bail!("{} is a file; name the folder that holds it", folder.display()),
+            Err(error) => {
+                bail!("cannot allow {}: {error}; create the folder, or mend the path", folder.display())
+            }
+        };
+        if path.to_str().is_none() {
+            bail!("{} has a name that is not Unicode; rename it", path.display());
+        }
+        Folder::open(&path, "", &[home.path().to_owned()])?;
+        let level = self.folders.entry(path.clone()).or_default();
+        *level = access.unwrap_or(*level);
+        Ok((path, *level))
+    }
+
+    /// Stops allowing a folder, which need not exist any more. Returns its path.
+    pub fn deny(&mut self, folder: &Path) -> anyhow::Result<PathBuf> {
+        let path = real_path(folder).or_else(|_| std::path::absolute(folder))?;
+        let was_allowed = self.folders.remove(&path).is_some();
+        match self.root_of(&path) {
+            Some((root, _)) => bail!(
+                "{} lies inside {}, which is allowed; deny that, and allow its parts",
+                path.display(),
+                root.display()
+            ),
+            None if !was_allowed => {
+                bail!("{} is not an allowed folder; `longarm device status` lists them", path.display())
+            }
+            None => Ok(path),
+        }
+    }
+
+    /// The innermost allowed folder that holds `path`.
+    pub(crate) fn root_of<'a>(&self, path: &'a Path) -> Option<(&'a Path, Access)> {
+        path.ancestors().find_map(|ancestor| Some((ancestor, *self.folders.get(ancestor)?)))
+    }
+}

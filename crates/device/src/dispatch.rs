@@ -1,0 +1,79 @@
+//! Which function runs each tool.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use longarm_protocol::{
+    Code, Result,
+    frames::{Operation, Reply},
+    refuse,
+    tools::*,
+};
+
+use crate::{agents, query::Query, tasks::Job, workspaces};
+
+pub fn task(operation: &Operation) -> Result<Work> {
+    match operation.tool.as_str() {
+        AgentCreatePeer::NAME => work(operation, agents::create_peer).map(Work::in_agent_slot),
+        AgentSend::NAME => work(operation, agents::send).map(Work::in_agent_slot),
+        AgentSendPeer::NAME => work(operation, agents::send_peer).map(Work::in_agent_slot),
+        AgentClosePeer::NAME => work(operation, agents::close_peer),
+        //
+        // Files and git.
+        //
+        // Commands and local MCP servers.
+        //
+        // Local models.
+        //
+        other => unknown(other),
+    }
+}
+
+pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
+    match operation.tool.as_str() {
+        WorkspaceOpen::NAME => workspaces::open(query, arguments(operation)?).await,
+        //
+        // Files and git.
+        //
+        // Commands and local MCP servers.
+        //
+        // Local models.
+        //
+        other => unknown(other),
+    }
+}
+
+/// A task with its arguments read, not yet begun.
+pub struct Work {
+    /// It stays queued until fewer agents are busy than may be alive.
+    pub needs_agent_slot: bool,
+    pub begin: Box<dyn FnOnce(Arc<Job>) -> BoxFuture<'static, Result<()>> + Send>,
+}
+
+impl Work {
+    fn in_agent_slot(self) -> Self {
+        Self { needs_agent_slot: true, ..self }
+    }
+}
+
+fn work<T: Tool, F>(operation: &Operation, run: fn(Arc<Job>, T) -> F) -> Result<Work>
+where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let arguments = arguments(operation)?;
+    Ok(Work { needs_agent_slot: false, begin: Box::new(move |job| Box::pin(run(job, arguments))) })
+}
+
+fn arguments<T: Tool>(operation: &Operation) -> Result<T> {
+    let mismatch = |_| {
+        Code::InvalidArgument.because(format!(
+            "The computer cannot read these {} arguments. The user must upgrade Longarm there.",
+            T::NAME
+        ))
+    };
+    serde_json::from_str(operation.arguments.get()).map_err(mismatch)
+}
+
+fn unknown<T>(tool: &str) -> Result<T> {
+    refuse!(Unavailable, "This computer's Longarm does not know {tool}. The user must upgrade it there.")
+}

@@ -1,0 +1,97 @@
+//! Who this computer is to its gateway, and the requests that make and end that.
+
+use std::{fs, io, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use longarm_protocol::pairing::{PAIR_PATH, Paired, Request};
+use reqwest::{Client, Response, StatusCode, redirect::Policy};
+use serde::{Deserialize, Serialize};
+use url::{Host, Url};
+
+use crate::Home;
+
+const FILE: &str = "identity.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Identity {
+    pub gateway: Url,
+    #[serde(flatten)]
+    pub paired: Paired,
+}
+
+impl Identity {
+    pub fn load(home: &Home) -> anyhow::Result<Option<Self>> {
+        let unreadable = || format!("cannot read {}; delete it and pair again", home.device(FILE).display());
+        match fs::read(home.device(FILE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => serde_json::from_slice(&read.with_context(unreadable)?).with_context(unreadable),
+        }
+    }
+
+    pub fn require(home: &Home) -> anyhow::Result<Self> {
+        Self::load(home)?.context("this computer is not paired; run `longarm device pair URL` first")
+    }
+
+    pub fn save(&self, home: &Home) -> anyhow::Result<()> {
+        home.replace(FILE, &serde_json::to_vec_pretty(self)?)
+    }
+
+    /// Trades a one-use code for a credential.
+    pub async fn pair(gateway: Url, request: &Request) -> anyhow::Result<Self> {
+        let sent = client(&gateway)?.post(gateway.join(PAIR_PATH)?).json(request).send().await;
+        let paired = accepted(&gateway, sent).await?.json().await;
+        Ok(Self { paired: paired.map_err(|_| not_a_gateway(&gateway))?, gateway })
+    }
+
+    /// Has the gateway forget this computer.
+    pub async fn unpair(&self) -> anyhow::Result<()> {
+        let request =
+            client(&self.gateway)?.delete(self.gateway.join(PAIR_PATH)?).bearer_auth(&self.paired.credential);
+        match request.send().await {
+            Ok(response) if response.status() == StatusCode::GONE => Ok(()),
+            sent => accepted(&self.gateway, sent).await.map(drop),
+        }
+    }
+
+    pub fn forget(home: &Home) -> io::Result<()> {
+        fs::remove_file(home.device(FILE))
+    }
+}
+
+/// A client for requests that carry a secret to `gateway`. Plain HTTP is for loopback only.
+pub fn client(gateway: &Url) -> anyhow::Result<Client> {
+    let is_loopback = match gateway.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    let builder =
+        Client::builder().http1_only().redirect(Policy::none()).connect_timeout(Duration::from_secs(10));
+    let builder = match gateway.scheme() {
+        "https" if is_loopback => builder.no_proxy(),
+        "https" => builder,
+        // With no TLS there is no need to load the system's certificates.
+        "http" if is_loopback => builder.no_proxy().tls_certs_only([]),
+        _ => bail!("{gateway} would carry secrets unencrypted; use the gateway's https:// address"),
+    };
+    Ok(builder.build()?)
+}
+
+/// The response if it is a success, and otherwise one line that says what went wrong.
+pub async fn accepted(gateway: &Url, sent: reqwest::Result<Response>) -> anyhow::Result<Response> {
+    let response = sent.map_err(|error| {
+        anyhow!(
+            "cannot reach {gateway}: {}; check the address, and that the gateway runs",
+            anyhow!(error).root_cause()
+        )
+    })?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    Err(response.json::<longarm_protocol::Error>().await.map_or_else(|_| not_a_gateway(gateway), Into::into))
+}
+
+fn not_a_gateway(url: &Url) -> anyhow::Error {
+    anyhow!("{url} did not answer as a Longarm gateway; check the address")
+}

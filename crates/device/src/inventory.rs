@@ -1,0 +1,28 @@
+//! What this computer tells its gateway that it offers.
+
+use longarm_protocol::{AllowedFolder, Inventory};
+
+use crate::{Home, Options, agents, policy::Rules};
+
+/// What a daemon started with `options` would offer now.
+pub async fn inventory(home: &Home, options: &Options) -> Inventory {
+    take(&Rules::load(home), options).await
+}
+
+pub async fn take(rules: &Rules, options: &Options) -> Inventory {
+    let folders = rules
+        .config
+        .folders
+        .iter()
+        .map(|(path, &access)| AllowedFolder { path: path.display().to_string(), access });
+    Inventory {
+        os: std::env::consts::OS.into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        folders: folders.collect(),
+        agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
+        model_servers: Vec::new(),
+        mcp_servers: Vec::new(),
+        sandbox: "none".into(),
+        problem: rules.problem.clone(),
+    }
+}

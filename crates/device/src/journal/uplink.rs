@@ -1,0 +1,144 @@
+//! Feeds stored reports to the link: each task's in order, the tasks in turn, and few enough at once that the rest
+//! wait on disk and not in memory.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use longarm_protocol::{
+    Code, Report, Status, TaskId,
+    frames::JournalState,
+    wire::{Lane, Outbox},
+};
+
+use super::store::{Entry, Store, Unsettled};
+
+/// The most reports sent and not yet acknowledged, for one task and in all.
+const TASK_WINDOW: i32 = 16;
+const LINK_WINDOW: i32 = 256;
+
+struct Stream {
+    task: Unsettled,
+    sent: i32,
+    in_line: bool,
+}
+
+#[derive(Default)]
+pub struct Uplink {
+    streams: HashMap<TaskId, Stream>,
+    /// Tasks that may have a report to send.
+    line: VecDeque<TaskId>,
+    in_flight: i32,
+    outbox: Option<Arc<Outbox>>,
+    mark: i64,
+    acknowledged_mark: i64,
+}
+
+impl Uplink {
+    pub fn recover(store: &Store) -> rusqlite::Result<Self> {
+        store.transaction(true, || {
+            let error = Code::Unavailable.because("The computer's daemon stopped during this task, so its outcome is unknown. It will not be run again.");
+            store.unsettled()?.into_iter().filter(|(_, task)| !task.ended).try_for_each(|(id, task)| {
+                store.append(&Entry::of(Report { error: Some(error.clone()), ..Report::new(id, task.stored + 1, task.mark, Status::Interrupted) }))
+            })
+        })?;
+        let streams = store
+            .unsettled()?
+            .into_iter()
+            .map(|(id, task)| (id, Stream { sent: task.acknowledged, in_line: false, task }));
+        let (mark, acknowledged_mark) = store.marks()?;
+        Ok(Self { streams: streams.collect(), mark, acknowledged_mark, ..Self::default() })
+    }
+
+    pub fn acknowledged_mark(&self) -> i64 {
+        self.acknowledged_mark
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.streams.is_empty() || self.outbox.is_none()
+    }
+
+    pub fn open(&mut self, id: TaskId, mark: i64) {
+        self.mark = mark;
+        self.streams.insert(
+            id,
+            Stream {
+                task: Unsettled { mark, acknowledged: 0, stored: 0, ended: false },
+                sent: 0,
+                in_line: false,
+            },
+        );
+    }
+
+    pub fn stored(&mut self, entry: &Entry) {
+        if let Some(stream) = self.streams.get_mut(&entry.task_id) {
+            (stream.task.stored, stream.task.ended) = (entry.seq, entry.is_last);
+            self.enqueue(entry.task_id);
+        }
+    }
+
+    /// For an acknowledgement of a report in flight: its task's mark, its number, and whether it is the last.
+    pub fn locate(&self, id: TaskId, seq: i32) -> Option<(i64, i32, bool)> {
+        let Stream { task, sent, .. } = self.streams.get(&id)?;
+        (task.acknowledged < seq && seq <= *sent).then_some((
+            task.mark,
+            seq,
+            task.ended && seq == task.stored,
+        ))
+    }
+
+    pub fn acknowledged(&mut self, id: TaskId, seq: i32) {
+        let (Some((mark, _, is_last)), Some(stream)) = (self.locate(id, seq), self.streams.get_mut(&id))
+        else {
+            return;
+        };
+        self.in_flight -= seq - std::mem::replace(&mut stream.task.acknowledged, seq);
+        self.acknowledged_mark = self.acknowledged_mark.max(mark);
+        if is_last {
+            self.streams.remove(&id);
+        } else {
+            self.enqueue(id);
+        }
+    }
+
+    pub fn detach(&mut self, store: &Store) -> JournalState {
+        self.outbox = None;
+        let open = self.streams.iter().map(|(&id, stream)| (id, stream.task.acknowledged)).collect();
+        JournalState { id: store.id, mark: self.mark, acknowledged_mark: self.acknowledged_mark, open }
+    }
+
+    pub fn attach(&mut self, outbox: Arc<Outbox>) {
+        (self.outbox, self.in_flight) = (Some(outbox), 0);
+        self.line = self.streams.keys().copied().collect();
+        for stream in self.streams.values_mut() {
+            (stream.sent, stream.in_line) = (stream.task.acknowledged, true);
+        }
+    }
+
+    pub fn send_ready(&mut self, store: &Store) -> rusqlite::Result<()> {
+        let Some(outbox) = &self.outbox else { return Ok(()) };
+        while self.in_flight < LINK_WINDOW
+            && let Some(&id) = self.line.front()
+        {
+            if let Some(stream) = self.streams.get_mut(&id) {
+                stream.in_line =
+                    stream.sent < stream.task.stored && stream.sent - stream.task.acknowledged < TASK_WINDOW;
+                if stream.in_line {
+                    outbox.push_json(Lane::Bulk, &store.frame(stream.task.mark, stream.sent + 1)?);
+                    stream.sent += 1;
+                    self.in_flight += 1;
+                    self.line.push_back(id);
+                }
+            }
+            self.line.pop_front();
+        }
+        Ok(())
+    }
+
+    fn enqueue(&mut self, id: TaskId) {
+        if self.streams.get_mut(&id).is_some_and(|stream| !std::mem::replace(&mut stream.in_line, true)) {
+            self.line.push_back(id);
+        }
+    }
+}
