@@ -1,1 +1,96 @@
-fn main() {}
+//! The `longarm` command.
+
+mod client;
+mod commands;
+mod database;
+mod logging;
+mod signals;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use commands::{account, call, device, serve, token, up};
+use etcetera::BaseStrategy;
+use longarm_device::Home;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A self-hosted MCP gateway to the coding agents and local models on your own computers.
+///
+/// State is kept in the platform's data folder, or in LONGARM_HOME.
+#[derive(Parser)]
+#[command(name = "longarm", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway and this computer in one process
+    Up(up::Up),
+    /// Run the gateway
+    Serve(serve::Serve),
+    /// Add, list, reset or remove accounts
+    Account(account::Account),
+    /// Create, list or revoke long-lived bearer tokens
+    Token(token::Token),
+    /// Print a one-use code that pairs a computer without a browser
+    PairingCode(account::PairingCode),
+    /// Pair this computer, say what it allows, and run its daemon
+    #[command(subcommand)]
+    Device(device::Device),
+    /// Call a tool, follow its task and stream the output
+    Call(call::Call),
+    /// Print the tool reference as Markdown
+    Tools,
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Up(command) => command.run().await?,
+            Self::Serve(command) => command.run().await?,
+            Self::Account(command) => command.run().await?,
+            Self::Token(command) => command.run().await?,
+            Self::PairingCode(command) => command.run().await?,
+            Self::Device(command) => command.run().await?,
+            Self::Call(command) => return command.run().await,
+            Self::Tools => print!("{}", longarm_gateway::tool_reference()),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn main() -> ExitCode {
+    longarm_machine::run_if_helper();
+    let command = Cli::parse().command;
+    logging::start();
+    // A daemon mostly waits for its children, and is smaller and quicker on one thread.
+    let mut builder = match command {
+        Command::Up(_) | Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let outcome = builder.enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("longarm: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn home() -> anyhow::Result<Home> {
+    let path = match std::env::var_os("LONGARM_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => PathBuf::from(path),
+        None => etcetera::base_strategy::choose_native_strategy()
+            .context("there is no home folder; set LONGARM_HOME")?
+            .data_dir()
+            .join("longarm"),
+    };
+    Home::open(&path)
+}

@@ -1,4 +1,6 @@
 //! Test doubles, and a harness that runs the real gateway and daemon.
 
+pub mod harness;
 pub mod model_servers;
+pub mod proxy;
 pub mod scripted_model;

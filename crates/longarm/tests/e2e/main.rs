@@ -1,1 +1,3 @@
 //! The real gateway and daemon, driven as users drive them.
+
+mod main_job;

@@ -1,0 +1,129 @@
+//! `longarm account` and `longarm pairing-code`.
+
+use anyhow::Context;
+use longarm_gateway::{
+    accounts::{self, codes},
+    db::PgPool,
+    stored_public_url,
+};
+
+use crate::database;
+
+#[derive(clap::Args)]
+pub struct Account {
+    #[command(flatten)]
+    database: database::Choice,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add an account
+    Add(Named),
+    /// List the accounts
+    List,
+    /// Replace an account's password, and revoke its tokens and apps
+    Reset(Named),
+    /// Delete an account and all that it owns
+    Remove { name: String },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    name: String,
+    /// Read the password from standard input; without this, a one-use link sets it
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+impl Account {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let password = match &self.action {
+            Action::Add(named) | Action::Reset(named) if named.password_stdin => Some(read_password()?),
+            _ => None,
+        };
+        self.database.visit(async |db| self.action.run(db, password.as_deref()).await).await
+    }
+}
+
+impl Action {
+    async fn run(&self, db: &PgPool, password: Option<&str>) -> anyhow::Result<()> {
+        match self {
+            Self::Add(Named { name, .. }) => {
+                let account = accounts::add(db, name, password).await?;
+                eprintln!("Added the account {}.", account.name);
+                offer_link(db, &account, password).await?;
+                eprintln!("Next: on a computer, run `longarm device pair {}`.", stored_public_url(db).await?);
+            }
+            Self::Reset(Named { name, .. }) => {
+                let account = accounts::named(db, name).await?;
+                accounts::reset(db, account.id, password).await?;
+                eprintln!(
+                    "Reset the account {}. Its apps must sign in again, and its tokens be made again.",
+                    account.name
+                );
+                offer_link(db, &account, password).await?;
+            }
+            Self::Remove { name } => {
+                let account = accounts::named(db, name).await?;
+                accounts::remove(db, account.id).await?;
+                eprintln!("Removed the account {}, with its devices, tokens and tasks.", account.name);
+            }
+            Self::List => {
+                let all = accounts::list(db).await?;
+                for account in &all {
+                    let password = if account.has_password { "" } else { "\tno password yet" };
+                    println!("{}\tadded {}{password}", account.name, account.created_at.date_naive());
+                }
+                if all.is_empty() {
+                    eprintln!("There are no accounts. Add one with `longarm account add NAME`.");
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn offer_link(db: &PgPool, account: &accounts::Account, password: Option<&str>) -> anyhow::Result<()> {
+    if password.is_none() {
+        eprintln!(
+            "This link sets its password. It works once, for {} hours:",
+            codes::SET_PASSWORD.lifetime.num_hours()
+        );
+        println!("{}", codes::password_link(db, &stored_public_url(db).await?, account.id).await?);
+    }
+    Ok(())
+}
+
+fn read_password() -> anyhow::Result<String> {
+    let text =
+        std::io::read_to_string(std::io::stdin()).context("cannot read the password; pipe it in as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}
+
+#[derive(clap::Args)]
+pub struct PairingCode {
+    #[command(flatten)]
+    database: database::Choice,
+    /// The account that the computer will belong to
+    #[arg(long, value_name = "NAME")]
+    account: String,
+}
+
+impl PairingCode {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let issue = async |db: &PgPool| {
+            println!(
+                "{}",
+                codes::issue(db, codes::PAIRING, accounts::named(db, &self.account).await?.id).await?
+            );
+            let (minutes, url) = (codes::PAIRING.lifetime.num_minutes(), stored_public_url(db).await?);
+            eprintln!(
+                "Next, within {minutes} minutes, on the computer: longarm device pair {url} --code CODE"
+            );
+            Ok(())
+        };
+        self.database.visit(issue).await
+    }
+}

@@ -1,0 +1,126 @@
+//! `longarm device`.
+
+mod agent;
+mod pair;
+
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use longarm_device::{Home, Options, config::Config, identity::Identity, status};
+use longarm_protocol::{Access, Inventory};
+pub use pair::host_name;
+
+use crate::signals;
+
+#[derive(clap::Subcommand)]
+pub enum Device {
+    /// Pair this computer with a gateway
+    Pair(pair::Pair),
+    /// Let callers work in a folder
+    Allow {
+        folder: PathBuf,
+        /// read: no changes; ask: you approve what leaves the sandbox; full: anything [default: ask]
+        #[arg(long, value_name = "LEVEL")]
+        access: Option<Access>,
+    },
+    /// Stop allowing a folder, and stop the work in it
+    Deny { folder: PathBuf },
+    /// Add or remove an agent that speaks ACP
+    #[command(subcommand)]
+    Agent(agent::Agent),
+    /// Run the daemon in the foreground
+    Run(DaemonFlags),
+    /// Show the pairing, the link, and what this computer offers
+    Status(DaemonFlags),
+    /// End the pairing, on the gateway and here
+    Unpair(pair::Unpair),
+}
+
+#[derive(clap::Args)]
+pub struct DaemonFlags {
+    /// Behave as on a system that has no sandbox
+    #[arg(long, env = "LONGARM_NO_SANDBOX", value_parser = BoolishValueParser::new())]
+    no_sandbox: bool,
+    /// Use only the agents and model servers that were added by hand
+    #[arg(long, env = "LONGARM_NO_DISCOVERY", value_parser = BoolishValueParser::new())]
+    no_discovery: bool,
+}
+
+impl DaemonFlags {
+    pub fn options(&self) -> Options {
+        Options { no_sandbox: self.no_sandbox, no_discovery: self.no_discovery }
+    }
+}
+
+impl Device {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let home = crate::home()?;
+        match self {
+            Self::Pair(command) => command.run(&home).await?,
+            Self::Allow { folder, access } => {
+                let (path, access) = Config::edit(&home, |config| config.allow(&home, &folder, access))?;
+                println!("Allowed {} at the level {access}. {}", path.display(), when_it_holds(&home)?);
+            }
+            Self::Deny { folder } => {
+                let path = Config::edit(&home, |config| config.deny(&folder))?;
+                println!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
+            }
+            Self::Agent(command) => command.run(&home)?,
+            Self::Run(flags) => {
+                let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
+                println!(
+                    "Running as {:?}, for {} on {}",
+                    identity.paired.name, identity.paired.account, identity.gateway
+                );
+                print!("{}", describe(&longarm_device::inventory(&home, &flags.options()).await));
+                longarm_device::run(home, identity, flags.options(), stop).await?;
+            }
+            Self::Status(flags) => {
+                match Identity::load(&home)? {
+                    Some(Identity { gateway, paired }) => println!(
+                        "  Paired    as {:?} ({}), for {} on {gateway}",
+                        paired.name, paired.device_id, paired.account
+                    ),
+                    None => println!("  Paired    no; run `longarm device pair URL`"),
+                }
+                println!(
+                    "  Daemon    {}",
+                    status::link(&home)?.unwrap_or("not running; start it with `longarm device run`".into())
+                );
+                print!("{}", describe(&longarm_device::inventory(&home, &flags.options()).await));
+            }
+            Self::Unpair(command) => command.run(&home).await?,
+        }
+        Ok(())
+    }
+}
+
+/// What to say after a change to the config.
+fn when_it_holds(home: &Home) -> anyhow::Result<&'static str> {
+    Ok(match status::link(home)? {
+        Some(_) => "The running daemon follows at once.",
+        None => "Next: start the daemon with `longarm device run`.",
+    })
+}
+
+/// What this computer offers, as lines of a table.
+pub fn describe(inventory: &Inventory) -> String {
+    let folders: Vec<_> =
+        inventory.folders.iter().map(|folder| format!("{} ({})", folder.path, folder.access)).collect();
+    let rows = [
+        ("Folders", folders.join("\n            "), "none; allow one with `longarm device allow FOLDER`"),
+        (
+            "Agents",
+            inventory.agents.join(", "),
+            "none found; install Codex, Claude Code, OpenCode or Gemini CLI, or see `longarm device agent`",
+        ),
+        ("Models", inventory.model_servers.join(", "), ""),
+        ("MCP", inventory.mcp_servers.join(", "), ""),
+        ("Sandbox", inventory.sandbox.clone(), ""),
+        ("Problem", inventory.problem.clone().unwrap_or_default(), ""),
+    ];
+    let shown = rows
+        .iter()
+        .map(|(label, value, otherwise)| (label, if value.is_empty() { *otherwise } else { value }));
+    shown.filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("  {label:<10}{text}\n")).collect()
+}

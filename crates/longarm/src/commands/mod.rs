@@ -1,0 +1,8 @@
+//! One module for each command. What a script would capture goes to standard output, and advice to standard error.
+
+pub mod account;
+pub mod call;
+pub mod device;
+pub mod serve;
+pub mod token;
+pub mod up;

@@ -1,0 +1,52 @@
+//! Which database a command uses: the one named, or else the embedded one.
+
+use longarm_gateway::db::{self, PgPool};
+use longarm_postgres::Embedded;
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// The PostgreSQL database; DATABASE_URL works too [default: one that Longarm runs itself]
+    #[arg(long, global = true, env = "LONGARM_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+}
+
+pub struct Database {
+    pub pool: PgPool,
+    embedded: Option<Embedded>,
+}
+
+impl Choice {
+    /// For a gateway, which keeps the embedded server running.
+    pub async fn serve(&self) -> anyhow::Result<Database> {
+        self.open(async |folder| Embedded::serve(folder).await).await
+    }
+
+    /// Does `work` on the database, whether or not a gateway is running on it.
+    pub async fn visit<T>(&self, work: impl AsyncFnOnce(&PgPool) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let database = self.open(async |folder| Embedded::visit(folder).await).await?;
+        let outcome = work(&database.pool).await;
+        database.pool.close().await;
+        database.close().await;
+        outcome
+    }
+
+    async fn open(
+        &self,
+        embed: impl AsyncFnOnce(&std::path::Path) -> anyhow::Result<Embedded>,
+    ) -> anyhow::Result<Database> {
+        let named = self.database_url.clone().or_else(|| std::env::var("DATABASE_URL").ok());
+        if let Some(url) = named.filter(|url| !url.is_empty()) {
+            return Ok(Database { pool: db::open(&url).await?, embedded: None });
+        }
+        let embedded = embed(&crate::home()?.path().join("postgres")).await?;
+        Ok(Database { pool: db::open(embedded.url()).await?, embedded: Some(embedded) })
+    }
+}
+
+impl Database {
+    pub async fn close(self) {
+        if let Some(embedded) = self.embedded {
+            embedded.stop().await;
+        }
+    }
+}

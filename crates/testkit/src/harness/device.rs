@@ -1,0 +1,80 @@
+//! A paired computer: a home folder, a project folder in it, and `longarm device run`.
+
+use std::path::PathBuf;
+
+use super::{ACCOUNT, Gateway, Home, Process, binary};
+
+pub struct Device {
+    pub id: String,
+    /// Allowed at `ask`.
+    pub folder: PathBuf,
+    /// Of `device run`. Change them before [`Self::start`].
+    pub flags: Vec<&'static str>,
+    pub process: Option<Process>,
+    pub home: Home,
+}
+
+impl Device {
+    /// Pairs with [`ACCOUNT`], allows the folder and adds the agent `scripted`. The daemon is not started.
+    pub async fn pair(gateway: &Gateway, name: &str) -> Self {
+        Self::pair_through(&gateway.url, gateway, ACCOUNT, name).await
+    }
+
+    /// The same for any account, reaching the gateway at `url`.
+    pub async fn pair_through(url: &str, gateway: &Gateway, account: &str, name: &str) -> Self {
+        let home = Home::default();
+        let code = gateway.home.run(&["pairing-code", "--account", account]).await;
+        home.run(&["device", "pair", url, "--name", name, "--code", &code]).await;
+        let identity: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(home.state().join("device/identity.json")).unwrap())
+                .unwrap();
+        let (id, folder) = (super::text(&identity["device_id"]), home.path().join("project"));
+        std::fs::create_dir(&folder).unwrap();
+        let device = Self { id, folder, flags: vec!["--no-discovery", "--no-sandbox"], process: None, home };
+        device.allow("ask").await;
+        device
+            .add_scripted_agent(
+                "scripted",
+                &["--state", device.home.path().join("conversations").to_str().unwrap()],
+            )
+            .await;
+        device
+    }
+
+    pub async fn add_scripted_agent(&self, name: &str, flags: &[&str]) {
+        self.home
+            .run(
+                &[&["device", "agent", "add", name, "--", binary("scripted-agent").to_str().unwrap()], flags]
+                    .concat(),
+            )
+            .await;
+    }
+
+    pub async fn allow(&self, access: &str) {
+        self.home.run(&["device", "allow", self.folder.to_str().unwrap(), "--access", access]).await;
+    }
+
+    pub fn start(&mut self) {
+        self.process = Some(self.home.spawn(&[&["device", "run"], &self.flags[..]].concat()));
+    }
+
+    pub fn daemon(&mut self) -> &mut Process {
+        self.process.as_mut().expect("the daemon was started")
+    }
+
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
+        self.daemon().kill().await;
+    }
+
+    /// The lines of a file in the folder; none if it is missing.
+    pub fn lines(&self, file: &str) -> Vec<String> {
+        std::fs::read_to_string(self.folder.join(file)).unwrap_or_default().lines().map(Into::into).collect()
+    }
+
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+}
