@@ -33,6 +33,8 @@ pub struct Daemon {
     pub policy: Policy,
     pub journal: Journal,
     pub runner: Runner,
+    pub sandbox: Option<longarm_machine::sandbox::Sandbox>,
+    pub terminals: crate::commands::Terminals,
     pub inventory: watch::Sender<Inventory>,
     pub agents: Agents,
     limits: Mutex<DeviceLimits>,
@@ -53,7 +55,7 @@ impl Daemon {
         let mut changes = self.policy.changes();
         loop {
             let _ = timeout(DISCOVERY_INTERVAL, changes.changed()).await;
-            let new = inventory::take(&self.policy.rules(), &self.options).await;
+            let new = inventory::take(&self.home, &self.policy.rules(), &self.options).await;
             self.inventory.send_if_modified(|known| std::mem::replace(known, new.clone()) != new);
         }
     }
@@ -82,14 +84,17 @@ pub async fn run(
     let daemon = Arc::new(Daemon {
         id: identity.paired.device_id,
         journal: Journal::open(&home.device("journal.db"), identity.paired.device_id)?,
-        inventory: watch::Sender::new(inventory::take(&policy.rules(), &options).await),
+        inventory: watch::Sender::new(inventory::take(&home, &policy.rules(), &options).await),
         runner: Runner::default(),
+        sandbox: crate::sandbox::find(&home, &options).await.ok(),
+        terminals: Default::default(),
         agents: Agents::default(),
         limits: Mutex::default(),
         home,
         options,
         policy,
     });
+    crate::sandbox::tidy(&daemon);
     let stopping = async {
         stop.cancelled().await;
         daemon.runner.shut_down().await;

@@ -22,6 +22,8 @@ pub fn task(operation: &Operation) -> Result<Work> {
         // Files and git.
         //
         // Commands and local MCP servers.
+        ShellRun::NAME => work(operation, crate::commands::shell_run),
+        TaskInput::NAME => work(operation, crate::commands::type_in),
         //
         // Local models.
         //

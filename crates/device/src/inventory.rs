@@ -6,10 +6,10 @@ use crate::{Home, Options, agents, policy::Rules};
 
 /// What a daemon started with `options` would offer now.
 pub async fn inventory(home: &Home, options: &Options) -> Inventory {
-    take(&Rules::load(home), options).await
+    take(home, &Rules::load(home), options).await
 }
 
-pub async fn take(rules: &Rules, options: &Options) -> Inventory {
+pub async fn take(home: &Home, rules: &Rules, options: &Options) -> Inventory {
     let folders = rules
         .config
         .folders
@@ -22,7 +22,7 @@ pub async fn take(rules: &Rules, options: &Options) -> Inventory {
         agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
         model_servers: Vec::new(),
         mcp_servers: Vec::new(),
-        sandbox: "none".into(),
+        sandbox: crate::sandbox::describe(home, options).await,
         problem: rules.problem.clone(),
     }
 }

@@ -1,6 +1,7 @@
 //! The daemon on a paired computer: link, journal, policy and the tools that run there.
 
 mod agents;
+mod commands;
 pub mod config;
 mod daemon;
 mod dispatch;
@@ -11,6 +12,8 @@ mod journal;
 mod link;
 mod policy;
 mod query;
+mod sandbox;
+pub mod standing;
 pub mod status;
 mod tasks;
 mod workspaces;

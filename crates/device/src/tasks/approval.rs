@@ -1,13 +1,13 @@
 //! Asking a person, for any task. The question goes up in the task's reports, so it survives a restart of the gateway.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use longarm_protocol::{Approval, ApprovalId, Decision, Note, Result, budget, refuse};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Job;
-use crate::journal::Change;
+use crate::standing;
 
 const MAX_SUMMARY_WEIGHT: usize = 600;
 
@@ -21,6 +21,25 @@ pub struct Ask {
     pub detail: String,
     /// What `allow_always` would cover in this workspace, in words that identify it exactly, such as "the command `make`".
     pub always: Option<String>,
+}
+
+impl Ask {
+    pub fn to_run(line: &str, folder: &Path) -> Self {
+        Self {
+            summary: format!("Run without a sandbox: {line}"),
+            detail: format!("Run in {}, without a sandbox:\n\n{line}", folder.display()),
+            always: Some(format!("the command `{line}`, without a sandbox")),
+        }
+    }
+
+    /// `wanted_by` ends the sentence "It is wanted by …".
+    pub fn to_reach(host: &str, wanted_by: &str) -> Self {
+        Self {
+            summary: format!("Connect to {host}"),
+            detail: format!("Let the sandbox send to and receive from {host}. It is wanted by {wanted_by}"),
+            always: Some(format!("the host {host}")),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -51,13 +70,7 @@ impl Job {
             );
         }
         let _turn = self.approvals.turn.lock().await;
-        let (journal, standing) = (
-            &self.daemon.journal,
-            format!("allowed always in {}", self.workspace_path.as_deref().unwrap_or_default()),
-        );
-        if let Some(always) = &ask.always
-            && journal.get::<bool>(&standing, always).await?.is_some()
-        {
+        if ask.always.as_ref().is_some_and(|always| self.is_always_allowed(always)) {
             return Ok(());
         }
 
@@ -86,9 +99,7 @@ impl Job {
         };
         self.note(Note { title: format!("{verdict}: {summary}"), diff: None });
         match (decision, ask.always) {
-            (Some(Decision::AllowAlways), Some(always)) => {
-                journal.write(vec![Change::put(standing, always, &true)]).await
-            }
+            (Some(Decision::AllowAlways), Some(always)) => self.allow_always(always).await,
             (Some(Decision::Allow | Decision::AllowAlways), _) => {}
             (Some(Decision::Deny), _) => {
                 refuse!(NotAllowed, "The user denied this, so do not try it again unless they ask: {summary}")
@@ -99,6 +110,21 @@ impl Job {
             ),
         }
         Ok(())
+    }
+
+    /// A list that cannot be read allows nothing.
+    fn is_always_allowed(&self, what: &str) -> bool {
+        let workspace = self.workspace_path.as_deref().unwrap_or_default();
+        standing::load(&self.daemon.home)
+            .is_ok_and(|all| all.get(workspace).is_some_and(|it| it.contains(what)))
+    }
+
+    async fn allow_always(&self, what: String) {
+        let (home, workspace) = (self.daemon.home.clone(), self.workspace_path.clone().unwrap_or_default());
+        let store = move || standing::edit(&home, |all| all.entry(workspace).or_default().insert(what));
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(store).await {
+            self.note(Note { title: format!("Allowed only this once: {error}"), diff: None });
+        }
     }
 
     pub(super) fn decide(&self, id: ApprovalId, decision: Decision) {

@@ -29,6 +29,8 @@ fn entries() -> Vec<Entry> {
         // Files and git.
         //
         // Commands and local MCP servers.
+        Entry::new(Acts, Shares::Task, super::commands::run).scope(Scope::Shell),
+        Entry::new(Acts, Shares::Task, super::commands::input).scope(Scope::Shell),
         //
         // Local models.
         //

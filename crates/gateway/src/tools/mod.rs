@@ -4,6 +4,7 @@ mod agents;
 mod arguments;
 mod call;
 mod catalogue;
+mod commands;
 mod devices;
 mod entry;
 mod plan;

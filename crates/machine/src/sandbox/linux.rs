@@ -108,9 +108,9 @@ impl Sandbox {
     }
 
     async fn try_out(&self) -> io::Result<()> {
-        let workspace = self.0.folder.join("trial");
-        fs::create_dir_all(&workspace)?;
-        let launch = Launch::new("/bin/sh", Environment::new(), &workspace).args(["-c", ":"]);
+        let trial = tempfile::tempdir_in(&self.0.folder)?;
+        let workspace = trial.path();
+        let launch = Launch::new("/bin/sh", Environment::new(), workspace).args(["-c", ":"]);
         let confinement = Confinement::new(workspace, Arc::new(|_| Box::pin(async { false })));
         let (launch, _guard) = self.confine(launch, confinement).await?;
         let mut said = String::new();
@@ -119,7 +119,9 @@ impl Sandbox {
             async {}
         };
         let command = Command::start(&launch).await?;
-        match command.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await? {
+        let ending = command.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
+        fs::remove_dir(self.cache_of(workspace)?)?;
+        match ending {
             Ending::Exited(0) => Ok(()),
             _ => Err(io::Error::other(said.trim())),
         }
@@ -179,6 +181,11 @@ impl Sandbox {
         Ok((wrapped, Guard::start(door, view, protection, gate)))
     }
 
+    /// Removes the stand-ins that a killed daemon left in a workspace.
+    pub fn tidy(&self, workspace: &Path) {
+        Protection::of(workspace, Worktree::of(workspace).as_ref()).adopt_leftovers();
+    }
+
     /// Each project has its own, so that one cannot plant a package or a setting for another.
     fn cache_of(&self, project: &Path) -> io::Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
@@ -202,6 +209,14 @@ fn environment_inside(mut env: Environment) -> Environment {
     set("NO_PROXY", "localhost,127.0.0.1,::1");
     set("no_proxy", "localhost,127.0.0.1,::1");
     set("NODE_USE_ENV_PROXY", "1");
+    // Package managers would give up long before a person has approved their host.
+    for name in ["CARGO_HTTP_TIMEOUT", "PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT"] {
+        set(name, "900");
+    }
+    set("npm_config_fetch_timeout", "900000");
+    // This would ask for a host that the command has no need of.
+    set("npm_config_update_notifier", "false");
+    set("PIP_DISABLE_PIP_VERSION_CHECK", "1");
     set("GIT_CONFIG_GLOBAL", &format!("{}/gitconfig", inside::SHARED));
     set("TMPDIR", "/tmp");
     env

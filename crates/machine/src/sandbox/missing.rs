@@ -15,6 +15,10 @@ impl Sandbox {
         Err("only Linux has a sandbox".to_owned())
     }
 
+    pub fn tidy(&self, _workspace: &Path) {
+        match self.0 {}
+    }
+
     pub async fn confine(&self, _launch: Launch, _confinement: Confinement) -> io::Result<(Launch, Guard)> {
         match self.0 {}
     }

@@ -4,12 +4,14 @@
 //! argument's. The gateway adds the arguments that many tools share, such as `retry_token` and `device_name`.
 
 mod agents;
+mod commands;
 mod devices;
 mod sessions;
 mod tasks;
 mod workspaces;
 
 pub use agents::*;
+pub use commands::*;
 pub use devices::*;
 pub use sessions::*;
 pub use tasks::*;

@@ -1,6 +1,7 @@
 //! `longarm device`.
 
 mod agent;
+mod approvals;
 mod pair;
 
 use std::path::PathBuf;
@@ -28,6 +29,9 @@ pub enum Device {
     /// Add or remove an agent that speaks ACP
     #[command(subcommand)]
     Agent(agent::Agent),
+    /// List or forget what was allowed for always
+    #[command(subcommand)]
+    Approvals(approvals::Approvals),
     /// Run the daemon in the foreground
     Run(DaemonFlags),
     /// Show the pairing, the link, and what this computer offers
@@ -66,6 +70,7 @@ impl Device {
                 println!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
             }
             Self::Agent(command) => command.run(&home)?,
+            Self::Approvals(command) => command.run(&home)?,
             Self::Run(flags) => {
                 let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
                 println!(

@@ -80,15 +80,7 @@ impl Protection {
     /// The mounts that are needed as the files stand now, each folder before what it holds.
     pub fn covers(&mut self, view: &View) -> io::Result<BTreeMap<PathBuf, Cover>> {
         let mut covers = BTreeMap::new();
-        let mut paths = self.paths.clone();
-        for git in &self.git_folders {
-            if git.symlink_metadata().is_ok_and(|found| found.is_dir()) && !is_stand_in(git) {
-                paths.extend(in_git_folder().map(|(name, shape)| (git.join(name), Some(shape))));
-            } else {
-                paths.push((git.clone(), (git.parent() == Some(&self.workspace)).then_some(Shape::Folder)));
-            }
-        }
-        for (path, shape) in paths {
+        for (path, shape) in self.paths_now() {
             if !self.exempt.contains(&path) {
                 self.protect(view, path, shape, &mut covers)?;
             }
@@ -106,6 +98,27 @@ impl Protection {
             }
         }
         Ok(covers)
+    }
+
+    /// Takes over the stand-ins that exist, so that they go when this is dropped.
+    pub fn adopt_leftovers(mut self) {
+        for (path, shape) in self.paths_now() {
+            if let Some(shape) = shape.filter(|_| is_stand_in(&path)) {
+                let _ = self.stand_ins.hold(&path, shape);
+            }
+        }
+    }
+
+    fn paths_now(&self) -> Vec<(PathBuf, Option<Shape>)> {
+        let mut paths = self.paths.clone();
+        for git in &self.git_folders {
+            if git.symlink_metadata().is_ok_and(|found| found.is_dir()) && !is_stand_in(git) {
+                paths.extend(in_git_folder().map(|(name, shape)| (git.join(name), Some(shape))));
+            } else {
+                paths.push((git.clone(), (git.parent() == Some(&self.workspace)).then_some(Shape::Folder)));
+            }
+        }
+        paths
     }
 
     /// Covers a path, each link on the way to it, and the folders above, which could be renamed otherwise.

@@ -1,0 +1,46 @@
+//! Whether this computer has a sandbox, and what the rules make of it for one workspace.
+
+use longarm_machine::{
+    proxy,
+    sandbox::{Confinement, Sandbox},
+};
+use longarm_protocol::{Access, Result};
+use tokio::sync::OnceCell;
+
+use crate::{Home, Options, daemon::Daemon, policy::Workspace};
+
+/// The sandbox, or why there is none.
+pub async fn find(home: &Home, options: &Options) -> Result<Sandbox, String> {
+    // Trying it out takes several processes, and the inventory asks again and again.
+    static PROBED: OnceCell<Result<Sandbox, String>> = OnceCell::const_new();
+    if options.no_sandbox {
+        return Err("turned off by --no-sandbox".into());
+    }
+    PROBED.get_or_init(|| Sandbox::probe(home.path())).await.clone()
+}
+
+pub async fn describe(home: &Home, options: &Options) -> String {
+    match find(home, options).await {
+        Ok(_) => "bubblewrap".into(),
+        Err(reason) => format!("none ({reason}), so at the level ask a person approves each command"),
+    }
+}
+
+/// Confines to the workspace. A folder in it that is allowed only for reading stays read-only.
+pub fn confinement(daemon: &Daemon, workspace: &Workspace, ask: proxy::Ask) -> Result<Confinement> {
+    let mut confinement = Confinement::new(workspace.open()?.path(), ask);
+    let rules = daemon.policy.rules();
+    let read_only = rules.config.folders.iter().filter(|(_, access)| **access == Access::Read);
+    let inside =
+        read_only.map(|(path, _)| path).filter(|path| path.starts_with(&workspace.path) && path.exists());
+    confinement.readable.extend(inside.cloned());
+    Ok(confinement)
+}
+
+/// Removes what the sandboxes of a killed daemon left in the allowed folders.
+pub fn tidy(daemon: &Daemon) {
+    if let Some(sandbox) = &daemon.sandbox {
+        let rules = daemon.policy.rules();
+        rules.config.folders.keys().for_each(|folder| sandbox.tidy(folder));
+    }
+}

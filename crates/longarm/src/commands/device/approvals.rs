@@ -1,0 +1,56 @@
+//! `longarm device approvals`.
+
+use longarm_device::{Home, standing};
+
+#[derive(clap::Subcommand)]
+pub enum Approvals {
+    /// Show what was allowed for always
+    List,
+    /// Ask again about what was allowed for always
+    Forget {
+        /// Only the approvals whose folder or description holds this text
+        #[arg(required_unless_present = "all")]
+        text: Option<String>,
+        /// Every one
+        #[arg(long, conflicts_with = "text")]
+        all: bool,
+    },
+}
+
+impl Approvals {
+    pub fn run(self, home: &Home) -> anyhow::Result<()> {
+        match self {
+            Self::List => {
+                let standing = standing::load(home)?;
+                if standing.is_empty() {
+                    println!("Nothing is allowed for always.");
+                }
+                for (folder, allowed) in standing {
+                    println!("{}", if folder.is_empty() { "This computer" } else { &folder });
+                    allowed.iter().for_each(|what| println!("  {}", printable(what)));
+                }
+            }
+            Self::Forget { text, .. } => {
+                let text = text.unwrap_or_default();
+                let forgotten: Vec<_> = standing::edit(home, |standing| {
+                    let text = &text;
+                    let matching = standing.iter_mut().flat_map(|(folder, allowed)| {
+                        allowed.extract_if(.., move |what| folder.contains(text) || what.contains(text))
+                    });
+                    matching.collect()
+                })?;
+                anyhow::ensure!(
+                    text.is_empty() || !forgotten.is_empty(),
+                    "no approval holds {text:?}; `longarm device approvals list` shows them"
+                );
+                forgotten.iter().for_each(|what| println!("Forgot {}", printable(what)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A caller wrote the text, and must not steer the terminal with it.
+fn printable(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_debug().to_string() } else { it.into() }).collect()
+}
