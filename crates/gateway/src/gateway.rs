@@ -16,6 +16,7 @@ use crate::{
     devices::{Device, Links},
     grants::Caller,
     http,
+    outbound::Outbound,
     peers::Peer,
     relay::Relay,
     secret, settings, signals, sweeper,
@@ -36,6 +37,7 @@ pub struct State {
     pub db: PgPool,
     pub(crate) started_at: chrono::DateTime<chrono::Utc>,
     pub(crate) caches: Caches,
+    pub(crate) outbound: Outbound,
     pub(crate) links: Links,
     pub(crate) relay: Option<Relay>,
     pub(crate) watchers: Watchers,
@@ -113,6 +115,7 @@ impl Gateway {
         let gateway = Self(Arc::new(State {
             call_rate: NonZeroU32::new(settings.limits.rate_limit)
                 .map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            outbound: Outbound::new(settings.allow_private_host.clone()),
             settings,
             public_url,
             db,

@@ -15,6 +15,7 @@ pub fn router(gateway: Gateway) -> Router {
     Router::new()
         .merge(mcp::routes(&gateway))
         .merge(devices::routes())
+        .merge(crate::web::routes(&gateway))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .with_state(gateway)

@@ -10,6 +10,7 @@ pub mod grants;
 mod http;
 mod mcp;
 mod names;
+pub mod outbound;
 mod peers;
 mod relay;
 mod secret;
@@ -19,6 +20,7 @@ mod signals;
 mod sweeper;
 mod tasks;
 mod tools;
+mod web;
 mod workspaces;
 mod writer;
 

@@ -22,6 +22,9 @@ pub struct Settings {
     /// A web origin, besides our own, whose pages may call /mcp
     #[arg(long, env = "LONGARM_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     pub allow_origin: Vec<Url>,
+    /// A private or plain-HTTP host that the gateway may fetch from and notify
+    #[arg(long, env = "LONGARM_ALLOW_PRIVATE_HOST", value_name = "HOST[:PORT]", value_delimiter = ',')]
+    pub allow_private_host: Vec<String>,
     #[command(flatten)]
     pub limits: Limits,
 }

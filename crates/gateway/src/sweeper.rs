@@ -42,6 +42,7 @@ async fn tidy(gateway: &Gateway) -> Result<()> {
     tasks::delete_finished_before(&gateway.db, ago(limits.keep_tasks_days)).await?;
     audit::delete_before(&gateway.db, ago(limits.keep_audit_days)).await?;
     accounts::codes::delete_expired(&gateway.db).await?;
+    crate::web::delete_expired(&gateway.db).await?;
     if let Some(rate) = &gateway.call_rate {
         rate.retain_recent();
     }

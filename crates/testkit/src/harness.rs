@@ -1,5 +1,6 @@
 //! Runs the real binary, as gateway and as daemon, on real PostgreSQL.
 
+mod browser;
 mod client;
 mod database;
 mod device;
@@ -8,6 +9,7 @@ mod program;
 
 use std::time::{Duration, Instant};
 
+pub use browser::{Browser, Page};
 pub use client::{Client, code, text};
 pub use database::Database;
 pub use device::Device;

@@ -8,7 +8,7 @@ use crate::secret;
 
 #[derive(Clone, Copy)]
 pub struct Purpose {
-    prefix: &'static str,
+    pub(crate) prefix: &'static str,
     pub lifetime: TimeDelta,
 }
 
@@ -31,6 +31,15 @@ pub async fn issue(db: &PgPool, purpose: Purpose, account: AccountId) -> Result<
 
 pub async fn password_link(db: &PgPool, public_url: &str, account: AccountId) -> Result<String> {
     Ok(format!("{public_url}/set-password?code={}", issue(db, SET_PASSWORD, account).await?))
+}
+
+/// The name of the account that a code is for, leaving the code unused.
+pub(crate) async fn account_name(db: &PgPool, purpose: Purpose, code: &str) -> Result<Option<String>> {
+    let find = sqlx::query_scalar(
+        "SELECT name FROM one_use_codes JOIN accounts ON id = account_id
+         WHERE code_hash = $1 AND purpose = $2 AND expires_at > now()",
+    );
+    Ok(find.bind(secret::hash(code.trim())).bind(purpose.prefix).fetch_optional(db).await?)
 }
 
 /// Uses the code up. Run it in the transaction that acts on it, so that a failure leaves it unused.

@@ -1,5 +1,6 @@
 //! Accounts: one person each, owning everything else.
 
+pub(crate) mod attempts;
 pub mod codes;
 pub mod password;
 
@@ -56,6 +57,37 @@ pub async fn list(db: &PgPool) -> Result<Vec<Account>> {
     Ok(sqlx::query_as(concat!("SELECT ", columns!(), " FROM accounts ORDER BY id")).fetch_all(db).await?)
 }
 
+/// The account of that name and its password's hash, if it has a password.
+pub(crate) async fn with_password(db: &PgPool, name: &str) -> Result<Option<(AccountId, String)>> {
+    let find =
+        sqlx::query_as("SELECT id, password FROM accounts WHERE name_key = $1 AND password IS NOT NULL");
+    Ok(find.bind(names::key(names::checked("account's name", name)?)).fetch_optional(db).await?)
+}
+
+/// Sets the password of the link's account, and voids its other links. A refused password leaves the link unused.
+pub(crate) async fn set_password_by_link(
+    db: &PgPool,
+    code: &str,
+    password: &str,
+) -> Result<Option<AccountId>> {
+    let password = password::hash(password).await?;
+    let mut transaction = db.begin().await?;
+    let Some(account) = codes::redeem(&mut *transaction, codes::SET_PASSWORD, code).await? else {
+        return Ok(None);
+    };
+    sqlx::query(
+        "WITH voided AS (DELETE FROM one_use_codes WHERE account_id = $1 AND purpose = $3)
+         UPDATE accounts SET password = $2 WHERE id = $1",
+    )
+    .bind(account)
+    .bind(password)
+    .bind(codes::SET_PASSWORD.prefix)
+    .execute(&mut *transaction)
+    .await?;
+    transaction.commit().await?;
+    Ok(Some(account))
+}
+
 /// Replaces or clears the password, and revokes everything that the old one could have granted.
 pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> Result<()> {
     let password = match password {
@@ -65,6 +97,8 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
     let mut transaction = db.begin().await?;
     sqlx::query(
         "WITH revoked AS (UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
+              signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1),
+              forgotten AS (DELETE FROM known_browsers WHERE account_id = $1),
               voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
          UPDATE accounts SET password = $2 WHERE id = $1",
     )

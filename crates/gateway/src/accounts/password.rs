@@ -1,6 +1,9 @@
 //! Password hashing.
 
-use argon2::{Argon2, password_hash::PasswordHasher};
+use argon2::{
+    Argon2,
+    password_hash::{PasswordHasher, PasswordVerifier},
+};
 use longarm_protocol::{Result, refuse};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
@@ -14,6 +17,18 @@ pub(crate) async fn hash(password: &str) -> Result<String> {
     let hashed =
         with_argon2(password, |argon2, password| argon2.hash_password(password).map(|hash| hash.to_string()));
     Ok(hashed.await.expect("the default parameters and a random salt are valid"))
+}
+
+/// With nothing stored it takes as long, so that the time tells nobody which accounts exist.
+pub(crate) async fn matches(password: &str, stored: Option<String>) -> bool {
+    with_argon2(password, move |argon2, password| match stored {
+        Some(stored) => argon2.verify_password(password, stored.as_str()).is_ok(),
+        None => {
+            let _ = std::hint::black_box(argon2.hash_password(password));
+            false
+        }
+    })
+    .await
 }
 
 /// Each hash takes 19 MB and a core for some milliseconds, so few run at once, and none on the runtime's threads.

@@ -1,3 +1,4 @@
 //! The real gateway and daemon, driven as users drive them.
 
 mod main_job;
+mod sign_in;

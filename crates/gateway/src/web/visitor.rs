@@ -1,0 +1,69 @@
+//! What is known of a request before anyone has signed in: its network, its browser and its cookies.
+
+use std::net::{IpAddr, SocketAddr};
+
+use axum::{
+    extract::{ConnectInfo, FromRequestParts},
+    http::{header::USER_AGENT, request::Parts},
+    response::{IntoResponse, Response},
+};
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
+use chrono::TimeDelta;
+
+use crate::Gateway;
+
+pub struct Visitor {
+    pub address: IpAddr,
+    pub user_agent: String,
+    /// Return it in the response, for changes to reach the browser.
+    pub cookies: CookieJar,
+    secure: bool,
+}
+
+impl FromRequestParts<Gateway> for Visitor {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
+        let client = ConnectInfo::<SocketAddr>::from_request_parts(parts, gateway).await;
+        let user_agent = parts.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
+        Ok(Self {
+            address: client.map_err(IntoResponse::into_response)?.ip().to_canonical(),
+            user_agent: user_agent.unwrap_or_default().chars().take(300).collect(),
+            cookies: CookieJar::from_headers(&parts.headers),
+            secure: gateway.public_url.starts_with("https:"),
+        })
+    }
+}
+
+impl Visitor {
+    /// The subject of a rate limit. One IPv6 subscriber has a whole /64.
+    pub fn network(&self) -> String {
+        let prefix = if self.address.is_ipv4() { 32 } else { 64 };
+        ipnet::IpNet::new_assert(self.address, prefix).trunc().to_string()
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies.get(&self.full_name(name)).map(Cookie::value)
+    }
+
+    /// A cookie that scripts cannot read. It is `Lax` because apps send people here from their own sites.
+    pub fn set_cookie(&mut self, name: &str, value: String, lifetime: TimeDelta) {
+        let lifetime = lifetime.to_std().unwrap_or_default().try_into().unwrap_or_default();
+        let cookie = Cookie::build((self.full_name(name), value))
+            .path("/")
+            .http_only(true)
+            .secure(self.secure)
+            .same_site(SameSite::Lax)
+            .max_age(lifetime);
+        self.cookies = std::mem::take(&mut self.cookies).add(cookie);
+    }
+
+    pub fn remove_cookie(&mut self, name: &str) {
+        self.set_cookie(name, String::new(), TimeDelta::zero());
+    }
+
+    /// The `__Host-` prefix keeps a sibling domain from planting one.
+    fn full_name(&self, name: &str) -> String {
+        format!("{}longarm_{name}", if self.secure { "__Host-" } else { "" })
+    }
+}
