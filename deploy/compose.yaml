@@ -50,6 +50,7 @@ services:
       LONGARM_PUBLIC_URL: https://${LONGARM_DOMAIN:?set it to this server's name in deploy/.env}
       LONGARM_DATABASE_URL_FILE: /secrets/database-url
       LONGARM_FIRST_ACCOUNT: ${LONGARM_FIRST_ACCOUNT:-owner}
+      LONGARM_LOG_CALLS: ${LONGARM_LOG_CALLS:-true}
       # The gateway publishes no port, so Caddy is the only client that it has.
       LONGARM_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     volumes:

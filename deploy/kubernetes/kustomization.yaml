@@ -22,6 +22,7 @@ configMapGenerator:
       # Narrow this to the addresses of the ingress controller's pods.
       - LONGARM_TRUSTED_PROXIES=10.0.0.0/8
       - LONGARM_METRICS_LISTEN=0.0.0.0:8751
+      - LONGARM_LOG_CALLS=true
       - LONGARM_LOG_FORMAT=json
 
 replacements:

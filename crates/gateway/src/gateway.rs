@@ -44,6 +44,7 @@ pub struct State {
     pub(crate) admissions: Admissions,
     pub(crate) recorder: Recorder,
     pub(crate) audit: audit::Log,
+    pub(crate) observer: crate::observe::Observer,
     pub(crate) call_rate: Option<DefaultKeyedRateLimiter<AccountId>>,
     pub(crate) stopping: CancellationToken,
 }
@@ -113,6 +114,7 @@ impl Gateway {
         let (admissions, admitter) = Admissions::new();
         let (recorder, reports) = Recorder::new();
         let gateway = Self(Arc::new(State {
+            observer: crate::observe::Observer::start(&settings.monitoring)?,
             call_rate: NonZeroU32::new(settings.limits.rate_limit)
                 .map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             outbound: Outbound::new(settings.allow_private_host.clone()),

@@ -8,6 +8,7 @@ use axum::{
     routing::get,
 };
 use longarm_protocol::{Code, Error};
+use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 
 use crate::{Gateway, db, devices, mcp};
 
@@ -18,6 +19,7 @@ pub fn router(gateway: Gateway) -> Router {
         .merge(crate::web::routes(&gateway))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .layer((SetRequestIdLayer::x_request_id(MakeRequestUuid), PropagateRequestIdLayer::x_request_id()))
         .with_state(gateway)
 }
 

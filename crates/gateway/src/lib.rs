@@ -3,6 +3,7 @@
 pub mod accounts;
 mod audit;
 mod cache;
+mod client_address;
 pub mod db;
 pub mod devices;
 mod gateway;
@@ -10,6 +11,7 @@ pub mod grants;
 mod http;
 mod mcp;
 mod names;
+pub mod observe;
 pub mod outbound;
 mod peers;
 mod relay;
@@ -24,6 +26,7 @@ mod web;
 mod workspaces;
 mod writer;
 
+pub use client_address::ClientAddress;
 pub use gateway::Gateway;
 pub use settings::{Settings, stored_public_url};
 pub use tools::{reference as tool_reference, waits as tool_waits};

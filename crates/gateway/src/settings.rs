@@ -25,8 +25,14 @@ pub struct Settings {
     /// A private or plain-HTTP host that the gateway may fetch from and notify
     #[arg(long, env = "LONGARM_ALLOW_PRIVATE_HOST", value_name = "HOST[:PORT]", value_delimiter = ',')]
     pub allow_private_host: Vec<String>,
+    /// The addresses or ranges of proxies whose X-Forwarded-For is believed
+    #[arg(long, env = "LONGARM_TRUSTED_PROXIES", value_name = "ADDRESS", value_delimiter = ',')]
+    #[arg(value_parser = crate::client_address::proxy)]
+    pub trusted_proxies: Vec<ipnet::IpNet>,
     #[command(flatten)]
     pub limits: Limits,
+    #[command(flatten)]
+    pub monitoring: crate::observe::Monitoring,
 }
 
 #[derive(Clone, Debug, clap::Args)]

@@ -4,13 +4,16 @@ mod client;
 mod commands;
 mod database;
 mod logging;
+mod public_url;
+mod settings;
 mod signals;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
-use commands::{account, call, device, serve, token, up};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Generator;
+use commands::{account, call, device, ready, serve, token, up};
 use etcetera::BaseStrategy;
 use longarm_device::Home;
 
@@ -25,6 +28,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    logging: logging::Logging,
 }
 
 #[derive(Subcommand)]
@@ -46,6 +51,10 @@ enum Command {
     Call(call::Call),
     /// Print the tool reference as Markdown
     Tools,
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Succeed if the gateway on this computer is ready, for a container's health check
+    Ready(ready::Ready),
 }
 
 impl Command {
@@ -59,6 +68,8 @@ impl Command {
             Self::Device(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
             Self::Tools => print!("{}", longarm_gateway::tool_reference()),
+            Self::Completions { shell } => shell.try_generate(&completable(), &mut std::io::stdout())?,
+            Self::Ready(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -66,22 +77,30 @@ impl Command {
 
 fn main() -> ExitCode {
     longarm_machine::run_if_helper();
-    let command = Cli::parse().command;
-    logging::start();
+    start().unwrap_or_else(|error| {
+        eprintln!("longarm: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn start() -> anyhow::Result<ExitCode> {
+    let Cli { command, logging } = settings::read()?;
+    logging.start();
     // A daemon mostly waits for its children, and is smaller and quicker on one thread.
     let mut builder = match command {
         Command::Up(_) | Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    let outcome = builder.enable_all().build().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(command.run());
-        runtime.shutdown_background();
-        outcome
-    });
-    outcome.unwrap_or_else(|error| {
-        eprintln!("longarm: {error:#}");
-        ExitCode::FAILURE
-    })
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(command.run());
+    runtime.shutdown_background();
+    outcome
+}
+
+fn completable() -> clap::Command {
+    let mut command = Cli::command().bin_name("longarm");
+    command.build();
+    command
 }
 
 fn home() -> anyhow::Result<Home> {

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod call;
 pub mod device;
+pub mod ready;
 pub mod serve;
 pub mod token;
 pub mod up;

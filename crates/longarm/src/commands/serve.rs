@@ -1,17 +1,28 @@
 //! `longarm serve`.
 
-use longarm_gateway::{Gateway, Settings, accounts};
+use std::net::SocketAddr;
+
+use anyhow::anyhow;
+use longarm_gateway::{
+    Gateway, Settings,
+    accounts::{self, codes},
+    observe,
+};
+use longarm_protocol::Code;
 use tokio::net::TcpListener;
 
 use crate::{
     database::{self, Database},
-    signals,
+    public_url, signals,
 };
 
 #[derive(clap::Args)]
 pub struct Serve {
     #[command(flatten)]
     database: database::Choice,
+    /// If there are no accounts, add this one and print the link that sets its password
+    #[arg(long, env = "LONGARM_FIRST_ACCOUNT", value_name = "NAME")]
+    first_account: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -25,17 +36,55 @@ impl Serve {
             println!("Next: make an account with `longarm account add NAME`.");
         }
         let outcome = gateway.serve(listener, stop).await;
+        observe::flush(&gateway).await;
         database.close().await;
         outcome
     }
 
     pub async fn start(self) -> anyhow::Result<(Gateway, TcpListener, Database)> {
         let listener = Gateway::listen(&self.settings)?;
+        let metrics = match self.settings.monitoring.metrics_listen {
+            Some(address) => Some(listen_for_scrapes(address).await?),
+            None => None,
+        };
         let database = self.database.serve().await?;
-        Ok((
-            Gateway::start(self.settings, database.pool.clone(), listener.local_addr()?).await?,
-            listener,
-            database,
-        ))
+        let gateway = Gateway::start(self.settings, database.pool.clone(), listener.local_addr()?).await?;
+        if let Some(metrics) = metrics {
+            tokio::spawn(observe::serve_metrics(gateway.clone(), metrics));
+        }
+        if let Some(name) = &self.first_account {
+            offer_first_account(&gateway, name).await?;
+        }
+        if let Some(obstacle) = public_url::obstacle(&gateway.public_url.parse()?) {
+            println!("Note: {obstacle}. {}", public_url::MEND);
+        }
+        Ok((gateway, listener, database))
     }
+}
+
+async fn listen_for_scrapes(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bound = TcpListener::bind(address).await;
+    bound
+        .map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another with --metrics-listen"))
+}
+
+/// Prints a link at every start until the account has a password, since a container's log goes with the container.
+async fn offer_first_account(gateway: &Gateway, name: &str) -> anyhow::Result<()> {
+    let db = &gateway.db;
+    if accounts::list(db).await?.is_empty() {
+        // Another replica may be adding it at this moment.
+        if let Err(error) = accounts::add(db, name, None).await
+            && error.code != Code::Conflict
+        {
+            return Err(anyhow!(error).context("--first-account"));
+        }
+    }
+    if let [account] = &accounts::list(db).await?[..]
+        && !account.has_password
+        && accounts::named(db, name).await.is_ok()
+    {
+        let link = codes::password_link(db, &gateway.public_url, account.id).await?;
+        println!("Open this one-use link to set the password of the account `{}`: {link}", account.name);
+    }
+    Ok(())
 }

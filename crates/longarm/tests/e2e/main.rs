@@ -1,4 +1,5 @@
 //! The real gateway and daemon, driven as users drive them.
 
 mod main_job;
+mod operations;
 mod sign_in;
