@@ -20,6 +20,11 @@ pub fn task(operation: &Operation) -> Result<Work> {
         AgentClosePeer::NAME => work(operation, agents::close_peer),
         //
         // Files and git.
+        WorkspaceOpen::NAME => work(operation, workspaces::open_worktree),
+        WorkspaceClose::NAME => work(operation, workspaces::close),
+        FileWrite::NAME => work(operation, crate::files::write),
+        FileEdit::NAME => work(operation, crate::files::edit),
+        GitPublish::NAME => work(operation, crate::git::publish),
         //
         // Commands and local MCP servers.
         ShellRun::NAME => work(operation, crate::commands::shell_run),
@@ -36,6 +41,9 @@ pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
         WorkspaceOpen::NAME => workspaces::open(query, arguments(operation)?).await,
         //
         // Files and git.
+        FileRead::NAME => crate::files::read(query, arguments(operation)?).await,
+        FileSearch::NAME => crate::files::search(query, arguments(operation)?).await,
+        GitReview::NAME => Box::pin(crate::git::review(query, arguments(operation)?)).await,
         //
         // Commands and local MCP servers.
         //

@@ -5,6 +5,8 @@ mod commands;
 pub mod config;
 mod daemon;
 mod dispatch;
+mod files;
+mod git;
 mod home;
 pub mod identity;
 mod inventory;

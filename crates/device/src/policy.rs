@@ -7,41 +7,62 @@ use std::{
     time::SystemTime,
 };
 
-use longarm_machine::folder::Folder;
-use longarm_protocol::{Access, Result, refuse};
+use longarm_machine::{folder::Folder, protected};
+use longarm_protocol::{Access, Code, Error, Result, refuse};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
     Home,
     config::{self, Config},
+    workspaces::record::{Closing, Record},
 };
 
 /// One reading of the config. If it could not be read it is empty, and so allows nothing.
 pub struct Rules {
     pub config: Config,
     pub problem: Option<String>,
-    state: PathBuf,
+    home: Home,
 }
 
 /// A folder that the rules allow.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     pub path: PathBuf,
-    /// The allowed folder that gives it its access level.
+    /// The allowed folder, or the worktree of ours, that it is or lies in.
     pub root: PathBuf,
+    /// The allowed folder that gives it its access level.
+    pub allowed: PathBuf,
     pub access: Access,
-    state: PathBuf,
+    /// The allowed folders inside it that have a lower level.
+    pub lowered: Vec<(PathBuf, Access)>,
+    pub worktree: Option<Record>,
+    /// Longarm's state, unless the workspace is a worktree in there.
+    pub(crate) refused: Option<PathBuf>,
 }
 
 impl Workspace {
     /// A handle that paths cannot leave. This blocks briefly.
     pub fn open(&self) -> Result<Folder> {
-        Folder::open(
-            &self.root,
-            self.path.strip_prefix(&self.root).unwrap_or(&self.path),
-            std::slice::from_ref(&self.state),
-        )
+        let subfolder = self.path.strip_prefix(&self.root).unwrap_or(&self.path);
+        let folder = Folder::open(&self.root, subfolder, self.refused.as_slice())?;
+        if folder.root() != self.root {
+            refuse!(
+                NotAllowed,
+                "{} has been replaced by a link. If that is meant, the user can allow the folder that it leads to.",
+                self.root.display()
+            );
+        }
+        Ok(folder)
+    }
+
+    /// The level of a real path inside, if it is at least `needed`.
+    pub fn access_at(&self, path: &Path, needed: Access) -> Result<Access> {
+        let lowered = self.lowered.iter().filter(|(folder, _)| protected::is_within(path, folder));
+        match lowered.min_by_key(|(_, access)| access) {
+            Some((folder, access)) if *access < needed => Err(too_low(path, folder, *access, needed)),
+            lowest => Ok(lowest.map_or(self.access, |&(_, access)| access)),
+        }
     }
 }
 
@@ -49,24 +70,45 @@ impl Rules {
     pub fn load(home: &Home) -> Self {
         let (config, problem) = Config::load(home)
             .map_or_else(|error| (Config::default(), Some(error.to_string())), |config| (config, None));
-        Self { config, problem, state: home.path().to_owned() }
+        Self { config, problem, home: home.clone() }
     }
 
     /// The workspace at the real path `path`, if it has at least the access `needed`.
     pub fn workspace(&self, path: &Path, needed: Access) -> Result<Workspace> {
+        let (top, worktree) = Record::around(&self.home, path).unzip();
+        if top.as_deref().is_some_and(Closing::is_under_way) {
+            refuse!(Conflict, "The worktree is being closed. Open it again with workspace_open.");
+        }
+        let (allowed, access) = self.grant(path, worktree.as_ref(), needed)?;
+        let inside =
+            self.config.folders.iter().filter(|&(folder, &level)| level < access && folder.starts_with(path));
+        Ok(Workspace {
+            path: path.to_owned(),
+            refused: top.is_none().then(|| self.home.path().to_owned()),
+            root: top.unwrap_or_else(|| allowed.to_owned()),
+            allowed: allowed.to_owned(),
+            access,
+            lowered: inside.map(|(folder, &level)| (folder.clone(), level)).collect(),
+            worktree,
+        })
+    }
+
+    pub fn check_level_at(&self, path: &Path, needed: Access) -> Result<()> {
+        let worktree = Record::around(&self.home, path).map(|(_, record)| record);
+        self.grant(path, worktree.as_ref(), needed).map(drop)
+    }
+
+    /// The allowed folder that gives `path` its level, and that level.
+    fn grant<'a>(
+        &self,
+        path: &'a Path,
+        worktree: Option<&'a Record>,
+        needed: Access,
+    ) -> Result<(&'a Path, Access)> {
         let shown = path.display();
-        match (self.config.root_of(path), &self.problem) {
-            (Some((root, access)), _) if access >= needed => Ok(Workspace {
-                path: path.to_owned(),
-                root: root.to_owned(),
-                access,
-                state: self.state.clone(),
-            }),
-            (Some((root, access)), _) => refuse!(
-                NotAllowed,
-                "{shown} has access level {access}, and this needs {needed}. Only the user can raise it, on that computer: `longarm device allow {} --access {needed}`.",
-                root.display()
-            ),
+        match (self.config.root_of(worktree.map_or(path, |record| &record.repository)), &self.problem) {
+            (Some((root, access)), _) if access >= needed => Ok((root, access)),
+            (Some((root, access)), _) => Err(too_low(path, root, access, needed)),
             (None, Some(problem)) => refuse!(NotAllowed, "The computer {problem}."),
             (None, None) => refuse!(
                 NotAllowed,
@@ -83,6 +125,14 @@ impl Rules {
             .filter_map(|root| self.workspace(root, Access::Read).ok()?.open().ok())
             .collect()
     }
+}
+
+fn too_low(path: &Path, allowed: &Path, access: Access, needed: Access) -> Error {
+    Code::NotAllowed.because(format!(
+        "{} has access level {access}, and this needs {needed}. Only the user can raise it, on that computer: `longarm device allow {} --access {needed}`.",
+        path.display(),
+        allowed.display()
+    ))
 }
 
 /// Enough to tell that a file was written again.

@@ -11,4 +11,4 @@ pub use edit::edit;
 pub use lines::Lines;
 pub use listing::{Entry, Kind, Listing};
 pub use read::{Range, Reading, read};
-pub use write::{Outcome, Permit, Written, write};
+pub use write::{Outcome, Permit, Target, Written, write};

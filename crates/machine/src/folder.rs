@@ -30,7 +30,7 @@ impl Folder {
     /// Opens `subfolder` (empty for all) of the allowed folder `root`, and confines paths to it.
     /// `refused` gives real paths that stay out of reach, beside the credential stores.
     pub fn open(root: &Path, subfolder: impl AsRef<Path>, refused: &[PathBuf]) -> Result<Self> {
-        let path = real_path(root).map_err(|error| explain(root, &error))?;
+        let (dir, path) = open_real(root).map_err(|error| explain(root, &error))?;
         let refused = refused.iter().chain(protected::credential_stores());
         if path.iter().any(protected::is_store_name)
             || refused.clone().any(|refused| protected::is_within(&path, refused))
@@ -38,7 +38,7 @@ impl Folder {
             return Err(off_limits(root));
         }
         let whole = Self {
-            dir: Dir::open_ambient_dir(&path, ambient_authority()).map_err(|error| explain(root, &error))?,
+            dir,
             refused: refused.filter(|refused| protected::is_within(refused, &path)).cloned().collect(),
             root: path.clone(),
             path,
@@ -124,6 +124,36 @@ impl Folder {
 /// An absolute path without links, in the form that people and other programs use.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
+}
+
+/// Opens a folder, and gives its real path.
+#[cfg(target_os = "linux")]
+fn open_real(path: &Path) -> io::Result<(Dir, PathBuf)> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let without_links = |path: &Path| openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    // The usual case takes one call, and leaves no moment in which to swap the folder for a link.
+    if path.is_absolute()
+        && !path.iter().any(|name| name == "..")
+        && let Ok(handle) = without_links(path)
+    {
+        return Ok((handle.into(), path.components().collect()));
+    }
+    let real = real_path(path)?;
+    match without_links(&real) {
+        // Old kernels and some containers lack the call.
+        Err(rustix::io::Errno::NOSYS | rustix::io::Errno::PERM) => {
+            Dir::open_ambient_dir(&real, ambient_authority())
+        }
+        handle => handle.map(Dir::from).map_err(Into::into),
+    }
+    .map(|dir| (dir, real))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_real(path: &Path) -> io::Result<(Dir, PathBuf)> {
+    let real = real_path(path)?;
+    Ok((Dir::open_ambient_dir(&real, ambient_authority())?, real))
 }
 
 fn off_limits(path: &Path) -> Error {

@@ -32,6 +32,7 @@ pub use commit::Commit;
 use config::Config;
 use layout::Layout;
 pub(crate) use layout::is_top;
+pub use layout::top_of;
 pub use push::Remote;
 pub use review::{DiffSize, LogEntry, Review, ReviewQuery};
 pub use worktree::Worktree;

@@ -114,7 +114,7 @@ pub(crate) fn is_store_name(name: &OsStr) -> bool {
 }
 
 /// Whether `path` is `base` or lies under it, on the most lenient of file systems.
-pub(crate) fn is_within(path: &Path, base: &Path) -> bool {
+pub fn is_within(path: &Path, base: &Path) -> bool {
     let mut names = path.iter();
     base.iter().all(|expected| names.next().is_some_and(|name| same_name(name, expected)))
 }

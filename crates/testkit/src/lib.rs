@@ -1,5 +1,6 @@
 //! Test doubles, and a harness that runs the real gateway and daemon.
 
+pub mod git;
 pub mod harness;
 pub mod model_servers;
 pub mod proxy;

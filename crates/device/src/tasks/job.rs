@@ -167,9 +167,13 @@ impl Job {
         self.stop_reason.get()
     }
 
+    pub(super) fn works_in(&self, folder: &Path) -> bool {
+        self.relies_on.lock().iter().any(|used| used.path.starts_with(folder))
+    }
+
     pub(super) fn stop_unless_allowed(&self, rules: &Rules) {
         if let Some(error) =
-            self.relies_on.lock().iter().find_map(|used| rules.workspace(&used.path, used.access).err())
+            self.relies_on.lock().iter().find_map(|used| rules.check_level_at(&used.path, used.access).err())
         {
             self.stop(Stop::Disallowed(
                 error

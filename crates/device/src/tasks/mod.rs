@@ -62,6 +62,11 @@ impl Runner {
         self.running.lock().get(&id).cloned()
     }
 
+    /// A task other than `except` that is at work in `folder`.
+    pub fn other_user_of(&self, folder: &std::path::Path, except: TaskId) -> Option<TaskId> {
+        self.running.lock().values().find(|job| job.id != except && job.works_in(folder)).map(|job| job.id)
+    }
+
     pub fn decide(&self, task: TaskId, approval: ApprovalId, decision: Decision) {
         self.running(task).inspect(|job| job.decide(approval, decision));
     }

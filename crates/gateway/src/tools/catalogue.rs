@@ -14,7 +14,8 @@ use super::{
 fn entries() -> Vec<Entry> {
     vec![
         Entry::new(Reads, Shares::Nothing, devices::list),
-        Entry::query::<WorkspaceOpen>(),
+        Entry::new(Adds, Shares::Task, super::workspaces::open),
+        Entry::task::<WorkspaceClose>(Ends),
         //
         Entry::new(Acts, Shares::Task, agents::send).scope(Scope::Agents),
         Entry::new(Adds, Shares::Task, agents::create_peer).scope(Scope::Agents),
@@ -27,6 +28,12 @@ fn entries() -> Vec<Entry> {
         Entry::new(Acts, Shares::Nothing, tasks::approve).scope(Scope::Approve),
         //
         // Files and git.
+        Entry::query::<FileRead>().scope(Scope::Read),
+        Entry::query::<FileSearch>().scope(Scope::Read),
+        Entry::task::<FileWrite>(Ends).scope(Scope::Write),
+        Entry::task::<FileEdit>(Changes).scope(Scope::Write),
+        Entry::query::<GitReview>().scope(Scope::Read),
+        Entry::task::<GitPublish>(Acts).scope(Scope::Write),
         //
         // Commands and local MCP servers.
         Entry::new(Acts, Shares::Task, super::commands::run).scope(Scope::Shell),

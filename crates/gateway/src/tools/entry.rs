@@ -21,6 +21,8 @@ pub enum Effect {
     Adds,
     /// Ends or replaces something; doing so twice is the same as once.
     Ends,
+    /// Replaces something; doing so twice may differ from once.
+    Changes,
     /// Runs code that may do anything, on the computer and beyond.
     Acts,
 }
@@ -79,7 +81,7 @@ impl Entry {
             parameters,
             handler: Box::new(handler),
             read_only: effect == Effect::Reads,
-            destructive: matches!(effect, Effect::Ends | Effect::Acts),
+            destructive: matches!(effect, Effect::Ends | Effect::Changes | Effect::Acts),
             idempotent: matches!(effect, Effect::Reads | Effect::Ends),
             open_world: effect == Effect::Acts,
         }

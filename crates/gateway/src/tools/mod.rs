@@ -13,6 +13,7 @@ mod schema;
 mod sessions;
 mod tasks;
 mod waiting;
+mod workspaces;
 
 use std::{sync::Arc, time::Instant};
 

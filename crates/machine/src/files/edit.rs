@@ -7,7 +7,7 @@ use longarm_protocol::{Result, refuse};
 use memchr::{memchr_iter, memmem};
 
 use super::{
-    Outcome, Permit, Written,
+    Outcome, Permit, Target, Written,
     content::{self, MEGABYTE},
     write::{Draft, Turn, check_size},
 };
@@ -16,7 +16,7 @@ use crate::folder::{Folder, Place};
 const LARGEST_FILE: u64 = 32 * MEGABYTE;
 const ATTEMPTS: usize = 3;
 
-pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit: &Permit) -> Result<Outcome> {
+pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit: Permit) -> Result<Outcome> {
     check_size("new_text", new_text)?;
     if old_text.is_empty() {
         refuse!(InvalidArgument, "old_text is empty. Quote the passage to replace, or use file_write.");
@@ -29,8 +29,8 @@ pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit:
         let mut text = content::decode(path, &before)?;
         let passage = find_once(path, &text, old_text)?;
         // Asked only now, so that nobody approves an edit that cannot be made.
-        if !permit.covers(folder, &place) {
-            return Ok(Outcome::Protected(place.real.clone()));
+        if !permit(&Target { folder, place: &place })? {
+            return Ok(Outcome::Withheld(place.real.clone()));
         }
         let line = line_at(&text, passage.start);
         text.replace_range(passage.clone(), &with_line_ends_of(&text, &passage, new_text));

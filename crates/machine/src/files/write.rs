@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     hash::{BuildHasher, RandomState},
     io::{self, Write},
-    path::{PathBuf, is_separator},
+    path::{Path, PathBuf, is_separator},
 };
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
@@ -17,21 +17,32 @@ use crate::folder::{Folder, Place};
 
 pub(super) const LARGEST_CONTENT: u64 = 4 * MEGABYTE;
 
-/// Which protected paths may be changed.
-#[derive(Clone, Debug)]
-pub enum Permit {
-    None,
-    /// The one that [`Outcome::Protected`] named, and a person approved.
-    Only(PathBuf),
-    All,
+/// Says whether a file may be changed now. It is asked once links are resolved, so no race can mislead it.
+pub type Permit<'a> = &'a dyn Fn(&Target) -> Result<bool>;
+
+/// The file that a change would reach.
+pub struct Target<'a> {
+    pub(super) folder: &'a Folder,
+    pub(super) place: &'a Place<'a>,
+}
+
+impl Target<'_> {
+    /// The real path.
+    pub fn path(&self) -> &Path {
+        &self.place.real
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.folder.protects(self.place)
+    }
 }
 
 #[derive(Debug)]
 #[must_use]
 pub enum Outcome {
     Written(Written),
-    /// Nothing changed, because the path leads to this protected one.
-    Protected(PathBuf),
+    /// Nothing changed, because the path leads to this one, which the permit does not cover.
+    Withheld(PathBuf),
 }
 
 #[derive(Debug, Serialize)]
@@ -44,7 +55,7 @@ pub struct Written {
 }
 
 /// Creates or replaces a file, and the folders that lead to it. A link's target is what changes.
-pub fn write(folder: &Folder, path: &str, content: &str, permit: &Permit) -> Result<Outcome> {
+pub fn write(folder: &Folder, path: &str, content: &str, permit: Permit) -> Result<Outcome> {
     check_size("content", content)?;
     if path.ends_with(is_separator) {
         refuse!(
@@ -53,8 +64,8 @@ pub fn write(folder: &Folder, path: &str, content: &str, permit: &Permit) -> Res
         );
     }
     let mut place = folder.locate(path.as_ref())?;
-    if !permit.covers(folder, &place) {
-        return Ok(Outcome::Protected(place.real));
+    if !permit(&Target { folder, place: &place })? {
+        return Ok(Outcome::Withheld(place.real));
     }
     let _turn = Turn::take(&place);
     let mut replace = || {
@@ -72,16 +83,6 @@ pub(super) fn check_size(argument: &str, text: &str) -> Result<()> {
         refuse!(TooLarge, "{argument} is over the limit of {} MB. Split it up.", LARGEST_CONTENT / MEGABYTE);
     }
     Ok(())
-}
-
-impl Permit {
-    pub(super) fn covers(&self, folder: &Folder, place: &Place) -> bool {
-        match self {
-            Self::All => true,
-            Self::Only(approved) if *approved == place.real => true,
-            _ => !folder.protects(place),
-        }
-    }
 }
 
 /// The files that are being changed, in lower case since some systems ignore it.

@@ -25,9 +25,14 @@ pub(crate) fn is_top(folder: &Path) -> bool {
     git.is_file() || git.join("HEAD").exists()
 }
 
+/// The top of the working tree that a folder lies in.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| is_top(folder))
+}
+
 impl Layout {
     pub fn find(folder: &Folder, allowed: &Path) -> Result<Self> {
-        let Some(top) = folder.path().ancestors().find(|folder| is_top(folder)) else {
+        let Some(top) = top_of(folder.path()) else {
             refuse!(
                 InvalidArgument,
                 "{} is not a git repository. Open a workspace that is one, or run `git init` in it.",

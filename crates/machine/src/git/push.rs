@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use longarm_protocol::{Result, budget, refuse};
 
-use super::{Commit, Repository, branch_ref, config::NOWHERE};
-use crate::folder::real_path;
+use super::{Commit, Repository, branch_ref, config::NOWHERE, is_top};
+use crate::{environment, folder::real_path};
 
 /// Where a push would go. It has no `Debug`, since an address can hold a token.
 pub struct Remote {
@@ -68,10 +68,11 @@ impl Repository {
         {
             let main_top =
                 self.layout.common.parent().filter(|_| self.layout.is_linked()).unwrap_or(self.top());
-            let Ok(real) = real_path(&main_top.join(path)) else {
+            let is_repository = |real: &PathBuf| is_top(real) || real.join("HEAD").is_file();
+            let Some(real) = real_path(&main_top.join(path)).ok().filter(is_repository) else {
                 refuse!(
                     NotFound,
-                    "The remote {name} is at {path}, which does not exist. Correct its address."
+                    "The remote {name} is at {path}, which is no repository. Correct its address."
                 );
             };
             remote.address = real.to_string_lossy().into_owned();
@@ -80,21 +81,41 @@ impl Repository {
         Ok(remote)
     }
 
+    /// For a person to judge: the commits that the remote is not known to have, with their files.
+    pub async fn outgoing(&self, commit: &Commit, remote: &Remote) -> Result<String> {
+        const SHOWN: usize = 32 * 1024;
+        let known = format!("--remotes={}", remote.name);
+        let log = self.reading([
+            "log",
+            "--no-show-signature",
+            "--format=%n%H %an%n%s",
+            "--name-status",
+            "--no-renames",
+        ]);
+        let log = log.args([&commit.id, "--not", &known, "--"]).start_of(SHOWN as u64).await?;
+        let rest = if log.len() == SHOWN { "…\n(more, not shown)" } else { "" };
+        let log = String::from_utf8_lossy(&log);
+        Ok(format!("The branch will point to {}. New to the remote:\n{log}{rest}", commit.id))
+    }
+
     /// Returns what the server said, such as where to open a pull request.
     pub async fn push(&self, commit: &Commit, remote: &Remote) -> Result<String> {
         let stranger = self.stranger().await?;
-        let mut call = stranger.call(["push", "--porcelain", "--no-verify", "--no-follow-tags"]);
+        let push = ["push", "--porcelain", "--no-verify", "--no-follow-tags"];
         // A remote on this computer is a repository too, whose hooks would run here.
-        if let Some(path) = &remote.local {
-            if self.git.sandbox.is_some() {
-                call = self.confine(call, true).may_write(stranger.path()).may_write(path);
-            } else if path.starts_with(&self.git.allowed) || path.starts_with(self.folder.root()) {
-                call = call.args([format!(
+        let call = match &remote.local {
+            Some(path) if self.git.sandbox.is_some() => {
+                let call = stranger.call_with(environment::without_secrets(), push);
+                self.confine(call, true).may_write(stranger.path()).may_write(path)
+            }
+            Some(path) if path.starts_with(&self.git.allowed) || path.starts_with(self.folder.root()) => {
+                stranger.call(push).args([format!(
                     "--receive-pack=git -c core.hooksPath={NOWHERE} -c core.alternateRefsCommand=true \
                      -c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
-                )]);
+                )])
             }
-        }
+            _ => stranger.call(push),
+        };
         let protocols = if remote.local.is_some() { "file" } else { "https:http:ssh:git" };
         let refspec = format!("{}:{}", commit.id, branch_ref(&commit.branch));
         let output = call

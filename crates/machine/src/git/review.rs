@@ -18,6 +18,8 @@ pub struct ReviewQuery<'a> {
     pub base: Option<&'a str>,
     pub path: Option<&'a str>,
     pub cursor: Option<&'a str>,
+    /// What the page may weigh, if not [`budget::PAGE`].
+    pub weight: Option<usize>,
 }
 
 /// A page after the first has only the diff and its size.
@@ -135,10 +137,10 @@ impl Repository {
             review.uncommitted = Some(review.first_of("uncommitted changes", status.changes));
         }
         if size.files_changed > 0 {
-            let offset = offset.unwrap_or(0);
-            let patch = diff("--patch").start_of((offset + budget::PAGE) as u64).await?;
+            let (offset, weight) = (offset.unwrap_or(0), query.weight.unwrap_or(budget::PAGE));
+            let patch = diff("--patch").start_of((offset + weight) as u64).await?;
             let rest = patch.get(offset..).unwrap_or_default();
-            let shown = review.add_diff(rest);
+            let shown = review.add_diff(rest, weight);
             review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
         }
         Ok(review)
@@ -205,8 +207,8 @@ impl Review {
     }
 
     /// Fills the rest of the page with the start of `patch`, and returns how many bytes that took.
-    fn add_diff(&mut self, patch: &[u8]) -> usize {
-        let room = budget::PAGE.saturating_sub(weight_of(self));
+    fn add_diff(&mut self, patch: &[u8], weight: usize) -> usize {
+        let room = weight.saturating_sub(budget::weight_of_json(self));
         // One character for each byte that is not UTF-8, so that lengths stay the same.
         let marked =
             |chunk: std::str::Utf8Chunk| [chunk.valid(), &"?".repeat(chunk.invalid().len())].concat();
@@ -223,12 +225,7 @@ impl Review {
     }
 
     fn first_of<T: Serialize>(&mut self, what: &str, mut items: Vec<T>) -> Vec<T> {
-        let mut spent = 0;
-        let fitting = items.iter().take_while(|item| {
-            spent += weight_of(item);
-            spent <= LIST_BUDGET
-        });
-        let (fitting, all) = (fitting.count(), items.len());
+        let (fitting, all) = (budget::count_within(&items, LIST_BUDGET), items.len());
         if fitting < all {
             self.caveats
                 .push(format!("Only {fitting} of {all} {what} are listed. Pass `path` to see others."));
@@ -247,10 +244,6 @@ impl DiffSize {
         };
         Self { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
     }
-}
-
-fn weight_of(value: &impl Serialize) -> usize {
-    serde_json::to_string(value).map_or(0, |json| budget::weight(&json))
 }
 
 fn offset_in(cursor: &str, version: &str) -> Result<usize> {

@@ -12,7 +12,7 @@ use super::{
     call::{Call, USERS_VARIABLES},
     config::NOWHERE,
 };
-use crate::environment::{self, listed};
+use crate::environment::{self, Environment, listed};
 
 pub(super) struct Stranger<'a> {
     repository: &'a Repository,
@@ -34,20 +34,28 @@ impl Stranger<'_> {
         self.folder.path()
     }
 
+    /// A call with the user's variables and config, logins included.
     pub fn call(&self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Call {
-        let Repository { layout, config, .. } = self.repository;
         let mut variables = environment::inherited();
         variables.retain(|name, _| {
             let name = name.to_string_lossy();
             !listed("GIT_*", &name) || listed(USERS_VARIABLES, &name)
         });
         // The user's config is passed as the real repository resolves it, with its conditional includes.
+        self.call_with(variables, args).settings(self.repository.config.without_the_repositorys())
+    }
+
+    pub fn call_with(
+        &self,
+        variables: Environment,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Call {
+        let common = &self.repository.layout.common;
         Call::with(variables, self.path(), args)
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CONFIG_GLOBAL", NOWHERE)
             .env("GIT_DIR", self.path())
-            .env("GIT_OBJECT_DIRECTORY", layout.common.join("objects"))
-            .env("GIT_SHALLOW_FILE", layout.common.join("shallow"))
-            .settings(config.without_the_repositorys())
+            .env("GIT_OBJECT_DIRECTORY", common.join("objects"))
+            .env("GIT_SHALLOW_FILE", common.join("shallow"))
     }
 }

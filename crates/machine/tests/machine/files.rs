@@ -1,9 +1,9 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use longarm_machine::files::{self, Kind, Lines, Outcome, Permit, Range, Reading};
+use longarm_machine::files::{self, Kind, Lines, Outcome, Range, Reading};
 use longarm_protocol::{Code, Result, budget};
 
-use crate::sample::{PNG, Sample, assert_refused, utf16};
+use crate::sample::{PNG, Sample, assert_refused, unprotected, utf16};
 
 fn lines(sample: &Sample, first: Option<u64>, count: Option<u64>, cursor: Option<&str>) -> Result<Lines> {
     match files::read(&sample.folder(), "file", Range::new(first, count, cursor)?)? {
@@ -13,7 +13,7 @@ fn lines(sample: &Sample, first: Option<u64>, count: Option<u64>, cursor: Option
 }
 
 fn edit(sample: &Sample, old: &str, new: &str) -> Result<Outcome> {
-    files::edit(&sample.folder(), "file", old, new, &Permit::None)
+    files::edit(&sample.folder(), "file", old, new, &unprotected)
 }
 
 const ENCODINGS: [fn(&str) -> Vec<u8>; 4] = [
@@ -100,7 +100,7 @@ fn lists_folders_and_gives_images() {
 #[test]
 fn writes_make_folders_keep_modes_and_leave_hard_links_alone() {
     let sample = Sample::new();
-    let write = |path, content| files::write(&sample.folder(), path, content, &Permit::None);
+    let write = |path, content| files::write(&sample.folder(), path, content, &unprotected);
     assert!(matches!(write("né/w/file", "one"), Ok(Outcome::Written(written)) if written.created));
     let path = sample.root.join("né/w/file");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();

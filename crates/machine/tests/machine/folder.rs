@@ -5,14 +5,14 @@ use std::{
 
 use longarm_machine::{
     attachments::Attachments,
-    files::{self, Outcome, Permit, Range},
+    files::{self, Outcome, Range},
     folder::Folder,
     search::{Query, search},
 };
 use longarm_protocol::Code;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::sample::{PNG, Sample, assert_refused, utf16};
+use crate::sample::{PNG, Sample, assert_refused, unprotected, utf16};
 
 fn path() -> impl Strategy<Value = String> {
     let start = select(&["", "", "", "", "BASE/", "BASE/root/"][..]);
@@ -42,8 +42,8 @@ fn try_everything(folder: &Folder, path: &str) {
         (files::read(folder, path, Range::ALL).ok(), Attachments::read(Some(folder), &[], &paths, &[]).ok())
     );
     assert!(!seen.contains("SECRET"), "{path} gave {seen}");
-    let _ = files::edit(folder, path, "SECRET", "edited", &Permit::None);
-    let _ = files::write(folder, path, "written", &Permit::None);
+    let _ = files::edit(folder, path, "SECRET", "edited", &unprotected);
+    let _ = files::write(folder, path, "written", &unprotected);
 }
 
 fn assert_untouched(sample: &Sample) {
@@ -129,7 +129,7 @@ fn links_that_stay_inside_work() {
     let folder = sample.folder();
     assert_eq!(folder.subfolder("absolute").unwrap().path(), sample.root.join("a"));
     assert_eq!(folder.resolve(sample.base.join("alias/a/secret")).unwrap(), sample.root.join("a/secret"));
-    assert!(matches!(files::write(&folder, "dangling", "new", &Permit::None), Ok(Outcome::Written(_))));
+    assert!(matches!(files::write(&folder, "dangling", "new", &unprotected), Ok(Outcome::Written(_))));
     assert_eq!(sample.get("a/new/file"), b"new");
     assert!(sample.root.join("dangling").is_symlink());
 }
@@ -160,14 +160,14 @@ fn protected_paths_hold_under_every_name() {
     let protected =
         [".git/hooks/new", "scripts/hooks/new", "innocent", ".Claude/settings.json", "a/b/.mcp.json"];
     for path in protected {
-        let Ok(Outcome::Protected(real)) = files::write(&folder, path, "x", &Permit::None) else {
+        let Ok(Outcome::Withheld(real)) = files::write(&folder, path, "x", &unprotected) else {
             panic!("{path}")
         };
+        assert!(matches!(files::write(&folder, path, "x", &|_| Ok(false)), Ok(Outcome::Withheld(_))));
         assert!(matches!(
-            files::write(&folder, path, "x", &Permit::Only("other".into())),
-            Ok(Outcome::Protected(_))
+            files::write(&folder, path, "x", &|target| Ok(target.path() == real)),
+            Ok(Outcome::Written(_))
         ));
-        assert!(matches!(files::write(&folder, path, "x", &Permit::Only(real)), Ok(Outcome::Written(_))));
     }
     assert!(folder.subfolder(".git").unwrap().is_protected("config").unwrap());
     assert!(folder.subfolder("scripts").unwrap().is_protected("hooks/pre-commit").unwrap());

@@ -1,24 +1,13 @@
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use longarm_machine::{
     folder::Folder,
     git::{ChangeKind, Commit, Git, Repository, Review, ReviewQuery},
 };
 use longarm_protocol::{Code, Result};
+use longarm_testkit::git::{git, publish_project};
 
 use crate::sample::{Sample, assert_refused};
-
-fn git(folder: &Path, args: &str) -> String {
-    let output = Command::new("git")
-        .args(["-c", "user.name=Tester", "-c", "user.email=tester@example.com"])
-        .args(args.split(' '))
-        .env("GIT_CONFIG_GLOBAL", "/dev/null")
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
-}
 
 /// A repository with one commit on `main`, which `origin` has too.
 fn project() -> Sample {
@@ -26,16 +15,7 @@ fn project() -> Sample {
     sample.put("a.txt", "one\n");
     sample.put("sub/b.txt", "two\n");
     sample.put(".gitignore", "*.log\n");
-    git(&sample.base, "init -q --bare origin.git");
-    for args in [
-        "init -qb main",
-        "add .",
-        "commit -qm first",
-        "remote add origin ../origin.git",
-        "push -q origin main",
-    ] {
-        git(&sample.root, args);
-    }
+    publish_project(&sample.root);
     sample
 }
 

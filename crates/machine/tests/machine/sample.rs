@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_machine::folder::Folder;
+use longarm_machine::{files::Target, folder::Folder};
 use longarm_protocol::{Code, Result};
 use tempfile::TempDir;
 
@@ -52,6 +52,10 @@ impl Sample {
 pub fn assert_refused<T: Debug>(result: Result<T>, code: Code, cause: &str) {
     let error = result.unwrap_err();
     assert!(error.code == code && error.message.contains(cause), "{error:?}");
+}
+
+pub fn unprotected(target: &Target) -> Result<bool> {
+    Ok(!target.is_protected())
 }
 
 pub fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {

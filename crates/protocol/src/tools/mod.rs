@@ -6,6 +6,8 @@
 mod agents;
 mod commands;
 mod devices;
+mod files;
+mod git;
 mod sessions;
 mod tasks;
 mod workspaces;
@@ -13,6 +15,8 @@ mod workspaces;
 pub use agents::*;
 pub use commands::*;
 pub use devices::*;
+pub use files::*;
+pub use git::*;
 pub use sessions::*;
 pub use tasks::*;
 pub use workspaces::*;
