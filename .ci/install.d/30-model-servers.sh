@@ -33,8 +33,10 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ end }}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
+# Several threads wait for each other on a busy machine.
+PARAMETER num_thread 1
 END
-echo 'FROM .' >"$root/sources/minilm/Modelfile"
+printf 'FROM .\nPARAMETER num_thread 1\n' >"$root/sources/minilm/Modelfile"
 # Ollama's importer flattens folders, so the pooling settings go into the one config.json.
 echo '[{"type": "sentence_transformers.models.Pooling", "path": "."}]' >"$root/sources/minilm/modules.json"
 sed -i '1s/.*/{"pooling_mode_mean_tokens": true,/' "$root/sources/minilm/config.json"

@@ -23,6 +23,8 @@ pub struct Config {
     pub folders: BTreeMap<PathBuf, Access>,
     /// Each agent's command.
     pub agents: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub model_servers: Vec<longarm_models::Address>,
 }
 
 impl Config {

@@ -8,8 +8,8 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Home, agents::Agents, identity::Identity, inventory, journal::Journal, link, policy::Policy, status,
-    tasks::Runner,
+    Home, agents::Agents, identity::Identity, inventory, journal::Journal, link, models::Models,
+    policy::Policy, status, tasks::Runner,
 };
 
 /// How often the config is looked at while no call does so.
@@ -37,6 +37,7 @@ pub struct Daemon {
     pub terminals: crate::commands::Terminals,
     pub inventory: watch::Sender<Inventory>,
     pub agents: Agents,
+    pub models: Models,
     limits: Mutex<DeviceLimits>,
 }
 
@@ -89,6 +90,7 @@ pub async fn run(
         sandbox: crate::sandbox::find(&home, &options).await.ok(),
         terminals: Default::default(),
         agents: Agents::default(),
+        models: Models::default(),
         limits: Mutex::default(),
         home,
         options,

@@ -10,7 +10,7 @@ use longarm_protocol::{
     tools::*,
 };
 
-use crate::{agents, query::Query, tasks::Job, workspaces};
+use crate::{agents, models, query::Query, tasks::Job, workspaces};
 
 pub fn task(operation: &Operation) -> Result<Work> {
     match operation.tool.as_str() {
@@ -31,6 +31,19 @@ pub fn task(operation: &Operation) -> Result<Work> {
         TaskInput::NAME => work(operation, crate::commands::type_in),
         //
         // Local models.
+        SessionStart::NAME => work(operation, models::sessions::start),
+        SessionSend::NAME => work(operation, models::sessions::send),
+        SessionCompact::NAME => work(operation, models::sessions::compact),
+        SessionDelete::NAME => work(operation, models::sessions::delete),
+        TaskStart::NAME => work(operation, models::sessions::start_task),
+        Chat::NAME => work(operation, models::sessions::chat),
+        Embed::NAME => work(operation, models::catalogue::embed),
+        ServerStart::NAME => work(operation, models::admin::start),
+        ServerStop::NAME => work(operation, models::admin::stop),
+        LoadModel::NAME => work(operation, models::admin::load),
+        UnloadModel::NAME => work(operation, models::admin::unload),
+        ModelDefaults::NAME => work(operation, models::admin::defaults),
+        DownloadModel::NAME => work(operation, models::admin::download),
         //
         other => unknown(other),
     }
@@ -48,6 +61,11 @@ pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
         // Commands and local MCP servers.
         //
         // Local models.
+        ListModels::NAME => models::catalogue::list(query, arguments(operation)?).await,
+        SessionGet::NAME => models::transcript::get(query, arguments(operation)?).await,
+        ServerStatus::NAME => models::admin::status(query, arguments(operation)?).await,
+        EstimateLoad::NAME => models::admin::estimate(query, arguments(operation)?).await,
+        DownloadStatus::NAME => models::admin::download_status(query, arguments(operation)?).await,
         //
         other => unknown(other),
     }

@@ -2,7 +2,7 @@
 
 use longarm_protocol::{AllowedFolder, Inventory};
 
-use crate::{Home, Options, agents, policy::Rules};
+use crate::{Home, Options, agents, models, policy::Rules};
 
 /// What a daemon started with `options` would offer now.
 pub async fn inventory(home: &Home, options: &Options) -> Inventory {
@@ -20,7 +20,7 @@ pub async fn take(home: &Home, rules: &Rules, options: &Options) -> Inventory {
         version: env!("CARGO_PKG_VERSION").into(),
         folders: folders.collect(),
         agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
-        model_servers: Vec::new(),
+        model_servers: models::servers(rules, options).await,
         mcp_servers: Vec::new(),
         sandbox: crate::sandbox::describe(home, options).await,
         problem: rules.problem.clone(),

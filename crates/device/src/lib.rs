@@ -12,6 +12,7 @@ pub mod identity;
 mod inventory;
 mod journal;
 mod link;
+mod models;
 mod policy;
 mod query;
 mod sandbox;

@@ -1,5 +1,6 @@
 //! What goes to a model, and what comes back.
 
+pub use longarm_protocol::tools::Reasoning;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,16 +53,6 @@ impl Image {
     pub(crate) fn data_url(&self) -> String {
         format!("data:{};base64,{}", self.mime_type, self.base64)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reasoning {
-    Off,
-    On,
-    Low,
-    Medium,
-    High,
 }
 
 /// Whatever is unset is left to the server.

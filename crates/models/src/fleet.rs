@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use futures_util::future::join_all;
-use longarm_protocol::{Error, Result, budget, refuse};
+use longarm_protocol::{Code, Error, Result, budget, refuse};
 use parking_lot::Mutex;
 use url::{Position, Url};
 
@@ -66,11 +66,20 @@ impl Listed {
 }
 
 impl Fleet {
-    /// Each server that was added or has ever answered, with its models or why it gave none.
+    /// The servers that were added, or that answer or have answered on the usual ports.
+    pub async fn present(&self) -> Vec<Arc<Server>> {
+        let asked =
+            self.servers.iter().map(|server| async { server.is_present().await.then(|| server.clone()) });
+        join_all(asked).await.into_iter().flatten().collect()
+    }
+
+    /// Each of those, with its models or why it gave none.
     pub async fn survey(&self) -> Vec<(Arc<Server>, Result<Vec<Model>>)> {
-        let listings = self.servers.iter().map(|server| async { (server.clone(), server.models().await) });
-        let known = join_all(listings).await.into_iter().filter(|(server, _)| server.is_known());
-        known.map(|(server, listing)| (server, listing.map(|(_, models)| models))).collect()
+        let listing = |server: Arc<Server>| async {
+            let models = server.models().await.map(|(_, models)| models);
+            (server, models)
+        };
+        join_all(self.present().await.into_iter().map(listing)).await
     }
 
     /// Every model, and what is wrong with the servers that gave none.
@@ -91,7 +100,7 @@ impl Fleet {
             listed.name = listed.qualified();
         }
         if !self.servers.iter().any(|server| server.is_known()) {
-            problems.push(longarm_protocol::Code::Unavailable.because(
+            problems.push(Code::Unavailable.because(
                 "No model server was found. On that computer, start LM Studio's server, Ollama or llama-server, \
                  or run: longarm device model-server add URL",
             ));

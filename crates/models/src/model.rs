@@ -59,6 +59,17 @@ impl Model {
         }
     }
 
+    pub fn check_images(&self, has_images: bool) -> Result<()> {
+        if has_images && !self.vision {
+            refuse!(
+                InvalidArgument,
+                "{} cannot see images. Choose a model with vision from list_models.",
+                self.key
+            );
+        }
+        Ok(())
+    }
+
     pub fn check_settings(&self, settings: &Settings) -> Result<()> {
         let key = &self.key;
         match (settings.context_length, self.max_context_length) {

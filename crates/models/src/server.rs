@@ -1,6 +1,6 @@
 //! One model server, of whichever kind answers at its address.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use longarm_protocol::{Code, Error, Result, budget, refuse};
 use parking_lot::Mutex;
@@ -11,6 +11,8 @@ use crate::{
     download::Downloads,
     residence::Residences,
 };
+
+const GREETING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -61,6 +63,28 @@ impl Server {
     /// Whether the owner added it, or it has answered.
     pub fn is_known(&self) -> bool {
         self.usual.is_none() || self.seen.lock().is_some()
+    }
+
+    /// Whether it is known, or what usually has this port answers now. A stranger there holds nothing up for long.
+    pub(crate) async fn is_present(&self) -> bool {
+        let Some(kind) = self.usual.filter(|_| !self.is_known()) else { return true };
+        let greeting = async {
+            match kind {
+                Kind::LmStudio => lm_studio::models(&self.endpoint).await.map(drop),
+                Kind::Ollama => ollama::greet(&self.endpoint).await,
+                Kind::LlamaServer => llama_server::models(&self.endpoint).await.map(drop),
+            }
+        };
+        let present = match tokio::time::timeout(GREETING, greeting).await {
+            Ok(Ok(())) => true,
+            // Worth telling the caller of, and a port that little else uses.
+            Ok(Err(Fault::Refused { status: 401, .. })) => kind == Kind::LmStudio,
+            _ => false,
+        };
+        if present {
+            *self.seen.lock() = Some(kind);
+        }
+        present
     }
 
     /// Lists its models. The shape of that list, never a status, is what tells the kinds apart.

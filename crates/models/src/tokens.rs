@@ -30,7 +30,7 @@ impl Prompt<'_> {
         self.messages.get(self.counted.messages..).unwrap_or_default()
     }
 
-    pub(crate) fn likely_tokens(&self) -> u32 {
+    pub fn likely_tokens(&self) -> u32 {
         self.tokens(likely, LIKELY_PER_IMAGE)
     }
 

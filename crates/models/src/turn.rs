@@ -54,12 +54,7 @@ impl Server {
         let (mut reloaded, mut too_small) = (false, 0);
         loop {
             let check = |model: &Model| {
-                if !model.vision && prompt.messages.iter().any(|message| !message.images.is_empty()) {
-                    refuse!(
-                        InvalidArgument,
-                        "{key} cannot see images. Choose a model with vision from list_models."
-                    );
-                }
+                model.check_images(prompt.messages.iter().any(|message| !message.images.is_empty()))?;
                 self.check(model, prompt.settings)
             };
             let lease = self.lease(key, context_length, prompt.reload, check, on).await?;

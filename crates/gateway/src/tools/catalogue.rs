@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Entry, agents, devices,
     entry::{Effect::*, Shares},
-    sessions, tasks,
+    models, sessions, tasks,
 };
 
 fn entries() -> Vec<Entry> {
@@ -40,6 +40,24 @@ fn entries() -> Vec<Entry> {
         Entry::new(Acts, Shares::Task, super::commands::input).scope(Scope::Shell),
         //
         // Local models.
+        Entry::query::<ListModels>().scope(Scope::Models),
+        Entry::new(Adds, Shares::Task, models::start).scope(Scope::Models),
+        Entry::new(Adds, Shares::Task, models::send).scope(Scope::Models),
+        Entry::new(Reads, Shares::Device, models::get).scope(Scope::Models),
+        Entry::new(Adds, Shares::Task, models::compact).scope(Scope::Models),
+        Entry::new(Ends, Shares::Task, models::delete).scope(Scope::Models),
+        Entry::new(Adds, Shares::Task, models::start_task).scope(Scope::Models),
+        Entry::new(Adds, Shares::Task, models::chat).scope(Scope::Models),
+        Entry::task::<Embed>(Adds).scope(Scope::Models),
+        Entry::query::<ServerStatus>().scope(Scope::ModelAdmin),
+        Entry::task::<ServerStart>(Adds).scope(Scope::ModelAdmin),
+        Entry::task::<ServerStop>(Ends).scope(Scope::ModelAdmin),
+        Entry::query::<EstimateLoad>().scope(Scope::ModelAdmin),
+        Entry::task::<LoadModel>(Adds).scope(Scope::ModelAdmin),
+        Entry::task::<UnloadModel>(Ends).scope(Scope::ModelAdmin),
+        Entry::task::<ModelDefaults>(Ends).scope(Scope::ModelAdmin),
+        Entry::task::<DownloadModel>(Acts).scope(Scope::ModelAdmin),
+        Entry::query::<DownloadStatus>().scope(Scope::ModelAdmin),
         //
         Entry::new(Adds, Shares::Nothing, sessions::start),
         Entry::new(Reads, Shares::Nothing, sessions::list),

@@ -7,6 +7,7 @@ mod catalogue;
 mod commands;
 mod devices;
 mod entry;
+mod models;
 mod plan;
 mod reference;
 mod schema;

@@ -3,5 +3,6 @@
 mod files;
 mod git;
 mod main_job;
+mod models;
 mod operations;
 mod sign_in;

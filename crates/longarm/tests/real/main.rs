@@ -2,6 +2,7 @@
 //! `cargo test --workspace --test real` as root on Linux.
 
 mod agent_profiles;
+mod models;
 mod rig;
 mod sandbox;
 

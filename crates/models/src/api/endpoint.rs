@@ -1,6 +1,6 @@
 //! JSON over HTTP, trusting no status: each of these servers can put an error inside a 200.
 
-use std::{io, time::Duration};
+use std::{io, sync::OnceLock, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, future, stream::BoxStream};
 use reqwest::{Client, Method, Response, header::CONTENT_TYPE, redirect};
@@ -64,19 +64,20 @@ impl From<reqwest::Error> for Fault {
 
 pub struct Endpoint {
     address: Address,
-    client: Option<Client>,
+    client: OnceLock<Option<Client>>,
 }
 
 impl Endpoint {
     pub fn new(address: &Address) -> Self {
+        Self { address: address.clone(), client: OnceLock::new() }
+    }
+
+    fn build_client(&self) -> Option<Client> {
         // Prompts go to this address and nowhere else.
-        let mut client =
+        let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).connect_timeout(CONNECTING);
-        if address.url.scheme() == "http" {
-            // Reading the system's certificates is slow, and fails where there are none.
-            client = client.tls_certs_only([]);
-        }
-        Self { address: address.clone(), client: client.build().ok() }
+        // Reading the system's certificates is slow, and fails where there are none.
+        if self.address.url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build().ok()
     }
 
     pub async fn get(&self, path: &str) -> Outcome<Value> {
@@ -129,7 +130,7 @@ impl Endpoint {
     }
 
     fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Outcome<reqwest::RequestBuilder> {
-        let client = self.client.as_ref().ok_or(Fault::Unreachable)?;
+        let client = self.client.get_or_init(|| self.build_client()).as_ref().ok_or(Fault::Unreachable)?;
         let mut request = client.request(method, format!("{}{path}", self.address.base()));
         if let Some(key) = &self.address.api_key {
             request = request.bearer_auth(key);

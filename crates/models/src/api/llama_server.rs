@@ -25,15 +25,20 @@ pub async fn models(endpoint: &Endpoint) -> Outcome<Vec<Model>> {
             max_context_length: count(&entry["meta"]["n_ctx_train"]),
             ..Model::default()
         };
-        // Only a router gives a status.
-        if matches!(entry["status"]["value"].as_str(), None | Some("loaded" | "sleeping")) {
-            let name: String = byte_serialize(key.as_bytes()).collect();
-            let props = endpoint.get(&format!("/props?model={name}&autoload=false")).await?;
-            let context_length =
-                count(&props["default_generation_settings"]["n_ctx"]).ok_or(Fault::Garbled)?;
-            model.vision |= props["modalities"]["vision"] == true;
-            model.instances.push(Instance { id: key.clone(), context_length });
-        }
+        // Only a router gives a status. It cannot pass on `/props` for a model that it is unloading.
+        let context_length = match (entry["status"]["value"].as_str(), count(&entry["meta"]["n_ctx"])) {
+            (Some("loaded" | "sleeping"), Some(listed)) => Some(listed),
+            (None | Some("loaded" | "sleeping"), _) => {
+                let name: String = byte_serialize(key.as_bytes()).collect();
+                let props = endpoint.get(&format!("/props?model={name}&autoload=false")).await?;
+                model.vision |= props["modalities"]["vision"] == true;
+                Some(count(&props["default_generation_settings"]["n_ctx"]).ok_or(Fault::Garbled)?)
+            }
+            _ => None,
+        };
+        model
+            .instances
+            .extend(context_length.map(|context_length| Instance { id: key.clone(), context_length }));
         models.push(Model { key, ..model });
     }
     Ok(models)

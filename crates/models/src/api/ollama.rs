@@ -14,6 +14,10 @@ use crate::{
 #[derive(Default)]
 pub struct Descriptions(Mutex<HashMap<String, Model>>);
 
+pub async fn greet(endpoint: &Endpoint) -> Outcome<()> {
+    endpoint.get("/api/ps").await?["models"].as_array().map(drop).ok_or(Fault::Garbled)
+}
+
 pub async fn models(endpoint: &Endpoint, descriptions: &Descriptions) -> Outcome<Vec<Model>> {
     let (stored, running) = tokio::try_join!(endpoint.get("/api/tags"), endpoint.get("/api/ps"))?;
     let mut models = Vec::new();

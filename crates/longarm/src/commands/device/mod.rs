@@ -2,6 +2,7 @@
 
 mod agent;
 mod approvals;
+mod model_server;
 mod pair;
 
 use std::path::PathBuf;
@@ -32,6 +33,9 @@ pub enum Device {
     /// List or forget what was allowed for always
     #[command(subcommand)]
     Approvals(approvals::Approvals),
+    /// Add or remove a server of local models
+    #[command(subcommand)]
+    ModelServer(model_server::ModelServer),
     /// Run the daemon in the foreground
     Run(DaemonFlags),
     /// Show the pairing, the link, and what this computer offers
@@ -71,6 +75,7 @@ impl Device {
             }
             Self::Agent(command) => command.run(&home)?,
             Self::Approvals(command) => command.run(&home)?,
+            Self::ModelServer(command) => command.run(&home).await?,
             Self::Run(flags) => {
                 let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
                 println!(

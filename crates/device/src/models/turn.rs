@@ -1,0 +1,122 @@
+//! One message to a model, and what the caller is told of its answer.
+
+use futures_util::FutureExt;
+use longarm_machine::attachments::Attachments;
+use longarm_models::{Answer, Cut, Event, Image, Message, Prompt, Role, Settings};
+use longarm_protocol::{Code, Note, Result, fields};
+
+use super::{
+    session::{Context, Session, Turn},
+    set_or_say,
+};
+use crate::tasks::Job;
+
+const WARN_FROM_PERCENT: u64 = 80;
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub words: &'a str,
+    pub attachments: Attachments,
+    pub reload: bool,
+    pub include_reasoning: bool,
+    pub max_output_tokens: Option<u32>,
+    /// The job has other things to say, and wants only the answer's text.
+    pub quiet: bool,
+}
+
+/// Reads attachments from the allowed folders.
+pub async fn attach(job: &Job, files: Vec<String>, images: Vec<String>) -> Result<Attachments> {
+    if files.is_empty() && images.is_empty() {
+        return Ok(Attachments::default());
+    }
+    let rules = job.daemon.policy.rules();
+    let reading =
+        tokio::task::spawn_blocking(move || Attachments::read(None, &rules.folders(), &files, &images));
+    reading.await.map_err(|_| Code::Unavailable.because("The attachments could not be read. Try again."))?
+}
+
+/// Brings `session` up to date, and stores nothing: a turn that fails or is dropped leaves no trace.
+pub async fn take(job: &Job, session: &mut Session, request: Request<'_>) -> Result<Turn> {
+    let Request { words, attachments, reload, include_reasoning, max_output_tokens, quiet } = request;
+    let server = session.server(&job.daemon)?;
+    let (message, attached) = compose(words, attachments);
+    let mut messages = session.history(&job.daemon).await?;
+    messages.push(message);
+    let settings = Settings {
+        max_output_tokens: max_output_tokens.or(session.settings.max_output_tokens),
+        ..session.settings.clone()
+    };
+
+    let mut reasoning = String::new();
+    let mut listen = |event: Event<'_>| match event {
+        _ if quiet => {}
+        Event::Phase(phase) => job.set(fields! { "phase": phase }),
+        Event::Progress(read) => {
+            job.set(fields! { "phase": format!("reading_prompt ({:.0}%)", read * 100.0) })
+        }
+        Event::Reasoning(text) => reasoning.push_str(text),
+        // No model writes faster than the journal, so there is nothing to wait for.
+        Event::Answer(text) => drop(job.say(text).now_or_never()),
+        Event::ToolCall(tool) => job.note(Note { title: format!("Used the tool {tool}"), diff: None }),
+    };
+    let prompt = Prompt { messages: &messages, counted: session.counted, settings: &settings, reload };
+    let answer = server.chat(&session.key, prompt, &mut listen).await?;
+
+    // After the server unloads an idle model, it must come back with room for this history.
+    if answer.reloaded || session.settings.context_length.is_none() {
+        session.settings.context_length = Some(answer.size);
+    }
+    session.counted = answer.counted;
+    session.context = Some(Context { used: answer.used, size: answer.size, estimated: false });
+    if !quiet {
+        job.set(fields! {
+            "model": session.model,
+            "context": session.context,
+            "cut_off": answer.cut,
+            "reloaded": answer.reloaded.then_some(true),
+            "warning": warning(session, &answer),
+        });
+        if include_reasoning {
+            set_or_say(job, "reasoning", reasoning.into()).await;
+        }
+    }
+    let message = messages.swap_remove(messages.len() - 1);
+    Ok(Turn {
+        words_start: message.text.len() - words.len(),
+        message,
+        attached,
+        answer: answer.text,
+        cut: answer.cut,
+    })
+}
+
+/// The message, and the paths of what is attached to it.
+fn compose(words: &str, attachments: Attachments) -> (Message, Vec<String>) {
+    let (mut message, mut paths) = (Message::new(Role::User, ""), Vec::new());
+    for file in attachments.files {
+        let end = if file.text.ends_with('\n') { "" } else { "\n" };
+        message.text += &format!("<file path={:?}>\n{}{end}</file>\n\n", file.path, file.text);
+        paths.push(file.path.display().to_string());
+    }
+    for image in attachments.images {
+        message.images.push(Image { mime_type: image.mime_type.into(), base64: image.base64 });
+        paths.push(image.path.display().to_string());
+    }
+    message.text += words;
+    (message, paths)
+}
+
+fn warning(session: &Session, answer: &Answer) -> Option<String> {
+    let Answer { used, size, cut, .. } = *answer;
+    let percent = u64::from(used) * 100 / u64::from(size.max(1));
+    let cut = cut.map(|cut| match cut {
+        Cut::MaxOutputTokens => "The answer was cut off at max_output_tokens.".to_owned(),
+        Cut::ContextFull => "The answer was cut off where the context ended.".to_owned(),
+    });
+    let full = (percent >= WARN_FROM_PERCENT)
+        .then(|| format!("The context is {}% full. session_compact frees a session's.", percent.min(100)));
+    let shrunk = session.settings.context_length.filter(|&wanted| size < wanted).map(|wanted| {
+        format!("The model is loaded with a context of {size} tokens, not {wanted}. Pass reload: true to load it again.")
+    });
+    [cut, full, shrunk].into_iter().flatten().reduce(|all, next| format!("{all} {next}"))
+}
