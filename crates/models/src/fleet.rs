@@ -12,7 +12,7 @@ use crate::{Address, Kind, Model, Server};
 const USUAL_PORTS: [(u16, Kind); 4] =
     [(1234, Kind::LmStudio), (11434, Kind::Ollama), (8080, Kind::LlamaServer), (9931, Kind::LlamaServer)];
 
-/// Keeps each server's connections, and which of its models are in use, across changes to the config.
+/// Keeps what is known of each server, and which of its models are in use, across changes to the config.
 #[derive(Default)]
 pub struct Registry(Mutex<HashMap<Url, Arc<Server>>>);
 

@@ -76,6 +76,8 @@ impl Endpoint {
         // Prompts go to this address and nowhere else.
         let client =
             Client::builder().no_proxy().redirect(redirect::Policy::none()).connect_timeout(CONNECTING);
+        // llama-server closes kept connections without notice, and a chat that meets that cannot be sent again.
+        let client = client.pool_max_idle_per_host(0);
         // Reading the system's certificates is slow, and fails where there are none.
         if self.address.url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build().ok()
     }
