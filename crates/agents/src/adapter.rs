@@ -22,9 +22,13 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 static INSTALLING: Mutex<()> = Mutex::const_new(());
 
 impl Adapter {
+    pub fn folder(&self, support: &Path) -> PathBuf {
+        support.join(format!("{}-{}", self.program, self.version))
+    }
+
     /// Returns the adapter's program.
-    pub async fn install(&self, adapters: &Path, mut progress: impl FnMut(String)) -> Result<PathBuf> {
-        let folder = adapters.join(format!("{}-{}", self.program, self.version));
+    pub async fn install(&self, support: &Path, mut progress: impl FnMut(String)) -> Result<PathBuf> {
+        let folder = self.folder(support);
         let find = || which::which_in(self.program, Some(folder.join("node_modules/.bin")), &folder);
         if let Ok(program) = find() {
             return Ok(program);

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_machine::{environment, process::Launch};
+use longarm_machine::{environment::Environment, process::Launch};
 use longarm_protocol::{Code, Result};
 
 use crate::profile::{self, Profile, Stance};
@@ -15,8 +15,8 @@ pub struct Agent {
     pub name: String,
     pub profile: &'static Profile,
     /// `None` when its adapter is ours to install.
-    program: Option<PathBuf>,
-    args: Vec<String>,
+    pub(crate) program: Option<PathBuf>,
+    pub(crate) args: Vec<String>,
 }
 
 impl Agent {
@@ -56,10 +56,17 @@ impl Agent {
         }
     }
 
+    /// Whether it can start without an install first.
+    pub fn is_installed(&self, support: &Path) -> bool {
+        self.program.is_some()
+            || self.profile.adapter.as_ref().is_some_and(|adapter| adapter.folder(support).is_dir())
+    }
+
     /// What to run for work in `cwd`. Adapters and settings go in the folder `support`, and
     /// `progress` hears of an install.
     pub async fn launch(
         &self,
+        env: Environment,
         cwd: &Path,
         stance: Stance,
         support: &Path,
@@ -69,7 +76,7 @@ impl Agent {
             (None, Some(adapter)) => adapter.install(support, progress).await?,
             (program, _) => program.clone().unwrap_or_default(),
         };
-        let mut launch = Launch::new(program, environment::inherited(), cwd).args(&self.args);
+        let mut launch = Launch::new(program, env, cwd).args(&self.args);
         let setup = self.profile.setup(stance);
         for (name, value) in setup.env {
             launch = launch.env(name, value);

@@ -1,6 +1,7 @@
 //! One conversation, held by one agent process.
 
 use futures_util::FutureExt;
+use longarm_machine::attachments::{Image, Text};
 use longarm_protocol::{Result, refuse};
 use serde::Serialize;
 
@@ -19,14 +20,8 @@ pub struct Conversation {
 #[derive(Default)]
 pub struct Prompt<'a> {
     pub message: &'a str,
-    /// Further texts, such as attached files.
-    pub texts: &'a [String],
+    pub files: &'a [Text],
     pub images: &'a [Image],
-}
-
-pub struct Image {
-    pub mime_type: String,
-    pub base64: String,
 }
 
 #[derive(Serialize)]
@@ -87,14 +82,19 @@ impl Conversation {
         let trimmed = prompt.message.trim();
         let quoted =
             (trimmed.starts_with('/') && trimmed != "/compact").then(|| format!("Message: {trimmed}"));
+        let files: Vec<_> = prompt
+            .files
+            .iter()
+            .map(|file| format!("Attached file {}:\n{}", file.path.display(), file.text))
+            .collect();
         let blocks = std::iter::once(quoted.as_deref().unwrap_or(prompt.message))
-            .chain(prompt.texts.iter().map(String::as_str))
+            .chain(files.iter().map(String::as_str))
             .map(|text| Block::Text { text })
             .chain(
                 prompt
                     .images
                     .iter()
-                    .map(|image| Block::Image { mime_type: &image.mime_type, data: &image.base64 }),
+                    .map(|image| Block::Image { mime_type: image.mime_type, data: &image.base64 }),
             );
         let params = Params { session_id: &self.id, prompt: blocks.collect() };
         let request = self.runtime.connection.request("session/prompt", params);

@@ -8,13 +8,15 @@ mod acp;
 mod adapter;
 mod agent;
 mod conversation;
+mod needs;
 mod profile;
 mod runtime;
 mod tool_call;
 mod turn;
 
 pub use agent::Agent;
-pub use conversation::{Conversation, Image, Prompt};
+pub use conversation::{Conversation, Prompt};
+pub use needs::Needs;
 pub use profile::{Profile, Stance};
 pub use runtime::{Opening, Resumable, Runtime};
 pub use tool_call::{Diff, ToolCall, ToolKind, ToolStatus};

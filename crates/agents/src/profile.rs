@@ -16,15 +16,17 @@ pub enum Stance {
 pub struct Profile {
     /// Also the name of its own command.
     pub name: &'static str,
-    pub login_command: &'static str,
+    pub(crate) login_command: &'static str,
     /// The environment variables that it needs. A `*` at the end matches the rest of a name.
-    pub variables: &'static [&'static str],
+    pub(crate) variables: &'static [&'static str],
     /// Where it keeps its login and conversations.
-    pub state: &'static [&'static str],
-    /// What decides how it behaves, and so must not be changed from inside the sandbox.
-    pub settings: &'static [&'static str],
+    pub(crate) state: &'static [&'static str],
+    /// What it obeys or runs in a terminal too, and so must not be changed from inside the sandbox.
+    pub(crate) settings: &'static [&'static str],
     /// Its model provider.
-    pub hosts: &'static [&'static str],
+    pub(crate) hosts: &'static [&'static str],
+    /// Where it sends statistics and looks for updates. Nobody should be asked about those.
+    pub needless_hosts: &'static [&'static str],
     pub(crate) args: &'static [&'static str],
     pub(crate) adapter: Option<Adapter>,
     /// It opens a local port, which anyone could use unless this variable holds a password.
@@ -82,10 +84,11 @@ pub(crate) static KNOWN: [Profile; 4] = [CODEX, CLAUDE, OPENCODE, GEMINI];
 pub(crate) static GENERIC: Profile = Profile {
     name: "",
     login_command: "",
-    variables: &["*"],
+    variables: &[],
     state: &[],
     settings: &[],
     hosts: &[],
+    needless_hosts: &[],
     args: &[],
     adapter: None,
     password_variable: None,
@@ -103,11 +106,17 @@ const CODEX: Profile = Profile {
     settings: &[
         ".codex/config.toml",
         ".codex/hooks.json",
+        ".codex/.env",
+        ".codex/hooks",
+        ".codex/packages",
+        ".codex/plugins",
         ".codex/rules",
+        ".codex/shell_snapshots",
         ".codex/AGENTS.md",
         ".codex/skills",
     ],
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
+    needless_hosts: &["ab.chatgpt.com"],
     args: &[],
     adapter: Some(Adapter {
         program: "codex-acp",
@@ -136,10 +145,15 @@ const CLAUDE: Profile = Profile {
         ".claude/agents",
         ".claude/commands",
         ".claude/hooks",
+        ".claude/local",
         ".claude/plugins",
+        ".claude/rules",
+        ".claude/scripts",
+        ".claude/shell-snapshots",
         ".claude/skills",
     ],
     hosts: &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"],
+    needless_hosts: &["statsig.anthropic.com", "http-intake.logs.us5.datadoghq.com"],
     args: &[],
     adapter: Some(Adapter {
         program: "claude-agent-acp",
@@ -178,7 +192,12 @@ const OPENCODE: Profile = Profile {
         "GOOGLE_GENERATIVE_AI_*",
     ],
     state: &[".local/share/opencode", ".local/state/opencode"],
-    settings: &[".config/opencode"],
+    settings: &[
+        ".config/opencode",
+        ".config/opencode/opencode.json",
+        ".config/opencode/opencode.jsonc",
+        ".local/share/opencode/bin",
+    ],
     hosts: &[
         "opencode.ai",
         "models.dev",
@@ -190,6 +209,7 @@ const OPENCODE: Profile = Profile {
         "api.githubcopilot.com",
         "generativelanguage.googleapis.com",
     ],
+    needless_hosts: &[],
     args: &["acp"],
     adapter: None,
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
@@ -231,7 +251,9 @@ const GEMINI: Profile = Profile {
         ".gemini/GEMINI.md",
         ".gemini/commands",
         ".gemini/extensions",
+        ".gemini/hooks",
         ".gemini/policies",
+        ".gemini/skills",
     ],
     hosts: &[
         "generativelanguage.googleapis.com",
@@ -239,6 +261,7 @@ const GEMINI: Profile = Profile {
         "oauth2.googleapis.com",
         "www.googleapis.com",
     ],
+    needless_hosts: &["play.googleapis.com"],
     args: &["--acp"],
     adapter: None,
     password_variable: None,

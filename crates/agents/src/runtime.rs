@@ -4,7 +4,6 @@ use std::{path::Path, time::Duration};
 
 use longarm_machine::process::{Launch, Tree};
 use longarm_protocol::{Code, Error, Result, budget, refuse};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,7 +11,7 @@ use crate::{
     acp::{Connection, Message, messages::Refusal},
 };
 
-const MAX_RESUMABLE: usize = 20;
+const MAX_PAGES: usize = 100;
 
 /// Only some agents use the protocol's own code for a missing login.
 const SIGNED_OUT_CODES: [i64; 2] = [-32000, 401];
@@ -39,7 +38,7 @@ pub struct Opening<'a> {
 }
 
 /// A conversation in the agent's own store.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Resumable {
     pub id: String,
     pub title: Option<String>,
@@ -172,23 +171,27 @@ impl Runtime {
         })
     }
 
-    /// The latest conversations held in `cwd`, or `None` if this agent cannot list them.
+    /// The conversations held in `cwd`, latest first, or `None` if this agent cannot list them.
     pub async fn resumable(&mut self, cwd: &Path) -> Result<Option<Vec<Resumable>>> {
         if !self.capabilities["sessionCapabilities"]["list"].is_object() {
             return Ok(None);
         }
-        let answer = self.call("session/list", json!({ "cwd": cwd.to_string_lossy() })).await?;
-        let answer = answer.map_err(|no| self.explain("to list its conversations", &no))?;
         let brief = |text: &Value| text.as_str().map(|text| budget::brief(text, 200));
-        let here = items(&answer["sessions"]).filter(|it| it["cwd"].as_str().map(Path::new) == Some(cwd));
-        let mut found: Vec<_> = here
-            .filter_map(|it| {
+        let (mut found, mut params) = (Vec::new(), json!({ "cwd": cwd.to_string_lossy() }));
+        for _ in 0..MAX_PAGES {
+            let page = self.call("session/list", params.clone()).await?;
+            let mut page = page.map_err(|no| self.explain("to list its conversations", &no))?;
+            let here = items(&page["sessions"]).filter(|it| it["cwd"].as_str().map(Path::new) == Some(cwd));
+            found.extend(here.filter_map(|it| {
                 let id = it["sessionId"].as_str()?.to_owned();
                 Some(Resumable { id, title: brief(&it["title"]), updated_at: brief(&it["updatedAt"]) })
-            })
-            .collect();
+            }));
+            match page.get_mut("nextCursor").filter(|cursor| cursor.is_string()) {
+                Some(cursor) => params["cursor"] = cursor.take(),
+                None => break,
+            }
+        }
         found.sort_by(|a, b| b.updated_at.cmp(&a.updated_at));
-        found.truncate(MAX_RESUMABLE);
         Ok(Some(found))
     }
 

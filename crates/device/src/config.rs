@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{anyhow, bail};
+pub use longarm_agents::Needs;
 use longarm_machine::folder::{Folder, real_path};
 use longarm_protocol::Access;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct Config {
     pub agents: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub model_servers: Vec<longarm_models::Address>,
+    /// What an agent gets at the level `ask`, beside what its profile gives it.
+    pub agent_needs: BTreeMap<String, Needs>,
 }
 
 impl Config {

@@ -8,8 +8,16 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Home, agents::Agents, identity::Identity, inventory, journal::Journal, link, models::Models,
-    policy::Policy, status, tasks::Runner,
+    Home,
+    agents::{self, Agents},
+    identity::Identity,
+    inventory,
+    journal::Journal,
+    link,
+    models::Models,
+    policy::Policy,
+    status,
+    tasks::Runner,
 };
 
 /// How often the config is looked at while no call does so.
@@ -106,8 +114,9 @@ pub async fn run(
     let outcome = tokio::select! {
         refused = link::keep(&daemon, &identity) => Err(refused),
         () = stopping => Ok(()),
-        _ = async { tokio::join!(daemon.keep_inventory(), daemon.enforce_policy()) } => Ok(()),
+        _ = async { tokio::join!(daemon.keep_inventory(), daemon.enforce_policy(), agents::tend(&daemon)) } => Ok(()),
     };
     daemon.runner.shut_down().await;
+    daemon.agents.shut_down();
     outcome
 }

@@ -21,6 +21,7 @@ pub mod status;
 mod tasks;
 mod workspaces;
 
+pub use agents::try_agents;
 pub use daemon::{Options, run};
 pub use home::Home;
 pub use inventory::inventory;

@@ -1,34 +1,55 @@
 //! Peers whose runtime is a coding agent.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+mod activity;
+mod host;
+mod live;
+mod permission;
+mod pool;
+mod resume;
+mod tools;
+mod trial;
+mod turn;
 
-use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Runtime, Stance};
-use longarm_protocol::{
-    Access, Code, Fact, PeerId, Result, fields,
-    tools::{AgentClosePeer, AgentCreatePeer, AgentSend, AgentSendPeer},
-};
-use parking_lot::Mutex;
+use std::path::PathBuf;
+
+use longarm_agents::Agent;
+use longarm_protocol::{Access, Code, PeerId, Result, refuse};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Options,
-    journal::Change,
-    policy::Rules,
-    tasks::{Ask, Job},
+use self::{live::Live, pool::Lease};
+pub use self::{
+    pool::{Agents, tend},
+    resume::list_resumable,
+    tools::{close_peer, create_peer, send, send_peer},
+    trial::try_agents,
+    turn::turn,
 };
+use crate::{Options, journal::Change, policy::Rules, tasks::Job};
 
 const PEERS: &str = "agent peers";
-const START_PATIENCE: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub struct Agents {
-    idle: Mutex<HashMap<PeerId, Conversation>>,
+/// All that it takes to bring a peer back when its process is gone.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Peer {
+    pub agent: String,
+    pub workspace: PathBuf,
+    pub model: Option<String>,
+    pub read_only: bool,
+    /// The agent's own id for it, once there is something to remember.
+    pub conversation: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Record {
-    agent: String,
-    conversation: String,
+impl Peer {
+    async fn load(job: &Job, id: PeerId) -> Result<Self> {
+        job.daemon.journal.get(PEERS, id).await?.ok_or_else(|| {
+            Code::PeerLost
+                .because("The computer has no record of this peer. Start another with agent_create_peer.")
+        })
+    }
+
+    async fn save(&self, job: &Job, id: PeerId) {
+        job.daemon.journal.write(vec![Change::put(PEERS, id, self)]).await;
+    }
 }
 
 pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
@@ -39,88 +60,40 @@ pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
     custom.chain(found.into_iter().filter(|agent| !added.contains_key(&agent.name))).collect()
 }
 
-pub async fn create_peer(job: Arc<Job>, arguments: AgentCreatePeer) -> Result<()> {
-    create(&job, arguments.agent.unwrap_or_default()).await
+fn find(rules: &Rules, options: &Options, name: &str) -> Result<Agent> {
+    let mut agents = available(rules, options);
+    let Some(index) = agents.iter().position(|agent| agent.name.eq_ignore_ascii_case(name)) else {
+        let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
+        refuse!(AgentUnavailable, "The computer has no agent {name:?}. Choose from: {}.", names.join(", "));
+    };
+    Ok(agents.swap_remove(index))
 }
 
-pub async fn send(job: Arc<Job>, arguments: AgentSend) -> Result<()> {
-    create(&job, arguments.agent.unwrap_or_default()).await?;
-    turn(&job, &arguments.message).await
-}
-
-pub async fn send_peer(job: Arc<Job>, arguments: AgentSendPeer) -> Result<()> {
-    turn(&job, &arguments.message).await
-}
-
-pub async fn close_peer(job: Arc<Job>, _: AgentClosePeer) -> Result<()> {
-    let id = job.peer_id()?;
-    job.daemon.journal.write(vec![Change::delete(PEERS, id)]).await;
-    let live = job.daemon.agents.idle.lock().remove(&id);
-    if let Some(conversation) = live {
-        conversation.close().await;
-    }
-    job.fact(Fact::PeerClosed { id });
+/// Starts a new peer and records it. The caller tells the gateway.
+pub async fn open(job: &Job, id: PeerId, peer: Peer) -> Result<()> {
+    let mut lease = job.unless_stopped(async { Ok(job.daemon.agents.lease(id).await) }).await?;
+    let live = job.unless_stopped(Live::start(job, peer, true)).await?;
+    live.peer.save(job, id).await;
+    lease.live = Some(live);
     Ok(())
 }
 
-async fn create(job: &Job, agent: String) -> Result<()> {
-    let (id, conversation) = (job.peer_id()?, job.unless_stopped(open(job, &agent, None)).await?);
-    let record = Record { agent: agent.clone(), conversation: conversation.id().to_owned() };
-    job.daemon.journal.write(vec![Change::put(PEERS, id, &record)]).await;
-    job.daemon.agents.idle.lock().insert(id, conversation);
-    job.fact(Fact::PeerOpened { id, agent, workspace_id: None });
-    Ok(())
-}
-
-async fn open(job: &Job, name: &str, reopen: Option<&str>) -> Result<Conversation> {
-    let (daemon, folder) = (&job.daemon, job.workspace(Access::Ask)?.open()?);
-    let agent =
-        available(&daemon.policy.rules(), &daemon.options).into_iter().find(|agent| agent.name == name);
-    let agent = agent.ok_or_else(|| {
-        Code::AgentUnavailable.because(format!("There is no agent {name:?}. Choose from list_devices."))
-    })?;
-    let (cwd, stance) = (folder.path(), Stance::Asking);
-    let launch = agent
-        .launch(cwd, stance, &daemon.home.device("agents"), |phase| job.set(fields! { "phase": phase }))
-        .await?;
-    Runtime::start(&agent, &launch, START_PATIENCE)
-        .await?
-        .open(Opening { cwd, stance, model: None, reopen })
+/// The peer's process, for this job alone. One that is gone or out of date is replaced, in the same conversation.
+async fn wake(job: &Job, id: PeerId) -> Result<Lease<'_>> {
+    job.unless_stopped(async {
+        let mut lease = job.daemon.agents.lease(id).await;
+        if let Some(live) = &mut lease.live {
+            let access = job.workspace_at(&live.peer.workspace, Access::Ask)?.access;
+            if live.is_fit_for(access, &job.daemon.policy.rules()) && live.conversation.is_ready() {
+                return Ok(lease);
+            }
+        }
+        Box::pin(async {
+            lease.sleep().await;
+            lease.live = Some(Live::start(job, Peer::load(job, id).await?, false).await?);
+            Ok(lease)
+        })
         .await
-}
-
-async fn turn(job: &Job, message: &str) -> Result<()> {
-    let (id, _) = (job.peer_id()?, job.workspace(Access::Ask)?);
-    let mut live = job.daemon.agents.idle.lock().remove(&id);
-    let mut conversation = match live.take_if(Conversation::is_ready) {
-        Some(conversation) => conversation,
-        None => {
-            let lost = || {
-                Code::PeerLost
-                    .because("The computer has no record of this peer. Start another with agent_create_peer.")
-            };
-            let record: Record = job.daemon.journal.get(PEERS, id).await?.ok_or_else(lost)?;
-            Box::pin(job.unless_stopped(open(job, &record.agent, Some(&record.conversation)))).await?
-        }
-    };
-    let mut turn = conversation.send(&Prompt { message, ..Prompt::default() })?;
-    let outcome = loop {
-        match job.unless_stopped(turn.next()).await {
-            Ok(Event::Text(text)) => job.say(&text).await,
-            Ok(Event::Permission(permission)) => {
-                let title = permission.call.title.clone();
-                let allowed =
-                    job.approve(Ask { summary: title.clone(), detail: title, always: None }).await.is_ok();
-                turn.answer(permission, allowed);
-            }
-            Ok(Event::End(_)) => break Ok(()),
-            Ok(_) => {}
-            Err(error) => {
-                turn.cancel().await;
-                break Err(error);
-            }
-        }
-    };
-    job.daemon.agents.idle.lock().insert(id, conversation);
-    outcome
+    })
+    .await
 }

@@ -1,5 +1,6 @@
 //! The real gateway and daemon, driven as users drive them.
 
+mod agents;
 mod files;
 mod git;
 mod main_job;

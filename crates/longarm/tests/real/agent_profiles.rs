@@ -2,7 +2,11 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use longarm_agents::{Agent, Conversation, Event, Image, Opening, Prompt, Runtime, Stance, ToolKind};
+use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Runtime, Stance, ToolKind};
+use longarm_machine::{
+    attachments::{Image, Text},
+    environment,
+};
 use longarm_protocol::{Code, Result};
 use longarm_testkit::scripted_model::{KEY, ScriptedModel};
 
@@ -22,7 +26,8 @@ impl Bench {
     async fn start(&self, stance: Stance) -> Result<Runtime> {
         let (home, command) = (std::env::home_dir().unwrap(), self.real.command());
         let agent = Agent::custom(self.real.name(), &command[0], &command[1..]);
-        let mut launch = agent.launch(&self.cwd, stance, &home.join("support"), drop).await?;
+        let mut launch =
+            agent.launch(environment::inherited(), &self.cwd, stance, &home.join("support"), drop).await?;
         for (name, value) in self.real.configure(&home, &self.model.url) {
             if self.signed_in || value != KEY {
                 launch = launch.env(name, value);
@@ -106,9 +111,9 @@ async fn holds_true(real: RealAgent) {
     }
     let error = turn(&mut asking, text("[[fail]]"), true).await.unwrap_err();
     assert_eq!(error.code, Code::AgentFailed, "{error}");
-    let images = [Image { mime_type: "image/png".into(), base64: PIXEL.into() }];
-    let texts = ["attached text".to_owned()];
-    turn(&mut asking, Prompt { message: "[[say seen]]", texts: &texts, images: &images }, true)
+    let images = [Image { path: "pixel.png".into(), mime_type: "image/png", base64: PIXEL.into() }];
+    let files = [Text { path: "notes.txt".into(), text: "attached text".into() }];
+    turn(&mut asking, Prompt { message: "[[say seen]]", files: &files, images: &images }, true)
         .await
         .unwrap();
     for part in [sent_as, "attached text", "image/png"] {

@@ -13,7 +13,7 @@ super::tools! {
         pub name: Option<String>,
         /// The agent's model, if not its default.
         pub model: Option<String>,
-        /// Refuse all edits and commands.
+        /// It may look and change nothing.
         #[serde(default)]
         pub read_only: bool,
         /// The agent's own id of a conversation to go on with, from agent_list_peers.
@@ -49,6 +49,9 @@ super::tools! {
         pub message: String,
         /// From list_devices. Optional if there is one.
         pub agent: Option<String>,
+        pub model: Option<String>,
+        #[serde(default)]
+        pub read_only: bool,
         /// Your label for one thread of work in an AI session.
         pub workflow_id: Option<String>,
     }

@@ -8,7 +8,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 async fn open(cwd: &Path, flags: &[&str], reopen: Option<&str>, patience: Duration) -> Result<Conversation> {
     let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
     let agent = Agent::custom("scripted", env!("CARGO_BIN_EXE_scripted-agent"), &flags);
-    let launch = agent.launch(cwd, Stance::Asking, cwd, drop).await?;
+    let launch = agent.launch(Default::default(), cwd, Stance::Asking, cwd, drop).await?;
     let runtime = Runtime::start(&agent, &launch, patience).await?;
     runtime.open(Opening { cwd, stance: Stance::Asking, model: None, reopen }).await
 }

@@ -1,13 +1,30 @@
 //! `longarm device agent`.
 
-use anyhow::{Context, anyhow};
-use longarm_device::{Home, config::Config};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use longarm_device::{
+    Home,
+    config::{Config, Needs},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Agent {
     /// Add an agent; Codex, Claude Code, OpenCode and Gemini CLI are found without this
     Add {
         name: String,
+        /// A file or folder that it may read in the sandbox, such as its settings
+        #[arg(long, value_name = "PATH")]
+        readable: Vec<PathBuf>,
+        /// A file or folder that it may change in the sandbox, such as its conversations
+        #[arg(long, value_name = "PATH")]
+        writable: Vec<PathBuf>,
+        /// A host that it may reach from the sandbox unasked, such as its model provider
+        #[arg(long = "host", value_name = "HOST[:PORT]")]
+        hosts: Vec<String>,
+        /// A variable of the daemon's that it gets at the level ask, such as its API key
+        #[arg(long = "env", value_name = "NAME")]
+        variables: Vec<String>,
         /// The command that starts it, speaking ACP on standard input and output
         #[arg(last = true, required = true)]
         command: Vec<String>,
@@ -19,11 +36,30 @@ pub enum Agent {
 impl Agent {
     pub fn run(self, home: &Home) -> anyhow::Result<()> {
         let done = Config::edit(home, |config| match self {
-            Self::Add { name, command } => {
+            Self::Add { name, readable, writable, hosts, variables, command } => {
+                ensure!(
+                    !name.is_empty() && name.trim() == name,
+                    "give the agent a name, with no space around it"
+                );
+                ensure!(
+                    variables.iter().all(|variable| !variable.contains('=')),
+                    "--env takes a name alone; set its value where the daemon runs"
+                );
+                ensure!(
+                    hosts.iter().all(|host| !host.contains('/')),
+                    "--host takes a host such as api.example.com, not a URL"
+                );
+                let absolute =
+                    |paths: Vec<PathBuf>| paths.iter().map(std::path::absolute).collect::<Result<_, _>>();
+                let needs =
+                    Needs { readable: absolute(readable)?, writable: absolute(writable)?, hosts, variables };
+                config.agent_needs.insert(name.clone(), needs);
+                config.agent_needs.retain(|_, needs| *needs != Needs::default());
                 config.agents.insert(name.clone(), with_full_path(command)?);
                 Ok(format!("Added the agent {name}."))
             }
             Self::Remove { name } => {
+                config.agent_needs.remove(&name);
                 let removed = config.agents.remove(&name).map(|_| format!("Removed the agent {name}."));
                 removed.with_context(|| {
                     format!("no agent {name:?} was added; `longarm device status` lists the agents")

@@ -67,6 +67,10 @@ impl Agent {
             Some("session/load") => self.load(params),
             Some("session/list") => Ok(json!({ "sessions": self.store.as_ref().map(Store::list) })),
             Some("session/set_config_option") => self.choose_model(params),
+            Some("session/set_mode") => session(&mut self.sessions, params).map(|session| {
+                session.mode = params["modeId"].clone();
+                json!({})
+            }),
             Some(other) => Err((-32601, format!("no method {other}"))),
         };
         wire::send(&wire::response(id, answer));
@@ -87,7 +91,7 @@ impl Agent {
         let answer = json!({ "sessionId": id, "configOptions": [
             { "id": "model", "category": "model", "type": "select", "currentValue": MODELS[0], "options": options },
         ] });
-        self.sessions.insert(id.clone(), Session { id, cwd, model: MODELS[0], prompts });
+        self.sessions.insert(id.clone(), Session { id, cwd, model: MODELS[0], mode: Value::Null, prompts });
         answer
     }
 

@@ -7,7 +7,7 @@
 //! | `[[append PATH TEXT]]` | Appends a line: a record, apart from Longarm's, that the work ran. |
 //! | `[[flood BYTES]]` | Says that many bytes of 64-byte lines: the line's number from 0, in 63 digits. |
 //! | `[[recall]]` | Says the earlier prompts, a line each. |
-//! | `[[pid]]`, `[[model]]`, `[[env NAME]]` | Says its process id, its model, or a variable (`unset`). |
+//! | `[[pid]]`, `[[model]]`, `[[mode]]`, `[[env NAME]]` | Says its process id, its model, its mode, or a variable (`unset`). |
 //! | `[[attachments]]` | Says the prompt's other blocks, as JSON. |
 //! | `[[usage USED SIZE]]` | Reports how full its context is. |
 //! | `[[ask COMMAND]]` | Asks to run it, and says `allowed` or `denied`. Runs nothing. |
@@ -40,6 +40,7 @@ pub struct Session {
     pub id: String,
     pub cwd: PathBuf,
     pub model: &'static str,
+    pub mode: Value,
     pub prompts: Vec<String>,
 }
 
@@ -92,6 +93,7 @@ impl Turn {
             "recall" => self.say(&self.session.prompts.join("\n")),
             "pid" => self.say(&std::process::id().to_string()),
             "model" => self.say(self.session.model),
+            "mode" => self.say(self.session.mode.as_str().unwrap_or("unset")),
             "env" => self.say(std::env::var(argument).as_deref().unwrap_or("unset")),
             "attachments" => self.say(&json!(self.blocks.as_array().map(|all| &all[1..])).to_string()),
             "usage" => self.update(

@@ -1,0 +1,46 @@
+//! Answers an agent that asks before it acts.
+
+use longarm_agents::{Stance, ToolCall, ToolKind};
+
+use longarm_protocol::Access;
+
+use super::{activity::describe, host::Hold};
+use crate::tasks::{Ask, Job};
+
+pub async fn decide(job: &Job, hold: &Hold, read_only: bool, call: &ToolCall) -> bool {
+    match (hold.stance, call.kind) {
+        (_, ToolKind::Edit) if read_only => false,
+        (Stance::Unasked, _) => true,
+        (Stance::Asking, ToolKind::Edit) if is_an_ordinary_edit(job, hold, call) => true,
+        (Stance::Asking, _) | (Stance::ReadOnly, ToolKind::Read | ToolKind::Search | ToolKind::Fetch) => {
+            job.approve(question(hold, call)).await.is_ok()
+        }
+        (Stance::ReadOnly, _) => false,
+    }
+}
+
+/// It names its files, and each lies in the workspace, by way of links too, and is not protected.
+fn is_an_ordinary_edit(job: &Job, hold: &Hold, call: &ToolCall) -> bool {
+    let Ok(folder) = hold.workspace.open() else { return false };
+    let rules = job.daemon.policy.rules();
+    let is_writable =
+        |path| folder.resolve(path).is_ok_and(|real| rules.workspace(&real, Access::Ask).is_ok());
+    !call.paths.is_empty()
+        && call.paths.iter().all(|path| is_writable(path) && folder.is_protected(path) == Ok(false))
+}
+
+fn question(hold: &Hold, call: &ToolCall) -> Ask {
+    let mut parts = vec![call.command().unwrap_or_else(|| call.title.clone())];
+    let always = (call.kind == ToolKind::Execute && !parts[0].is_empty())
+        .then(|| Ask::to_run(&parts[0], &hold.workspace.path).always);
+    parts.extend(call.paths.iter().map(|path| format!("Path: {}", path.display())));
+    match &call.input {
+        Some(input) if call.diffs.is_empty() => parts.push(format!("Arguments: {input}")),
+        _ => parts.extend(call.diffs.iter().map(|diff| diff.unified())),
+    }
+    Ask {
+        summary: describe(call, &hold.workspace.path),
+        detail: parts.join("\n\n"),
+        always: always.flatten(),
+    }
+}

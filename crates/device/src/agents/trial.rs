@@ -1,0 +1,35 @@
+//! Starts each agent as a peer would be started, for `doctor`.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use longarm_agents::{Agent, Opening};
+use longarm_machine::folder::real_path;
+use longarm_protocol::{Access, Code, Result};
+
+use super::host::Host;
+use crate::{Home, Options, policy::Rules, sandbox};
+
+/// Opens a conversation with each in an empty folder, and sends nothing. Some agents notice a missing login
+/// only at the first message.
+pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<()>)> {
+    let sandbox = sandbox::find(home, options).await.ok();
+    let try_one = async |agent: &Agent| {
+        let no_folder =
+            |error| Code::Unavailable.because(format!("Cannot make a temporary folder: {error}."));
+        let folder = tempfile::tempdir().map_err(no_folder)?;
+        let (cwd, mut rules) = (real_path(folder.path()).map_err(no_folder)?, Rules::load(home));
+        rules.config.folders.insert(cwd.clone(), Access::Ask);
+        let workspace = rules.workspace(&cwd, Access::Ask)?;
+        let host = Host { home, sandbox: sandbox.as_ref(), rules: Arc::new(rules) };
+        let (runtime, hold) = host.start(agent, workspace, false, |phase| eprintln!("{phase}")).await?;
+        runtime
+            .open(Opening { cwd: &cwd, stance: hold.stance, model: None, reopen: None })
+            .await?
+            .close()
+            .await;
+        Ok(())
+    };
+    let agents = super::available(&Rules::load(home), options);
+    join_all(agents.iter().map(async |agent| (agent.name.clone(), try_one(agent).await))).await
+}

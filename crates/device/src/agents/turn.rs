@@ -1,0 +1,110 @@
+//! One turn of a peer, from waking it to its last word.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use longarm_agents::{Event, Prompt, Turn};
+use longarm_protocol::{Code, Error, Note, PeerId, Result, budget};
+
+use super::{activity::Activity, host::Hold, live::Live, permission};
+use crate::tasks::Job;
+
+/// An agent with more questions open than this is not read until one is answered.
+const MAX_OPEN_QUESTIONS: usize = 8;
+
+const MAX_HEARD_BYTES: usize = 256 * 1024;
+
+/// What the agent says and does is the job's own result, unless there is `heard`: that gets the end of what it says.
+pub async fn turn(job: &Arc<Job>, id: PeerId, prompt: &Prompt<'_>, heard: Option<&mut String>) -> Result<()> {
+    let mut lease = super::wake(job, id).await?;
+    let Live { peer, conversation, hold, .. } =
+        &mut **lease.live.as_mut().expect("a woken peer has a process");
+    let conversation_id = peer.conversation.is_none().then(|| conversation.id().to_owned());
+    let is_first = conversation_id.is_some();
+    let mut turn = conversation.send(prompt)?;
+    // Recorded before the agent hears a word, so that no crash can lead to a blank agent in this one's place.
+    if is_first {
+        peer.conversation = conversation_id;
+        peer.save(job, id).await;
+    }
+
+    let mut activity = Activity::new(job, hold, heard.is_none());
+    let asking = hold.ask_through(job);
+    let outcome = tokio::select! {
+    biased;
+    error = job.stopped() => Err(error),
+    outcome = follow(job, &mut turn, hold, peer.read_only, &mut activity, heard) => outcome,
+    error = no_longer_allowed(job, hold) => Err(error),
+    };
+    drop(asking);
+    if outcome.is_err() {
+        Box::pin(turn.cancel()).await;
+    }
+
+    let signed_out = outcome.as_ref().is_err_and(|error| error.code == Code::AgentAuthRequired);
+    if signed_out && is_first {
+        peer.conversation = None;
+        peer.save(job, id).await;
+    }
+    // Agents read their login only when they start.
+    if outcome.is_err()
+        && (signed_out || !conversation.is_ready() || !hold.is_allowed(&job.daemon.policy.rules()))
+    {
+        Box::pin(lease.sleep()).await;
+    }
+    outcome
+}
+
+async fn no_longer_allowed(job: &Job, hold: &Hold) -> Error {
+    let mut changes = job.daemon.policy.changes();
+    while hold.is_allowed(&changes.borrow_and_update()) {
+        let _ = changes.changed().await;
+    }
+    Code::NotAllowed.because("The turn was stopped because the user narrowed or changed what this agent may do. Check list_devices.")
+}
+
+async fn follow(
+    job: &Job,
+    turn: &mut Turn<'_>,
+    hold: &Hold,
+    read_only: bool,
+    activity: &mut Activity<'_>,
+    mut heard: Option<&mut String>,
+) -> Result<()> {
+    let mut questions = FuturesUnordered::new();
+    loop {
+        let event = tokio::select! {
+            biased;
+            Some((request, allowed)) = questions.next() => {
+                activity.decided(&request, allowed);
+                turn.answer(request, allowed);
+                continue;
+            }
+            event = turn.next(), if questions.len() < MAX_OPEN_QUESTIONS => event?,
+        };
+        match event {
+            Event::Text(text) => match &mut heard {
+                Some(heard) => keep_end(heard, &text),
+                None => job.say(&text).await,
+            },
+            Event::Permission(request) => questions.push(async move {
+                let allowed = permission::decide(job, hold, read_only, &request.call).await;
+                (request, allowed)
+            }),
+            Event::Notice(text) => job.note(Note { title: budget::brief(&text, 1_000), diff: None }),
+            Event::Tool(call) => activity.tool(&call),
+            Event::Usage { used, size } => activity.usage(used, size),
+            Event::End(stop) => {
+                activity.ended(stop);
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn keep_end(heard: &mut String, text: &str) {
+    heard.push_str(text);
+    if heard.len() > MAX_HEARD_BYTES {
+        heard.replace_range(..heard.ceil_char_boundary(heard.len() - MAX_HEARD_BYTES / 2), "…");
+    }
+}
