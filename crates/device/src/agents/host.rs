@@ -9,7 +9,7 @@ use std::{
 use longarm_agents::{Agent, Needs, Runtime, Stance};
 use longarm_machine::{
     environment, proxy,
-    sandbox::{Guard, Sandbox},
+    sandbox::{Confinement, Guard, Sandbox},
 };
 use longarm_protocol::{Access, Code, Error, Result};
 use parking_lot::Mutex;
@@ -19,7 +19,6 @@ use crate::{
     Home,
     daemon::Daemon,
     policy::{Rules, Workspace},
-    sandbox,
     tasks::{Ask, Job},
 };
 
@@ -131,11 +130,10 @@ impl<'a> Host<'a> {
         };
 
         let asker = Asker::default();
-        let mut confinement = sandbox::confinement(&rules, &workspace, ask_for_hosts(agent, asker.clone()))?;
-        confinement.read_only = read_only;
-        confinement.readable.extend(needs.readable);
-        confinement.writable.extend(needs.writable);
-        confinement.hosts.extend(needs.hosts);
+        let Needs { mut readable, writable, hosts, .. } = needs;
+        readable.extend(terms.only_readable.iter().filter(|path| path.exists()).cloned());
+        let plain = Confinement::new(folder.path(), ask_for_hosts(agent, asker.clone()));
+        let confinement = Confinement { read_only, readable, writable, hosts, ..plain };
         let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(|error| {
             Code::AgentUnavailable.because(format!("The sandbox for {} failed: {error}.", agent.name))
         })?;

@@ -1,9 +1,11 @@
 //! Longarm against other people's programs. Run `.ci/install` first, then
 //! `cargo test --workspace --test real` as root on Linux.
 
+mod agent_peers;
 mod agent_profiles;
 mod models;
 mod rig;
 mod sandbox;
+mod typescript_client;
 
 longarm_machine::run_helpers_before_main!();

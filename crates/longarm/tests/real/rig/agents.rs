@@ -2,7 +2,10 @@
 
 use std::{fs, path::Path};
 
-use longarm_testkit::scripted_model::KEY;
+use longarm_testkit::{
+    harness::{Device, Gateway, Stack},
+    scripted_model::{KEY, ScriptedModel},
+};
 use serde_json::json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,22 @@ impl RealAgent {
         };
         let program = super::tool(&format!("agents/node_modules/.bin/{program}"));
         [program.to_str().unwrap()].iter().chain(args).map(|&word| word.to_owned()).collect()
+    }
+
+    /// A gateway, and a device with this agent alone. The model must outlive the stack's use.
+    pub async fn stack(self, model: &ScriptedModel, sandboxed: bool) -> Stack {
+        let gateway = Gateway::start(&[]).await;
+        let mut device = Device::pair(&gateway, "Home PC").await;
+        let variables = self.configure(device.home.path(), &model.url);
+        device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        device.flags.retain(|flag| !sandboxed || *flag != "--no-sandbox");
+        let command = self.command();
+        let add = ["device", "agent", "add", self.name(), "--"]
+            .into_iter()
+            .chain(command.iter().map(String::as_str));
+        device.home.run(&add.collect::<Vec<_>>()).await;
+        device.home.run(&["device", "agent", "remove", "scripted"]).await;
+        Stack::around(gateway, device).await
     }
 
     /// Writes its settings under `home`, and returns the variables that it needs. The settings allow

@@ -1,0 +1,147 @@
+//! The whole product with each real agent, at the level `ask`.
+
+use std::fs;
+
+use longarm_testkit::{
+    harness::{Stack, eventually, text, until},
+    scripted_model::ScriptedModel,
+};
+use serde_json::{Value, json};
+
+use crate::rig::{RealAgent, for_each_agent};
+
+/// Easy to find among the processes, and run by nothing else.
+const LONG_COMMAND: &str = "sleep 987";
+
+/// The command lines of the processes that are not the test's, the gateway's or the database's.
+fn strangers() -> Vec<String> {
+    let lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().parse::<u32>().is_ok_and(|id| id > 1));
+    lines
+        .filter_map(|entry| Some(fs::read_to_string(entry.path().join("cmdline")).ok()?.replace('\0', " ")))
+        .filter(|line| {
+            !line.is_empty()
+                && !["postgres", "--exact", "longarm serve"].iter().any(|ours| line.contains(ours))
+        })
+        .collect()
+}
+
+fn long_command_runs() -> bool {
+    strangers().iter().any(|line| line.trim() == LONG_COMMAND)
+}
+
+/// Runs a turn that must need no approval.
+async fn unasked(stack: &Stack, peer: &Value, message: &str) -> Value {
+    stack.client.wait_for(&stack.submit(peer, message).await, "completed").await
+}
+
+async fn edits(stack: &Stack, peer: &Value) {
+    let turn = unasked(stack, peer, &format!("[[write {}/a.txt]]", stack.device.folder.display())).await;
+    assert_eq!(
+        (&turn["changed_files"], stack.device.lines("a.txt")),
+        (&json!(["a.txt"]), vec!["hello".into()])
+    );
+    assert!(turn["context"]["used"].as_u64() > Some(0), "{turn}");
+}
+
+async fn cancel(stack: &Stack, turn: &Value) {
+    stack.client.call("task_cancel", json!({ "task_id": turn["task_id"] })).await;
+    stack.client.wait_for(turn, "cancelled").await;
+}
+
+async fn survives_a_killed_daemon(stack: &mut Stack, peer: &Value, running: &Value) {
+    until("the command runs", async || long_command_runs()).await;
+    stack.take_device_offline().await;
+    until("no process is left", async || strangers().is_empty()).await;
+    stack.bring_device_online().await;
+    stack.client.wait_for(running, "interrupted").await;
+    let recalled = text(&unasked(stack, peer, "[[recall]]").await["output"]);
+    assert!(recalled.starts_with("saw: ") && recalled.contains("a.txt"), "{recalled}");
+}
+
+for_each_agent!(without_a_sandbox);
+
+async fn without_a_sandbox(real: RealAgent) {
+    let model = ScriptedModel::start().await;
+    let mut stack = real.stack(&model, false).await;
+    let peer = stack.peer().await;
+
+    // The first turn is the one cancelled, since some agents do not keep those.
+    let streaming = stack.submit(&peer, "[[slow 300]]").await;
+    until("output streams", async || {
+        text(&stack.client.status(&streaming).await["output"]).contains("tick1")
+    })
+    .await;
+    cancel(&stack, &streaming).await;
+    edits(&stack, &peer).await;
+
+    // Codex runs what it does not ask about in a read-only sandbox of its own.
+    let escalate = if real == RealAgent::Codex { " #escalate" } else { "" };
+    let command = async |stack: &Stack, line: &str, decision: &str| {
+        let turn = stack.submit(&peer, &format!("[[shell {line}{escalate}]]")).await;
+        let asking = stack.client.wait_for(&turn, "needs_approval").await;
+        assert!(text(&asking["approval"]["summary"]).contains(line), "{asking}");
+        let answer = json!({ "task_id": turn["task_id"], "approval_id": asking["approval"]["approval_id"], "decision": decision, "wait_seconds": 0 });
+        stack.client.call("task_approve", answer).await;
+        turn
+    };
+    for decision in ["allow", "deny"] {
+        let turn = command(&stack, &format!("touch {decision}"), decision).await;
+        let turn = stack.client.wait_for(&turn, "completed").await;
+        assert_eq!(stack.device.folder.join(decision).exists(), decision == "allow");
+        assert_eq!(turn["denied"].is_array(), decision == "deny", "{turn}");
+    }
+
+    let running = command(&stack, LONG_COMMAND, "allow").await;
+    until("the command runs", async || long_command_runs()).await;
+    cancel(&stack, &running).await;
+    assert!(!long_command_runs());
+
+    let running = command(&stack, LONG_COMMAND, "allow").await;
+    survives_a_killed_daemon(&mut stack, &peer, &running).await;
+    // The reopened agent asks as it did before.
+    stack.client.wait_for(&command(&stack, "touch later", "deny").await, "completed").await;
+    assert!(!stack.device.folder.join("later").exists());
+}
+
+for_each_agent!(in_the_sandbox);
+
+async fn in_the_sandbox(real: RealAgent) {
+    let model = ScriptedModel::start().await;
+    let mut stack = real.stack(&model, true).await;
+    let private = stack.device.home.path().join("private.txt");
+    fs::write(&private, "not for agents").unwrap();
+    let peer = stack.peer().await;
+
+    edits(&stack, &peer).await;
+    let turn = unasked(&stack, &peer, &format!("[[shell cat a.txt {} >seen.txt]]", private.display())).await;
+    assert_eq!(
+        (&turn["sandboxed"], stack.device.lines("seen.txt")),
+        (&json!(true), vec!["hello".into()]),
+        "{turn}"
+    );
+
+    // A host other than its provider is a person's to allow.
+    let elsewhere = ScriptedModel::start().await;
+    let turn = stack.submit(&peer, &format!("[[shell curl -s --noproxy none {}]]", elsewhere.url)).await;
+    let asking = stack.client.wait_for(&turn, "needs_approval").await;
+    assert_eq!(asking["approval"]["summary"], elsewhere.url.replace("http://", "Connect to "));
+    stack.client.decide(&turn, "deny").await;
+    stack.client.wait_for(&turn, "completed").await;
+
+    let running = stack.submit(&peer, &format!("[[shell {LONG_COMMAND}]]")).await;
+    survives_a_killed_daemon(&mut stack, &peer, &running).await;
+
+    stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
+    let mut creation = json!({ "read_only": true });
+    if real != RealAgent::Gemini {
+        let listed = async || stack.call("agent_list_peers", json!({})).await["resumable"].get(0).cloned();
+        creation["resume"] = eventually("its conversation is listed", listed).await["resume"].take();
+    }
+    let created = stack.client.wait_for(&stack.call("agent_create_peer", creation).await, "completed").await;
+    let reader = json!({ "workspace_id": stack.workspace_id, "peer_id": created["peer_id"] });
+    let turn = unasked(&stack, &reader, "[[shell touch b.txt; cat a.txt]]").await;
+    assert!(text(&turn["output"]).contains("hello") && !stack.device.folder.join("b.txt").exists(), "{turn}");
+}
