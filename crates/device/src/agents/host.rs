@@ -1,7 +1,7 @@
 //! Starts an agent's process, held as tightly as its workspace's access level calls for.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -40,24 +40,20 @@ struct Terms {
     agent: String,
     command: Option<Vec<String>>,
     granted: Needs,
-    only_readable: Vec<PathBuf>,
+    lowered: Vec<(PathBuf, Access)>,
 }
 
 /// The turn that a sandboxed agent's wish for a new host is put to. Outside a turn the answer is no.
 type Asker = Arc<Mutex<Option<(Weak<Job>, CancellationToken)>>>;
 
 impl Terms {
-    fn of(rules: &Rules, agent: &str, workspace: &Path) -> Self {
+    fn of(rules: &Rules, agent: &str, workspace: &Workspace) -> Self {
         let config = &rules.config;
-        let only_readable = config
-            .folders
-            .iter()
-            .filter(|(path, access)| **access == Access::Read && path.starts_with(workspace));
         Self {
             agent: agent.to_owned(),
             command: config.agents.get(agent).cloned(),
             granted: config.agent_needs.get(agent).cloned().unwrap_or_default(),
-            only_readable: only_readable.map(|(path, _)| path.clone()).collect(),
+            lowered: workspace.lowered.clone(),
         }
     }
 }
@@ -66,8 +62,9 @@ impl Hold {
     pub fn is_allowed(&self, rules: &Rules) -> bool {
         let Workspace { path, access, .. } = &self.workspace;
         std::ptr::eq(rules, &*self.rules)
-            || rules.workspace(path, *access).is_ok()
-                && Terms::of(rules, &self.terms.agent, path) == self.terms
+            || rules
+                .workspace(path, *access)
+                .is_ok_and(|now| Terms::of(rules, &self.terms.agent, &now) == self.terms)
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -117,8 +114,7 @@ impl<'a> Host<'a> {
         let (support, folder) = (self.support_folder(), workspace.open()?);
         let rules = self.rules.clone();
         // The rules may have changed since the workspace was looked up.
-        rules.workspace(&workspace.path, workspace.access)?;
-        let terms = Terms::of(&rules, &agent.name, &workspace.path);
+        let terms = Terms::of(&rules, &agent.name, &rules.workspace(&workspace.path, workspace.access)?);
         let needs = agent.needs(&support, terms.granted.clone());
         let env = if trusted { environment::inherited() } else { needs.environment() };
         let launch = agent.launch(env, folder.path(), stance, &support, progress).await?;
@@ -131,7 +127,9 @@ impl<'a> Host<'a> {
 
         let asker = Asker::default();
         let Needs { mut readable, writable, hosts, .. } = needs;
-        readable.extend(terms.only_readable.iter().filter(|path| path.exists()).cloned());
+        let only_readable =
+            terms.lowered.iter().filter(|(path, access)| *access == Access::Read && path.exists());
+        readable.extend(only_readable.map(|(path, _)| path.clone()));
         let plain = Confinement::new(folder.path(), ask_for_hosts(agent, asker.clone()));
         let confinement = Confinement { read_only, readable, writable, hosts, ..plain };
         let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(|error| {

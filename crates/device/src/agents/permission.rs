@@ -11,7 +11,7 @@ pub async fn decide(job: &Job, hold: &Hold, read_only: bool, call: &ToolCall) ->
     match (hold.stance, call.kind) {
         (_, ToolKind::Edit) if read_only => false,
         (Stance::Unasked, _) => true,
-        (Stance::Asking, ToolKind::Edit) if is_an_ordinary_edit(job, hold, call) => true,
+        (Stance::Asking, ToolKind::Edit) if is_an_ordinary_edit(hold, call) => true,
         (Stance::Asking, _) | (Stance::ReadOnly, ToolKind::Read | ToolKind::Search | ToolKind::Fetch) => {
             job.approve(question(hold, call)).await.is_ok()
         }
@@ -20,11 +20,11 @@ pub async fn decide(job: &Job, hold: &Hold, read_only: bool, call: &ToolCall) ->
 }
 
 /// It names its files, and each lies in the workspace, by way of links too, and is not protected.
-fn is_an_ordinary_edit(job: &Job, hold: &Hold, call: &ToolCall) -> bool {
+fn is_an_ordinary_edit(hold: &Hold, call: &ToolCall) -> bool {
     let Ok(folder) = hold.workspace.open() else { return false };
-    let rules = job.daemon.policy.rules();
+
     let is_writable =
-        |path| folder.resolve(path).is_ok_and(|real| rules.workspace(&real, Access::Ask).is_ok());
+        |path| folder.resolve(path).is_ok_and(|real| hold.workspace.access_at(&real, Access::Ask).is_ok());
     !call.paths.is_empty()
         && call.paths.iter().all(|path| is_writable(path) && folder.is_protected(path) == Ok(false))
 }
