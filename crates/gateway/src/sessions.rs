@@ -1,10 +1,11 @@
 //! AI sessions: hosts' conversations, and which of them may carry on another's work.
 
 use chrono::{DateTime, Utc};
+use futures_util::{StreamExt, TryStreamExt};
 use longarm_protocol::{AccountId, AiSessionId, Result, refuse};
 use sqlx::{PgExecutor, PgPool};
 
-use crate::{Gateway, db::Json};
+use crate::{Gateway, db::Json, names};
 
 #[derive(serde::Serialize, sqlx::FromRow)]
 pub struct Summary {
@@ -17,6 +18,8 @@ pub struct Summary {
     pub created_at: DateTime<Utc>,
     pub open_peers: i64,
     pub folders: Vec<String>,
+    #[serde(skip)]
+    peer_words: Option<String>,
 }
 
 /// Refuses a session that is not the account's.
@@ -100,27 +103,29 @@ pub struct Filter<'a> {
 
 /// Newest first.
 pub async fn list(db: &PgPool, account: AccountId, filter: Filter<'_>, limit: i64) -> Result<Vec<Summary>> {
-    // Titles are stored as JSON, so the words are escaped in the same way.
-    let escaped = |word: &&str| serde_json::json!(word).to_string().trim_matches('"').to_owned();
-    Ok(sqlx::query_as(
-        "SELECT s.id, s.title, s.goal, s.created_at, work.open_peers, coalesce(work.folders[1:5], '{}') AS folders
+    // Words are matched here, since how the database folds case depends on its locale.
+    let words: Vec<_> = filter.words.iter().map(|word| names::key(word)).collect();
+    let rows = sqlx::query_as::<_, Summary>(
+        "SELECT s.id, s.title, s.goal, s.created_at, open_peers, coalesce(folders[1:5], '{}') AS folders, peer_words
          FROM ai_sessions s, LATERAL (
              SELECT count(*) FILTER (WHERE p.opened AND NOT p.closed) AS open_peers,
                     array_agg(DISTINCT w.path) FILTER (WHERE w.path IS NOT NULL) AS folders,
-                    string_agg(concat_ws(' ', p.name, p.runtime, p.workflow_id, w.path), ' ') AS words
+                    string_agg(concat_ws(',', p.name, p.runtime, p.workflow_id, w.path), ',') AS peer_words
              FROM peers p LEFT JOIN workspaces w ON w.id = p.workspace_id WHERE p.ai_session_id = s.id
          ) work
          WHERE s.account_id = $1 AND ($2 IS NULL OR s.id = $2)
            AND ($3 IS NULL OR (s.created_at, s.id) < (SELECT created_at, id FROM ai_sessions WHERE id = $3 AND account_id = $1))
-           AND NOT EXISTS (SELECT FROM unnest($4) word
-                           WHERE strpos(lower(concat_ws(' ', s.title, s.goal, work.words)), lower(word)) = 0)
-         ORDER BY s.created_at DESC, s.id DESC LIMIT $5",
+         ORDER BY s.created_at DESC, s.id DESC LIMIT $4",
     )
     .bind(account)
     .bind(filter.id)
     .bind(filter.before)
-    .bind(filter.words.iter().map(escaped).collect::<Vec<_>>())
-    .bind(limit)
-    .fetch_all(db)
-    .await?)
+    .bind(words.is_empty().then_some(limit))
+    .fetch(db);
+    let matching = rows.try_filter(|session| {
+        let parts = [session.title.as_deref(), session.goal.as_deref(), session.peer_words.as_ref()];
+        let text: String = parts.into_iter().flatten().map(|part| names::key(part) + ",").collect();
+        std::future::ready(words.iter().all(|word| text.contains(word)))
+    });
+    Ok(matching.take(limit as usize).try_collect().await?)
 }
