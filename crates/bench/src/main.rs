@@ -1,0 +1,47 @@
+//! The benchmark and the fault run. Both use the binaries of the same build, talk to loopback only, and need Linux.
+
+mod calls;
+mod fairness;
+mod faults;
+mod fleet;
+mod load;
+mod memory;
+mod processes;
+mod recovery;
+mod soak;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Command {
+    /// Drive any MCP endpoint with one call, and check each answer
+    Load(load::Single),
+    /// Measure Longarm's main calls, each beside any peers' same call
+    Calls(calls::Calls),
+    /// Measure what many idle devices cost a gateway, and their return after a restart
+    Fleet(fleet::Fleet),
+    /// Measure memory while a large turn is stored and paged out
+    Memory(memory::Memory),
+    /// Measure one account's latency while another misbehaves
+    Fairness(fairness::Fairness),
+    /// Measure how soon service is back after a fault
+    Recovery,
+    /// Run steady work, and show whether memory, descriptors and the journal level off
+    Soak(soak::Soak),
+    /// Run seeded work through seeded faults, and check the promises (needs root)
+    Faults(faults::Faults),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Load(command) => command.run().await,
+        Command::Calls(command) => command.run().await,
+        Command::Fleet(command) => command.run().await,
+        Command::Memory(command) => command.run().await,
+        Command::Fairness(command) => command.run().await,
+        Command::Recovery => recovery::run().await,
+        Command::Soak(command) => command.run().await,
+        Command::Faults(command) => command.run().await,
+    }
+}
