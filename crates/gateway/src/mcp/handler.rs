@@ -59,7 +59,8 @@ impl Handler {
             progress: exchange.accepts_stream.then(|| progress(context)).flatten(),
             hung_up: context.ct.clone(),
         };
-        Ok(tools::invoke(&self.0, exchange.caller.clone(), entry, arguments, host).await)
+        let call = tools::invoke(&self.0, exchange.caller.clone(), entry, arguments, host);
+        Ok(crate::observe::call(&self.0, request, exchange.caller.account_id, entry.name, call).await)
     }
 }
 

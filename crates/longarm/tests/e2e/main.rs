@@ -5,6 +5,7 @@ mod files;
 mod git;
 mod main_job;
 mod models;
+mod monitoring;
 mod operations;
 mod sign_in;
 mod binding;
