@@ -46,8 +46,14 @@ pub async fn instant_stack(flags: &[&str]) -> Stack {
 /// Sends to `count` new peers, each message with its own retry token.
 pub async fn sends(stack: &Stack, count: usize) -> Work {
     let peers = join_all((0..count).map(|_| stack.peer())).await;
-    let arguments = peers.iter().map(|peer| with(peer, json!({ "message": "echo {uuid}", "retry_token": "{uuid}" })));
-    Work::ours(&stack.client, Some("agent_send_peer"), arguments.collect(), &[COMPLETED, r#""output":"echo {uuid}""#])
+    let arguments =
+        peers.iter().map(|peer| with(peer, json!({ "message": "echo {uuid}", "retry_token": "{uuid}" })));
+    Work::ours(
+        &stack.client,
+        Some("agent_send_peer"),
+        arguments.collect(),
+        &[COMPLETED, r#""output":"echo {uuid}""#],
+    )
 }
 
 impl Calls {
@@ -68,7 +74,11 @@ impl Calls {
                 println!("{name:<22} {connections:>2}  Longarm       {ours}");
                 for (peer, work) in peers.get(*name).into_iter().flatten() {
                     let theirs = work.measure(connections, duration).await?;
-                    println!("{:<22}     {peer:<13} {theirs}  ratio {:.2}", "", ours.per_second / theirs.per_second);
+                    println!(
+                        "{:<22}     {peer:<13} {theirs}  ratio {:.2}",
+                        "",
+                        ours.per_second / theirs.per_second
+                    );
                 }
                 empty.push((name, work, connections, ours));
             }
@@ -77,7 +87,10 @@ impl Calls {
             store_tasks(&stack, count).await;
             for (name, work, connections, before) in empty {
                 let after = work.measure(connections, duration).await?;
-                println!("{name:<22} {connections:>2}  {count:>8} more {after}  ratio {:.2}", after.per_second / before.per_second);
+                println!(
+                    "{name:<22} {connections:>2}  {count:>8} more {after}  ratio {:.2}",
+                    after.per_second / before.per_second
+                );
             }
         }
         Ok(())
@@ -95,16 +108,32 @@ async fn works(stack: &Stack) -> Vec<(&'static str, Work)> {
     let sandboxed = text(&workspaces().await[1]["workspace_id"]);
 
     let call = |tool, arguments: Value, expect: &[&str]| {
-        Work::ours(&stack.client, Some(tool), vec![with(&json!({ "workspace_id": stack.workspace_id }), arguments)], expect)
+        Work::ours(
+            &stack.client,
+            Some(tool),
+            vec![with(&json!({ "workspace_id": stack.workspace_id }), arguments)],
+            expect,
+        )
     };
-    let (run_true, succeeded) = (json!({ "command": "true", "retry_token": "{uuid}" }), [COMPLETED, r#""exit_code":0"#]);
+    let (run_true, succeeded) =
+        (json!({ "command": "true", "retry_token": "{uuid}" }), [COMPLETED, r#""exit_code":0"#]);
     vec![
         ("tools/list", Work::ours(&stack.client, None, Vec::new(), &["resume_ai_session"])),
         ("file_read", call("file_read", json!({ "path": "4k.txt" }), &["line 00", "line 63"])),
         ("agent_send_peer", sends(stack, PEERS).await),
-        ("file_write", call("file_write", json!({ "path": "new/{uuid}.txt", "content": "hello\n", "retry_token": "{uuid}" }), &[COMPLETED])),
+        (
+            "file_write",
+            call(
+                "file_write",
+                json!({ "path": "new/{uuid}.txt", "content": "hello\n", "retry_token": "{uuid}" }),
+                &[COMPLETED],
+            ),
+        ),
         ("shell_run", call("shell_run", run_true.clone(), &succeeded)),
-        ("shell_run sandboxed", call("shell_run", with(&run_true, json!({ "workspace_id": sandboxed })), &succeeded)),
+        (
+            "shell_run sandboxed",
+            call("shell_run", with(&run_true, json!({ "workspace_id": sandboxed })), &succeeded),
+        ),
     ]
 }
 

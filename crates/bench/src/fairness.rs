@@ -30,7 +30,10 @@ impl Fairness {
         println!("{:<34}{quiet}", "quiet");
         let beside = async |name: &str| {
             let figures = work.measure_paced(1, duration, PAUSE).await?;
-            println!("{name:<34}{figures}  p99 ratio {:.2}", figures.p99.as_secs_f64() / quiet.p99.as_secs_f64());
+            println!(
+                "{name:<34}{figures}  p99 ratio {:.2}",
+                figures.p99.as_secs_f64() / quiet.p99.as_secs_f64()
+            );
             anyhow::Ok(())
         };
 
@@ -42,7 +45,8 @@ impl Fairness {
 
         let _deaf = fleet::connect(&gateway.url, 1, JournalId::generate()).await?;
         sleep(Duration::from_secs(1)).await;
-        let workspace = noisy.call("list_devices", json!({})).await["devices"][0]["workspaces"][0]["workspace_id"].take();
+        let workspace =
+            noisy.call("list_devices", json!({})).await["devices"][0]["workspaces"][0]["workspace_id"].take();
         let write = json!({ "workspace_id": workspace, "path": "{uuid}", "content": "x".repeat(64_000), "wait_seconds": 0 });
         let fill = Work::ours(&noisy, Some("file_write"), vec![write], &["structuredContent"]);
         tokio::select! {

@@ -49,7 +49,11 @@ impl Fleet {
         sleep(period).await;
         let busy = (processes::cpu(&[id]) - cpu).as_secs_f64() / period.as_secs_f64();
         let each = (processes::megabytes(id, "VmRSS") - before) * 1000.0 / self.devices as f64;
-        println!("{} idle devices: {each:.1} KB of gateway memory each, {:.1}% of a core in all", self.devices, busy * 100.0);
+        println!(
+            "{} idle devices: {each:.1} KB of gateway memory each, {:.1}% of a core in all",
+            self.devices,
+            busy * 100.0
+        );
 
         gateway.process.kill().await;
         until("all have noticed", async || CONNECTED.load(Relaxed) == 0).await;
@@ -72,14 +76,28 @@ pub async fn register(gateway: &Gateway, account: &str, count: usize) {
 }
 
 /// A link on which the gateway has said welcome.
-pub async fn connect(url: &str, number: usize, journal: JournalId) -> anyhow::Result<WebSocketStream<TcpStream>> {
+pub async fn connect(
+    url: &str,
+    number: usize,
+    journal: JournalId,
+) -> anyhow::Result<WebSocketStream<TcpStream>> {
     let address = url.trim_start_matches("http://");
     let mut request = format!("ws://{address}{LINK_PATH}").into_client_request()?;
     request.headers_mut().insert("authorization", format!("Bearer device-{number}").parse()?);
     let config = WebSocketConfig::default().read_buffer_size(1024);
-    let (mut socket, _) = tokio_tungstenite::client_async_with_config(request, TcpStream::connect(address).await?, Some(config)).await?;
+    let (mut socket, _) = tokio_tungstenite::client_async_with_config(
+        request,
+        TcpStream::connect(address).await?,
+        Some(config),
+    )
+    .await?;
     let folder = AllowedFolder { path: "/home/user/project".into(), access: Default::default() };
-    let inventory = Inventory { os: "linux".into(), folders: vec![folder], agents: vec!["codex".into()], ..Inventory::default() };
+    let inventory = Inventory {
+        os: "linux".into(),
+        folders: vec![folder],
+        agents: vec!["codex".into()],
+        ..Inventory::default()
+    };
     let journal = JournalState { id: journal, mark: 0, acknowledged_mark: 0, open: Vec::new() };
     socket.send(message(&FromDevice::Hello(Hello { version: frames::VERSION, inventory, journal }))).await?;
     socket.next().await.context("closed")??;
@@ -98,7 +116,8 @@ async fn keep_linked(url: String, number: usize) {
         sleep(Duration::from_millis(rand::random_range(360..1200))).await;
         let Ok(mut socket) = connect(&url, number, journal).await else { continue };
         CONNECTED.fetch_add(1, Relaxed);
-        let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + period.mul_f64(rand::random()), period);
+        let mut pings =
+            tokio::time::interval_at(tokio::time::Instant::now() + period.mul_f64(rand::random()), period);
         loop {
             tokio::select! {
                 received = socket.next() => if !matches!(received, Some(Ok(Message::Binary(_)))) { break },

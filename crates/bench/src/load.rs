@@ -63,11 +63,18 @@ impl Work {
     }
 
     /// The same with a pause after each call.
-    pub async fn measure_paced(&self, connections: usize, duration: Duration, pause: Duration) -> anyhow::Result<Figures> {
+    pub async fn measure_paced(
+        &self,
+        connections: usize,
+        duration: Duration,
+        pause: Duration,
+    ) -> anyhow::Result<Figures> {
         let mut open = try_join_all((0..connections).map(|index| Connection::open(self, index))).await?;
         try_join_all(open.iter_mut().map(|connection| connection.repeat(duration / 5, pause))).await?;
         let (cpu_before, start) = (processes::cpu(&self.pids), Instant::now());
-        let mut times = try_join_all(open.iter_mut().map(|connection| connection.repeat(duration, pause))).await?.concat();
+        let mut times = try_join_all(open.iter_mut().map(|connection| connection.repeat(duration, pause)))
+            .await?
+            .concat();
         let (elapsed, cpu) = (start.elapsed(), processes::cpu(&self.pids).saturating_sub(cpu_before));
         times.sort();
         Ok(Figures {
@@ -91,7 +98,13 @@ impl fmt::Display for Figures {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ms = |time: Duration| time.as_secs_f64() * 1e3;
         let Self { per_second, p50, p99, cpu_per_call } = *self;
-        write!(formatter, "{per_second:>7.0}/s  p50 {:>7.2} ms  p99 {:>7.2} ms  CPU {:>6} µs", ms(p50), ms(p99), cpu_per_call.as_micros())
+        write!(
+            formatter,
+            "{per_second:>7.0}/s  p50 {:>7.2} ms  p99 {:>7.2} ms  CPU {:>6} µs",
+            ms(p50),
+            ms(p99),
+            cpu_per_call.as_micros()
+        )
     }
 }
 
@@ -109,20 +122,31 @@ impl<'a> Connection<'a> {
     async fn open(work: &'a Work, index: usize) -> anyhow::Result<Self> {
         let url = Url::parse(&work.url)?;
         let addresses = url.socket_addrs(|| None)?;
-        ensure!(url.scheme() == "http" && addresses.iter().all(|address| address.ip().is_loopback()), "load goes only to http:// on loopback");
-        let socket = TcpStream::connect(&addresses[..]).await.with_context(|| format!("cannot connect to {url}"))?;
+        ensure!(
+            url.scheme() == "http" && addresses.iter().all(|address| address.ip().is_loopback()),
+            "load goes only to http:// on loopback"
+        );
+        let socket =
+            TcpStream::connect(&addresses[..]).await.with_context(|| format!("cannot connect to {url}"))?;
         socket.set_nodelay(true)?;
         let (sender, driver) = http1::handshake(hyper_util::rt::TokioIo::new(socket)).await?;
         tokio::spawn(driver);
         let arguments = work.arguments.iter().cycle().nth(index).cloned().unwrap_or(json!({}));
         let template = match &work.tool {
-            Some(tool) => format!(r#""method":"tools/call","params":{}}}"#, json!({ "name": tool, "arguments": arguments })),
+            Some(tool) => format!(
+                r#""method":"tools/call","params":{}}}"#,
+                json!({ "name": tool, "arguments": arguments })
+            ),
             None => r#""method":"tools/list","params":{}}"#.into(),
         };
         let mut connection = Self { work, url, sender, session: None, template, last_id: 0 };
         let client = json!({ "protocolVersion": VERSION, "capabilities": {}, "clientInfo": { "name": "longarm-bench", "version": "1" } });
-        connection.post(json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": client }).to_string()).await?;
-        connection.post(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).to_string()).await?;
+        connection
+            .post(json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": client }).to_string())
+            .await?;
+        connection
+            .post(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).to_string())
+            .await?;
         Ok(connection)
     }
 
@@ -141,7 +165,13 @@ impl<'a> Connection<'a> {
         self.sender.ready().await?;
         let (mut head, body) = self.sender.send_request(request.body(body.into())?).await?.into_parts();
         let body = body.collect().await?.to_bytes();
-        ensure!(head.status.is_success(), "{} answered {}: {:.300}", self.url, head.status, String::from_utf8_lossy(&body));
+        ensure!(
+            head.status.is_success(),
+            "{} answered {}: {:.300}",
+            self.url,
+            head.status,
+            String::from_utf8_lossy(&body)
+        );
         self.session = head.headers.remove("mcp-session-id").or(self.session.take());
         Ok(body)
     }
@@ -152,12 +182,17 @@ impl<'a> Connection<'a> {
         while times.is_empty() || Instant::now() < end {
             let uuid = Uuid::new_v4().to_string();
             self.last_id += 1;
-            let body = format!(r#"{{"jsonrpc":"2.0","id":{},{}"#, self.last_id, self.template.replace("{uuid}", &uuid));
+            let body = format!(
+                r#"{{"jsonrpc":"2.0","id":{},{}"#,
+                self.last_id,
+                self.template.replace("{uuid}", &uuid)
+            );
             let start = Instant::now();
             let answer = tokio::time::timeout(Duration::from_secs(60), self.post(body)).await??;
             times.push(start.elapsed());
             for expected in &self.work.expect {
-                let found = memchr::memmem::find(&answer, expected.replace("{uuid}", &uuid).as_bytes()).is_some();
+                let found =
+                    memchr::memmem::find(&answer, expected.replace("{uuid}", &uuid).as_bytes()).is_some();
                 ensure!(found, "an answer lacks {expected:.80}: {:.600}", String::from_utf8_lossy(&answer));
             }
             if !pause.is_zero() {

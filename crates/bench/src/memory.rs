@@ -27,7 +27,10 @@ impl Memory {
         let task = stack.send(&peer, &format!("[[flood {}]]", lines * 64)).await;
         let stored = start.elapsed();
         let output = stack.client.finish(&task).await["output"].take();
-        ensure!(output == (0..lines).map(|line| format!("{line:063}\n")).collect::<String>(), "the output is not whole");
+        ensure!(
+            output == (0..lines).map(|line| format!("{line:063}\n")).collect::<String>(),
+            "the output is not whole"
+        );
         println!(
             "A turn of {} MB was stored in {stored:.1?} and paged out whole in {:.1?}; at their peaks the gateway had grown by {:.1} MB and the daemon by {:.1} MB",
             self.megabytes,
@@ -38,7 +41,8 @@ impl Memory {
 
         let (home, address) = (Home::default(), format!("127.0.0.1:{}", free_port()));
         for kind in ["first", "warm"] {
-            let (start, mut up) = (Instant::now(), home.spawn(&["up", "--listen", &address, "--no-discovery"]));
+            let (start, mut up) =
+                (Instant::now(), home.spawn(&["up", "--listen", &address, "--no-discovery"]));
             ensure!(up.prints("Next:").await, "{}", up.log());
             println!("A {kind} start of `up` took {:.2?}", start.elapsed());
             up.terminate().await;

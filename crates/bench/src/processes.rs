@@ -22,14 +22,24 @@ pub fn all() -> Vec<Process> {
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<_> = rest.split(' ').collect();
         let ticks: u32 = fields.get(11..15)?.iter().filter_map(|ticks| ticks.parse::<u32>().ok()).sum();
-        (fields[0] != "Z").then_some(Process { id, name: name.into(), parent: fields[1].parse().ok()?, cpu: TICK * ticks })
+        (fields[0] != "Z").then_some(Process {
+            id,
+            name: name.into(),
+            parent: fields[1].parse().ok()?,
+            cpu: TICK * ticks,
+        })
     };
-    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| read(entry.ok()?.file_name().to_str()?.parse().ok()?)).collect()
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| read(entry.ok()?.file_name().to_str()?.parse().ok()?))
+        .collect()
 }
 
 /// The `roots` and all their descendants.
 pub fn trees(roots: &[u32]) -> Vec<Process> {
-    let (mut found, mut rest): (Vec<_>, Vec<_>) = all().into_iter().partition(|process| roots.contains(&process.id));
+    let (mut found, mut rest): (Vec<_>, Vec<_>) =
+        all().into_iter().partition(|process| roots.contains(&process.id));
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|process| process.id) {
         found.extend(rest.extract_if(.., |process| process.parent == parent));
@@ -46,7 +56,9 @@ pub fn cpu(roots: &[u32]) -> Duration {
 /// A size from `/proc/ID/status`, such as `VmRSS`, in megabytes.
 pub fn megabytes(id: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
     kibibytes.unwrap_or(f64::NAN) * 1024.0 / 1e6
 }
 
@@ -55,5 +67,6 @@ pub fn descriptors(id: u32) -> usize {
 }
 
 pub fn kill(id: u32) {
-    Pid::from_raw(id as i32).inspect(|&pid| drop(kill_process(pid, Signal::KILL)));
+    // It may have ended by itself just now.
+    let _ = Pid::from_raw(id as i32).map(|pid| kill_process(pid, Signal::KILL));
 }

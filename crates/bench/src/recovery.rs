@@ -40,7 +40,8 @@ pub async fn run() -> anyhow::Result<()> {
     let mut slowest = Duration::ZERO;
     for _ in 0..16 {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        let (start, call) = (Instant::now(), stack.client.request("tools/call", json!({ "name": "list_devices" })));
+        let (start, call) =
+            (Instant::now(), stack.client.request("tools/call", json!({ "name": "list_devices" })));
         let answer = call.send().await?.text().await?;
         ensure!(answer.contains(r#""unavailable""#), "{answer}");
         slowest = slowest.max(start.elapsed());

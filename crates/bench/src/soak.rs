@@ -26,7 +26,12 @@ impl Soak {
         let sends = calls::sends(&stack, 8).await;
         let command = with(&here, json!({ "command": "seq 1 2000; echo {uuid}", "retry_token": "{uuid}" }));
         let commands = Work::ours(&stack.client, Some("shell_run"), vec![command], &[COMPLETED]);
-        let listings = Work::ours(&stack.client, Some("file_read"), vec![with(&here, json!({ "path": "." }))], &[r#""isError":false"#]);
+        let listings = Work::ours(
+            &stack.client,
+            Some("file_read"),
+            vec![with(&here, json!({ "path": "." }))],
+            &[r#""isError":false"#],
+        );
         println!("minute  calls/s  gateway MB  files  daemon MB  files  journal MB");
         for minute in (2..=self.minutes).step_by(2) {
             // With the warm-up, two minutes.
@@ -36,7 +41,9 @@ impl Soak {
                 commands.measure_paced(1, round, pause),
                 listings.measure_paced(2, round, pause),
             )?;
-            let size = |file: &str| stack.device.home.state().join("device").join(file).metadata().map_or(0, |file| file.len());
+            let size = |file: &str| {
+                stack.device.home.state().join("device").join(file).metadata().map_or(0, |file| file.len())
+            };
             println!(
                 "{minute:>6}  {:>7.0}  {:>10.1}  {:>5}  {:>9.1}  {:>5}  {:>10.1}",
                 turns.per_second + runs.per_second + reads.per_second,

@@ -1,6 +1,12 @@
 //! The gateway's shared state, and its start and stop.
 
-use std::{net::SocketAddr, num::NonZeroU32, ops::Deref, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    num::NonZeroU32,
+    ops::Deref,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use anyhow::anyhow;
 use axum::serve::ListenerExt;
@@ -47,6 +53,8 @@ pub struct State {
     pub(crate) observer: crate::observe::Observer,
     pub(crate) call_rate: Option<DefaultKeyedRateLimiter<AccountId>>,
     pub(crate) stopping: CancellationToken,
+    /// Set while the connection that listens for signals cannot be made.
+    pub(crate) database_is_down: AtomicBool,
 }
 
 #[derive(Default)]
@@ -130,6 +138,7 @@ impl Gateway {
             recorder,
             audit: audit::Log::default(),
             stopping: CancellationToken::new(),
+            database_is_down: AtomicBool::new(false),
         }));
         Relay::serve(&gateway).await?;
         tokio::spawn(admitter.run(gateway.clone()));

@@ -3,14 +3,15 @@
 //! The command line changes them from another process, so this cannot be a function call. The same connection
 //! holds the lock that keeps gateways without NATS from sharing a database.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use anyhow::ensure;
-use longarm_protocol::{AccountId, Result};
-use sqlx::{PgExecutor, PgPool, postgres::PgListener};
+use longarm_protocol::{AccountId, Result, refuse};
+use sqlx::{ConnectOptions, PgExecutor, PgPool, postgres::PgListener};
 
 use crate::{Gateway, devices, tasks};
 
+const RETRY: Duration = Duration::from_millis(100);
 const CHANNEL: &str = "longarm_accounts";
 const GATEWAY_LOCK: i64 = i64::from_be_bytes(*b"longarm!");
 
@@ -27,6 +28,17 @@ pub async fn apply(gateway: &Gateway, account: Option<AccountId>) -> Result<()> 
     gateway.caches.clear();
     devices::cut_off_removed(gateway, account).await?;
     tasks::stop_revoked(gateway).await
+}
+
+/// Refuses a call at once while the database is known to be down.
+pub fn check_database(gateway: &Gateway) -> Result<()> {
+    if gateway.database_is_down.load(Relaxed) {
+        refuse!(
+            Unavailable,
+            "The gateway's database is down. Repeat the call in a moment, with the same retry_token if it had one."
+        );
+    }
+    Ok(())
 }
 
 pub struct Listener {
@@ -61,7 +73,7 @@ impl Listener {
             if sqlx::query_scalar(lock).bind(GATEWAY_LOCK).fetch_one(&mut listener).await? {
                 return Ok(Some(Self { listener, replicated }));
             }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(RETRY).await;
         }
         Ok(None)
     }
@@ -73,12 +85,19 @@ impl Listener {
             }
             let mut refusals = 0;
             self = loop {
+                // The pool would keep trying for seconds before it admitted that the server is gone.
+                let is_down = gateway.db.connect_options().connect().await.is_err();
+                gateway.database_is_down.store(is_down, Relaxed);
+                if is_down {
+                    tokio::time::sleep(RETRY).await;
+                    continue;
+                }
                 match Self::try_connect(&gateway.db, self.replicated).await {
                     Ok(Some(listener)) => break listener,
                     // Our own lost connection may still hold the lock, until its keep-alives fail.
                     Ok(None) if refusals < 15 => refusals += 1,
                     Ok(None) => return gateway.stopping.cancel(),
-                    Err(_) => tokio::time::sleep(Duration::from_millis(250)).await,
+                    Err(_) => tokio::time::sleep(RETRY).await,
                 }
             };
             // Anything may have changed while nobody listened.

@@ -5,6 +5,7 @@ mod client;
 mod database;
 mod device;
 mod gateway;
+mod nats;
 mod program;
 
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use client::{Client, code, text};
 pub use database::Database;
 pub use device::Device;
 pub use gateway::{ACCOUNT, Gateway, PASSWORD, free_port};
+pub use nats::Nats;
 pub use program::{Home, Outcome, Process, binary, is_alive};
 pub use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpStream, UnixStream},
     sync::watch,
     task::JoinHandle,
 };
@@ -17,13 +17,14 @@ enum Flow {
     Stalled,
     /// Bytes vanish, and neither end hears of the other's close.
     HalfOpen,
+    /// Requests arrive, and their answers vanish.
+    Deaf,
     Cut,
 }
 
 #[derive(Default)]
 struct Shared {
     upstream: String,
-    refusing: bool,
     connections: Vec<watch::Sender<Flow>>,
 }
 
@@ -34,7 +35,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// `upstream` is `http://` and an address.
+    /// `upstream` is `http://` and an address, or the path of a Unix socket.
     pub async fn to(upstream: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, shared) =
@@ -49,11 +50,6 @@ impl Proxy {
         self.shared.lock().upstream = upstream.trim_start_matches("http://").into();
     }
 
-    /// Whether new connections are closed at once.
-    pub fn refuse(&self, refusing: bool) {
-        self.shared.lock().refusing = refusing;
-    }
-
     pub fn stall(&self) {
         self.set(Flow::Open, Flow::Stalled);
     }
@@ -66,8 +62,14 @@ impl Proxy {
         self.set(Flow::Open, Flow::HalfOpen);
     }
 
+    pub fn lose_answers(&self) {
+        self.set(Flow::Open, Flow::Deaf);
+    }
+
     pub fn cut(&self) {
-        self.shared.lock().connections.drain(..).for_each(|flow| drop(flow.send(Flow::Cut)));
+        for flow in self.shared.lock().connections.drain(..) {
+            flow.send_replace(Flow::Cut);
+        }
     }
 
     fn set(&self, from: Flow, to: Flow) {
@@ -87,43 +89,49 @@ impl Drop for Proxy {
 async fn serve(listener: TcpListener, shared: Arc<Mutex<Shared>>) {
     while let Ok((near, _)) = listener.accept().await {
         let shared = &mut *shared.lock();
-        if !shared.refusing {
-            let (control, flow) = watch::channel(Flow::Open);
-            shared.connections.retain(|control| !control.is_closed());
-            shared.connections.push(control);
-            tokio::spawn(connect(near, shared.upstream.clone(), flow));
-        }
+        let (control, flow) = watch::channel(Flow::Open);
+        shared.connections.retain(|control| !control.is_closed());
+        shared.connections.push(control);
+        tokio::spawn(connect(near, shared.upstream.clone(), flow));
     }
 }
 
-async fn connect(
-    mut near: TcpStream,
-    upstream: String,
-    mut flow: watch::Receiver<Flow>,
-) -> std::io::Result<()> {
-    let mut far = TcpStream::connect(upstream).await?;
-    near.set_nodelay(true).and(far.set_nodelay(true))?;
-    let ((from_near, to_near), (from_far, to_far)) = (near.split(), far.split());
-    let (up, down) = (pass(from_near, to_far, flow.clone()), pass(from_far, to_near, flow.clone()));
+async fn connect(near: TcpStream, upstream: String, flow: watch::Receiver<Flow>) -> std::io::Result<()> {
+    near.set_nodelay(true)?;
+    if upstream.starts_with('/') {
+        join(near, UnixStream::connect(upstream).await?, flow).await;
+    } else {
+        let far = TcpStream::connect(upstream).await?;
+        far.set_nodelay(true)?;
+        join(near, far, flow).await;
+    }
+    Ok(())
+}
+
+async fn join(near: TcpStream, far: impl AsyncRead + AsyncWrite, mut flow: watch::Receiver<Flow>) {
+    let ((from_near, to_near), (from_far, to_far)) = (near.into_split(), tokio::io::split(far));
+    let up = pass(from_near, to_far, flow.clone(), &[Flow::Open, Flow::Deaf]);
+    let down = pass(from_far, to_near, flow.clone(), &[Flow::Open]);
     tokio::select! {
         _ = async { tokio::join!(up, down) } => {}
         _ = flow.wait_for(|&flow| flow == Flow::Cut) => {}
     }
-    Ok(())
 }
 
 async fn pass(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
     mut flow: watch::Receiver<Flow>,
+    passing: &[Flow],
 ) {
     let mut buffer = vec![0; 64 * 1024];
     loop {
         let length = from.read(&mut buffer).await.unwrap_or(0);
-        let passes = flow.wait_for(|&flow| flow != Flow::Stalled).await.is_ok_and(|flow| *flow == Flow::Open);
+        let passes =
+            flow.wait_for(|&flow| flow != Flow::Stalled).await.is_ok_and(|flow| passing.contains(&flow));
         match (length, passes) {
             (0, true) => return drop(to.shutdown().await),
-            (0, false) => return,
+            (0, false) => return std::future::pending().await,
             (_, true) if to.write_all(&buffer[..length]).await.is_err() => return,
             _ => {}
         }

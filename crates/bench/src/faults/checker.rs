@@ -31,22 +31,32 @@ pub fn check(history: &History, records: &[String], orphans: &[String]) -> usize
         }
     }
     let (told, never) = (history.told.borrow(), Ran::default());
-    let mut violations: Vec<(&str, String)> = orphans.iter().map(|process| (ORPHAN, process.clone())).collect();
+    let mut violations: Vec<(&str, String)> =
+        orphans.iter().map(|process| (ORPHAN, process.clone())).collect();
     let (mut statuses, mut latest_line) = (BTreeMap::<&str, usize>::new(), HashMap::new());
     for task in told.iter() {
-        let (ran, last) = (ran.get(task.key.as_str()).unwrap_or(&never), task.answers.last().expect("it was acknowledged"));
+        let (ran, last) =
+            (ran.get(task.key.as_str()).unwrap_or(&never), task.answers.last().expect("it was acknowledged"));
         *statuses.entry(last["status"].as_str().unwrap_or_default()).or_default() += 1;
         let mut broken = judge(history, task, ran, last).err();
         // A turn starts after every earlier turn of its peer has started and, if it ever does, ended.
         if let (Some(peer), Some(&start)) = (&task.peer, ran.starts.first())
-            && latest_line.insert(peer, ran.ends.last().copied().unwrap_or(start)).is_some_and(|latest| latest > start)
+            && latest_line
+                .insert(peer, ran.ends.last().copied().unwrap_or(start))
+                .is_some_and(|latest| latest > start)
         {
             broken.get_or_insert((OUT_OF_ORDER, "it started before an earlier turn of its peer was over"));
         }
-        violations.extend(broken.map(|(kind, why)| (kind, format!("{}: {why}: {:.700}", task.key, last.to_string()))));
+        violations.extend(
+            broken.map(|(kind, why)| (kind, format!("{}: {why}: {:.700}", task.key, last.to_string()))),
+        );
     }
     for (key, answer) in history.refused.borrow().iter() {
-        let why = if ran.contains_key(key.as_str()) { "it was refused, and ran" } else { "a sound call was refused" };
+        let why = if ran.contains_key(key.as_str()) {
+            "it was refused, and ran"
+        } else {
+            "a sound call was refused"
+        };
         violations.push((FALSE_STATUS, format!("{key}: {why}: {answer}")));
     }
 
@@ -57,17 +67,35 @@ pub fn check(history: &History, records: &[String], orphans: &[String]) -> usize
     violations.len()
 }
 
-fn judge(history: &History, task: &Told, ran: &Ran, last: &Value) -> Result<(), (&'static str, &'static str)> {
+fn judge(
+    history: &History,
+    task: &Told,
+    ran: &Ran,
+    last: &Value,
+) -> Result<(), (&'static str, &'static str)> {
     let require = |holds: bool, kind, why| if holds { Ok(()) } else { Err((kind, why)) };
     let output = |answer: &Value| answer["output"].as_str().unwrap_or_default().to_owned();
     let harmed = |kinds: &[Harm]| history.was_harmed(task.device, kinds, &task.life);
     let (started, whole) = (!ran.starts.is_empty(), output(last));
 
     require(ran.starts.len() <= 1, DUPLICATE, "it started more than once")?;
-    require(task.answers.iter().all(|answer| answer["task_id"] == last["task_id"]), DUPLICATE, "one token gave two tasks")?;
-    require(task.answers.iter().all(|answer| whole.starts_with(&output(answer))), LOST, "output that was shown is gone")?;
-    let was_final = |answer: &&Value| !matches!(answer["status"].as_str(), Some("queued" | "running" | "needs_approval"));
-    require(task.answers.iter().filter(was_final).all(|answer| answer["status"] == last["status"]), FALSE_STATUS, "its final status changed")?;
+    require(
+        task.answers.iter().all(|answer| answer["task_id"] == last["task_id"]),
+        DUPLICATE,
+        "one token gave two tasks",
+    )?;
+    require(
+        task.answers.iter().all(|answer| whole.starts_with(&output(answer))),
+        LOST,
+        "output that was shown is gone",
+    )?;
+    let was_final =
+        |answer: &&Value| !matches!(answer["status"].as_str(), Some("queued" | "running" | "needs_approval"));
+    require(
+        task.answers.iter().filter(was_final).all(|answer| answer["status"] == last["status"]),
+        FALSE_STATUS,
+        "its final status changed",
+    )?;
     match (last["status"].as_str(), last["error"]["code"].as_str()) {
         (Some("completed"), _) => {
             require(started && ran.ends.len() == 1, FALSE_STATUS, "it did not run to its end")?;
@@ -78,8 +106,14 @@ fn judge(history: &History, task: &Told, ran: &Ran, last: &Value) -> Result<(), 
             require(task.cancel_asked, FALSE_STATUS, "nobody cancelled it")?;
             require(!started || last["started"] == true, FALSE_STATUS, "it ran")
         }
-        (Some("interrupted"), _) => require(harmed(&[Harm::Daemon, Harm::Journal]), FALSE_STATUS, "neither its daemon nor its journal failed"),
-        (Some("failed"), Some("agent_failed")) => require(harmed(&[Harm::Agent]), FALSE_STATUS, "no agent was killed"),
+        (Some("interrupted"), _) => require(
+            harmed(&[Harm::Daemon, Harm::Journal]),
+            FALSE_STATUS,
+            "neither its daemon nor its journal failed",
+        ),
+        (Some("failed"), Some("agent_failed")) => {
+            require(harmed(&[Harm::Agent]), FALSE_STATUS, "no agent was killed")
+        }
         (Some("failed"), Some("peer_lost")) => require(!started, FALSE_STATUS, "it ran"),
         (Some("failed"), _) => Err((FALSE_STATUS, "nothing explains its failure")),
         _ => Err((LOST, "it never ended")),

@@ -60,12 +60,21 @@ impl Cluster {
             computers.push(Computer::start(&gateways[index % gateway_count], &client, index).await?);
         }
         let clients = gateways.iter().map(|gateway| Client::new(&gateway.url, &client.token)).collect();
-        Ok(Self { gateways: gateways.into_iter().map(Mutex::new).collect(), clients, database_link, nats: nats.map(Mutex::new), computers })
+        Ok(Self {
+            gateways: gateways.into_iter().map(Mutex::new).collect(),
+            clients,
+            database_link,
+            nats: nats.map(Mutex::new),
+            computers,
+        })
     }
 
     /// Each device's record.
     pub fn records(&self) -> Vec<String> {
-        self.computers.iter().map(|computer| std::fs::read_to_string(&computer.record).unwrap_or_default()).collect()
+        self.computers
+            .iter()
+            .map(|computer| std::fs::read_to_string(&computer.record).unwrap_or_default())
+            .collect()
     }
 
     /// Kills what we started, and names whatever outlives that.
@@ -76,10 +85,16 @@ impl Cluster {
         }
         drop(self);
         let left = || {
-            let strangers = processes::all().into_iter().filter(|process| ![1, std::process::id()].contains(&process.id) && process.name != "postgres");
+            let strangers = processes::all().into_iter().filter(|process| {
+                ![1, std::process::id()].contains(&process.id) && process.name != "postgres"
+            });
             strangers.map(|process| format!("{} ({})", process.name, process.id)).collect::<Vec<_>>()
         };
-        let _ = tokio::time::timeout(Duration::from_secs(20), until("nothing is left", async || left().is_empty())).await;
+        let _ = tokio::time::timeout(
+            Duration::from_secs(20),
+            until("nothing is left", async || left().is_empty()),
+        )
+        .await;
         left()
     }
 }
@@ -94,7 +109,14 @@ impl Computer {
 
         let disk = device.home.state().join("device");
         let settings = read_settings(&disk)?;
-        ensure!(Command::new("mount").args(["-t", "tmpfs", "-o", "size=48m", "tmpfs"]).arg(&disk).status()?.success(), "cannot mount");
+        ensure!(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", "size=48m", "tmpfs"])
+                .arg(&disk)
+                .status()?
+                .success(),
+            "cannot mount"
+        );
         settings.iter().try_for_each(|(name, content)| std::fs::write(disk.join(name), content))?;
 
         let clock = home.join("clock");
@@ -112,12 +134,24 @@ impl Computer {
         device.home.env.extend(faked.map(|(name, value)| (name.into(), value.into())));
         device.start();
         let workspaces = client.wait_until_online(&device.id).await["workspaces"].take();
-        let [workspace_id, trusted_workspace_id] = [0, 1].map(|index| text(&workspaces[index]["workspace_id"]));
-        Ok(Self { device: Mutex::new(device), link, workspace_id, trusted_workspace_id, record: home.join("record"), disk, clock })
+        let [workspace_id, trusted_workspace_id] =
+            [0, 1].map(|index| text(&workspaces[index]["workspace_id"]));
+        Ok(Self {
+            device: Mutex::new(device),
+            link,
+            workspace_id,
+            trusted_workspace_id,
+            record: home.join("record"),
+            disk,
+            clock,
+        })
     }
 }
 
 /// A device's credential and config, by file name.
 pub fn read_settings(folder: &Path) -> std::io::Result<Vec<(&'static str, Vec<u8>)>> {
-    ["identity.json", "config.toml"].into_iter().map(|name| Ok((name, std::fs::read(folder.join(name))?))).collect()
+    ["identity.json", "config.toml"]
+        .into_iter()
+        .map(|name| Ok((name, std::fs::read(folder.join(name))?)))
+        .collect()
 }

@@ -38,6 +38,9 @@ pub struct History {
 impl History {
     pub fn was_harmed(&self, device: usize, kinds: &[Harm], during: &Range<Instant>) -> bool {
         let overlaps = |time: &Range<Instant>| time.start <= during.end && during.start <= time.end;
-        self.harms.borrow().iter().any(|(harmed, kind, time)| *harmed == device && kinds.contains(kind) && overlaps(time))
+        self.harms
+            .borrow()
+            .iter()
+            .any(|(harmed, kind, time)| *harmed == device && kinds.contains(kind) && overlaps(time))
     }
 }

@@ -62,11 +62,18 @@ impl Faults {
     }
 
     async fn half(&self, gateways: usize) -> anyhow::Result<usize> {
-        let (start, cluster, history) = (Instant::now(), Cluster::start(gateways, self.devices).await?, History::default());
-        let progress = Progress { wanted_tasks: self.tasks / 2, tasks: Cell::new(0), faults_done: Cell::new(false) };
-        let random = |stream: usize| StdRng::seed_from_u64(self.seed << 32 | (gateways << 24 | stream) as u64);
-        let workers = (0..self.devices * self.clients).map(|index| worker::run(&cluster, &history, &progress, index % self.devices, random(index + 1)));
-        let (faults, _) = tokio::join!(nemesis::run(&cluster, &history, &progress, self.faults / 2, random(0)), join_all(workers));
+        let (start, cluster, history) =
+            (Instant::now(), Cluster::start(gateways, self.devices).await?, History::default());
+        let progress =
+            Progress { wanted_tasks: self.tasks / 2, tasks: Cell::new(0), faults_done: Cell::new(false) };
+        let random =
+            |stream: usize| StdRng::seed_from_u64(self.seed << 32 | (gateways << 24 | stream) as u64);
+        let workers = (0..self.devices * self.clients)
+            .map(|index| worker::run(&cluster, &history, &progress, index % self.devices, random(index + 1)));
+        let (faults, _) = tokio::join!(
+            nemesis::run(&cluster, &history, &progress, self.faults / 2, random(0)),
+            join_all(workers)
+        );
         let records = cluster.records();
         let orphans = cluster.stop().await;
         println!("\n{gateways} gateway(s), seed {}, {:.0?}\nfaults: {faults:?}", self.seed, start.elapsed());
@@ -80,7 +87,13 @@ fn isolate() -> std::io::Error {
     // The shell stays, to reap what is killed.
     let shell = ["sh", "-c", r#"ip link set lo up && "$@"; exit $?"#, "sh"];
     match std::env::current_exe() {
-        Ok(own) => Command::new("unshare").args(namespaces).args(shell).arg(own).args(std::env::args_os().skip(1)).env(INSIDE, "1").exec(),
+        Ok(own) => Command::new("unshare")
+            .args(namespaces)
+            .args(shell)
+            .arg(own)
+            .args(std::env::args_os().skip(1))
+            .env(INSIDE, "1")
+            .exec(),
         Err(error) => error,
     }
 }

@@ -62,26 +62,42 @@ const AT_ONCE: usize = 4;
 const LONG_OUTAGE: Duration = Duration::from_secs(9);
 
 /// Returns how many of each kind were done.
-pub async fn run(cluster: &Cluster, history: &History, progress: &Progress, count: usize, mut random: StdRng) -> BTreeMap<Fault, usize> {
+pub async fn run(
+    cluster: &Cluster,
+    history: &History,
+    progress: &Progress,
+    count: usize,
+    mut random: StdRng,
+) -> BTreeMap<Fault, usize> {
     let (mut plan, mut counts) = (Vec::new(), BTreeMap::new());
     while plan.len() < count {
         let applies = |&(fault, _): &(Fault, usize)| fault != Fault::KillNats || cluster.nats.is_some();
-        let mut deck: Vec<_> = DECK.into_iter().filter(applies).flat_map(|(fault, times)| vec![fault; times]).collect();
+        let mut deck: Vec<_> =
+            DECK.into_iter().filter(applies).flat_map(|(fault, times)| vec![fault; times]).collect();
         deck.shuffle(&mut random);
         for fault in deck.into_iter().take(count - plan.len()) {
-            let lasts = if random.random_ratio(1, 40) { LONG_OUTAGE } else { Duration::from_millis(random.random_range(20..900)) };
+            let lasts = if random.random_ratio(1, 40) {
+                LONG_OUTAGE
+            } else {
+                Duration::from_millis(random.random_range(20..900))
+            };
             plan.push((fault, random.random::<u32>() as usize, lasts));
             *counts.entry(fault).or_default() += 1;
         }
     }
-    let faults = stream::iter(plan.into_iter().enumerate()).for_each_concurrent(AT_ONCE, async |(index, (fault, pick, lasts))| {
-        // If the work has stuck, the faults go on without it, and the checker says why.
-        let waiting = Instant::now();
-        while progress.tasks.get() < progress.wanted_tasks * index / count && waiting.elapsed() < Duration::from_secs(20) {
-            sleep(Duration::from_millis(5)).await;
-        }
-        inflict(cluster, history, fault, pick, lasts).await;
-    });
+    let faults = stream::iter(plan.into_iter().enumerate()).for_each_concurrent(
+        AT_ONCE,
+        async |(index, (fault, pick, lasts))| {
+            // If the work has stuck, the faults go on without it, and the checker says why.
+            let waiting = Instant::now();
+            while progress.tasks.get() < progress.wanted_tasks * index / count
+                && waiting.elapsed() < Duration::from_secs(20)
+            {
+                sleep(Duration::from_millis(5)).await;
+            }
+            inflict(cluster, history, fault, pick, lasts).await;
+        },
+    );
     faults.await;
     progress.faults_done.set(true);
     counts
@@ -93,7 +109,11 @@ async fn inflict(cluster: &Cluster, history: &History, fault: Fault, pick: usize
     match (fault, &cluster.nats) {
         (Fault::KillGateway | Fault::RestartGateway, _) => {
             let mut gateway = gateway.lock().await;
-            gateway.process.signal_if_running(if fault == Fault::KillGateway { Signal::KILL } else { Signal::TERM });
+            gateway.process.signal_if_running(if fault == Fault::KillGateway {
+                Signal::KILL
+            } else {
+                Signal::TERM
+            });
             gateway.process.exit().await;
             briefly().await;
             // It does not start while PostgreSQL or NATS is down. A supervisor would try again too.
@@ -101,7 +121,10 @@ async fn inflict(cluster: &Cluster, history: &History, fault: Fault, pick: usize
         }
         (Fault::KillPostgres, _) => {
             // It is started again by its supervisor.
-            processes::all().iter().filter(|process| process.name == "postgres").for_each(|process| processes::kill(process.id));
+            processes::all()
+                .iter()
+                .filter(|process| process.name == "postgres")
+                .for_each(|process| processes::kill(process.id));
             briefly().await;
         }
         (Fault::LoseCommitAck, _) => {
@@ -113,7 +136,9 @@ async fn inflict(cluster: &Cluster, history: &History, fault: Fault, pick: usize
         _ => {
             let index = pick % cluster.computers.len();
             let computer = &cluster.computers[index];
-            computer.link.redirect(cluster.clients[pick / 16 % cluster.clients.len()].url.trim_end_matches("/mcp"));
+            computer
+                .link
+                .redirect(cluster.clients[pick / 16 % cluster.clients.len()].url.trim_end_matches("/mcp"));
             if let Some((harm, since)) = inflict_on(computer, fault, pick / 64, lasts).await {
                 history.harms.borrow_mut().push((index, harm, since..Instant::now()));
             }
@@ -122,14 +147,21 @@ async fn inflict(cluster: &Cluster, history: &History, fault: Fault, pick: usize
 }
 
 /// Returns what the fault may excuse, and since when.
-async fn inflict_on(computer: &Computer, fault: Fault, pick: usize, lasts: Duration) -> Option<(Harm, Instant)> {
+async fn inflict_on(
+    computer: &Computer,
+    fault: Fault,
+    pick: usize,
+    lasts: Duration,
+) -> Option<(Harm, Instant)> {
     let mut device = computer.device.lock().await;
     let (since, link) = (Instant::now(), &computer.link);
     match fault {
         Fault::KillDaemon | Fault::DeleteJournal => {
             device.kill().await;
             if fault == Fault::DeleteJournal {
-                ["journal.db", "journal.db-wal"].iter().for_each(|file| drop(fs::remove_file(computer.disk.join(file))));
+                ["journal.db", "journal.db-wal"]
+                    .iter()
+                    .for_each(|file| drop(fs::remove_file(computer.disk.join(file))));
             }
             sleep(lasts).await;
             device.start();
@@ -146,7 +178,10 @@ async fn inflict_on(computer: &Computer, fault: Fault, pick: usize, lasts: Durat
             let twin = Home::default();
             let folder = twin.state().join("device");
             fs::create_dir_all(&folder).unwrap();
-            read_settings(&computer.disk).unwrap().iter().for_each(|(name, content)| fs::write(folder.join(name), content).unwrap());
+            read_settings(&computer.disk)
+                .unwrap()
+                .iter()
+                .for_each(|(name, content)| fs::write(folder.join(name), content).unwrap());
             let mut process = twin.spawn(&[&["device", "run"], &device.flags[..]].concat());
             sleep(lasts + Duration::from_millis(200)).await;
             process.kill().await;
@@ -173,7 +208,9 @@ async fn inflict_on(computer: &Computer, fault: Fault, pick: usize, lasts: Durat
         }
         Fault::SkewClock => {
             let next = computer.clock.with_extension("next");
-            fs::write(&next, ["+0", "+3h", "-3h", "+40", "-400d"][pick % 5]).and_then(|()| fs::rename(&next, &computer.clock)).unwrap();
+            fs::write(&next, ["+0", "+3h", "-3h", "+40", "-400d"][pick % 5])
+                .and_then(|()| fs::rename(&next, &computer.clock))
+                .unwrap();
         }
         Fault::FillDisk => {
             let filler = computer.disk.join("filler");

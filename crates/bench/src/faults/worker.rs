@@ -44,7 +44,8 @@ pub async fn run(cluster: &Cluster, history: &History, progress: &Progress, devi
         for task in open.iter().rev().filter(|task| task.told.cancel_asked) {
             // The cancel is stored at once; its wait for the device is of no interest here.
             let cancel = json!({ "task_id": task.told.answers[0]["task_id"] });
-            let _ = tokio::time::timeout(Duration::from_millis(300), worker.call("task_cancel", &cancel)).await;
+            let _ =
+                tokio::time::timeout(Duration::from_millis(300), worker.call("task_cancel", &cancel)).await;
         }
         for task in open {
             progress.tasks.set(progress.tasks.get() + 1);
@@ -64,8 +65,13 @@ impl Worker<'_> {
             let client = self.cluster.clients.choose(&mut rand::rng()).expect("a gateway");
             let request = client.request("tools/call", json!({ "name": tool, "arguments": arguments }));
             let answer = async { request.send().await?.json::<Value>().await }.await;
-            let result = answer.unwrap_or_default().pointer_mut("/result/structuredContent").map(Value::take).unwrap_or_default();
-            let is_answer = result["task_id"].is_string() || result["error"]["code"].as_str().is_some_and(|code| code != "unavailable");
+            let result = answer
+                .unwrap_or_default()
+                .pointer_mut("/result/structuredContent")
+                .map(Value::take)
+                .unwrap_or_default();
+            let is_answer = result["task_id"].is_string()
+                || result["error"]["code"].as_str().is_some_and(|code| code != "unavailable");
             if is_answer || start.elapsed() > PATIENCE {
                 return result;
             }
@@ -87,7 +93,8 @@ impl Worker<'_> {
             let workspace = json!({ "workspace_id": self.cluster.computers[self.device].workspace_id });
             let create = with(&workspace, json!({ "retry_token": self.key(), "wait_seconds": 2 }));
             let created = self.call("agent_create_peer", &create).await;
-            self.peer = (created["status"] == "completed").then(|| (with(&workspace, json!({ "peer_id": created["peer_id"] })), 0));
+            self.peer = (created["status"] == "completed")
+                .then(|| (with(&workspace, json!({ "peer_id": created["peer_id"] })), 0));
         }
         self.peer.as_ref().map(|(peer, _)| peer.clone())
     }
@@ -97,8 +104,13 @@ impl Worker<'_> {
         let (key, record) = (self.key(), computer.record.display());
         let lines = if self.random.random_ratio(1, 40) { 700 } else { self.random.random_range(1..8) };
         let pause = if self.random.random_ratio(1, 8) { self.random.random_range(1..120) } else { 0 };
-        let (is_turn, asks, cancel_asked) = (self.random.random_ratio(4, 5), self.random.random_ratio(1, 25), self.random.random_ratio(1, 12));
-        let (decision, verdict) = if self.random.random() { ("allow", "allowed") } else { ("deny", "denied") };
+        let (is_turn, asks, cancel_asked) = (
+            self.random.random_ratio(4, 5),
+            self.random.random_ratio(1, 25),
+            self.random.random_ratio(1, 12),
+        );
+        let (decision, verdict) =
+            if self.random.random() { ("allow", "allowed") } else { ("deny", "denied") };
         let mut expected: String = (0..lines).map(|line| format!("{line:063}\n")).collect();
         let peer = if is_turn { self.peer().await } else { None };
         let (tool, arguments) = match &peer {
@@ -114,19 +126,30 @@ impl Worker<'_> {
             }
             None => {
                 let pause = if pause > 0 { format!("sleep 0.{pause:03};") } else { String::new() };
-                let print = format!("i=0; while [ $i -lt {lines} ]; do printf '%063d\\n' $i; i=$((i + 1)); done");
-                let command = format!("echo start {key} >> {record}; {pause} {print}; echo end {key} >> {record}");
+                let print =
+                    format!("i=0; while [ $i -lt {lines} ]; do printf '%063d\\n' $i; i=$((i + 1)); done");
+                let command =
+                    format!("echo start {key} >> {record}; {pause} {print}; echo end {key} >> {record}");
                 ("shell_run", json!({ "workspace_id": computer.trusted_workspace_id, "command": command }))
             }
         };
-        let (arguments, start) = (with(&arguments, json!({ "retry_token": key, "wait_seconds": 0 })), Instant::now());
+        let (arguments, start) =
+            (with(&arguments, json!({ "retry_token": key, "wait_seconds": 0 })), Instant::now());
         let answer = self.call(tool, &arguments).await;
         if !answer["task_id"].is_string() {
             self.history.refused.borrow_mut().push((key, answer));
             return None;
         }
         let peer = peer.map(|peer| text(&peer["peer_id"]));
-        let told = Told { key, device: self.device, peer, life: start..start, expected, cancel_asked, answers: vec![answer] };
+        let told = Told {
+            key,
+            device: self.device,
+            peer,
+            life: start..start,
+            expected,
+            cancel_asked,
+            answers: vec![answer],
+        };
         Some(Open { told, call: (tool, arguments), decision })
     }
 
@@ -137,10 +160,17 @@ impl Worker<'_> {
         let repeats = self.random.random_ratio(1, 4);
         let mut answer = Value::Null;
         while start.elapsed() < PATIENCE {
-            answer = if repeats { self.call(tool, &with(&arguments, wait.clone())).await } else { self.call("task_status", &with(&task, wait.clone())).await };
+            answer = if repeats {
+                self.call(tool, &with(&arguments, wait.clone())).await
+            } else {
+                self.call("task_status", &with(&task, wait.clone())).await
+            };
             match answer["status"].as_str() {
                 Some("needs_approval") => {
-                    let approve = with(&task, json!({ "approval_id": answer["approval"]["approval_id"], "decision": decision }));
+                    let approve = with(
+                        &task,
+                        json!({ "approval_id": answer["approval"]["approval_id"], "decision": decision }),
+                    );
                     self.call("task_approve", &approve).await;
                 }
                 Some("queued" | "running") => sleep(Duration::from_millis(30)).await,

@@ -18,7 +18,7 @@ pub use job::Job;
 use job::Stop;
 use lanes::{Lane, Lanes, Place};
 use longarm_protocol::{
-    ApprovalId, Code, Decision, Report, Result, Status, TaskId,
+    ApprovalId, Code, Decision, Report, Result, Status, TaskId, fields,
     frames::{Millis, Order},
 };
 use parking_lot::Mutex;
@@ -145,7 +145,8 @@ fn end_unstarted(
     let (daemon, claim) = (daemon.clone(), daemon.journal.claim(id, keep_until));
     async move {
         if let Some(mark) = claim.await {
-            daemon.journal.append(Report::new(id, 1, mark, status));
+            let details = serde_json::value::to_raw_value(&fields! { "started": false }).ok();
+            daemon.journal.append(Report { details, ..Report::new(id, 1, mark, status) });
         }
     }
 }
@@ -200,7 +201,7 @@ async fn run(daemon: &Arc<Daemon>, order: Order, work: Result<Work>, place: &mut
     if let Some(mark) = daemon.journal.claim(id, keep_until).await {
         job.begin(mark);
         let outcome = async {
-            job.check_stop()?;
+            job.check_stop().inspect_err(|_| job.set(fields! { "started": false }))?;
             (work?.begin)(job.clone()).await
         };
         let outcome = tokio::select! {

@@ -64,6 +64,12 @@ impl Task {
         if self.pending_approval().is_some() { Status::NeedsApproval } else { self.status }
     }
 
+    /// For a task that has ended.
+    pub fn has_started(&self) -> bool {
+        self.sent_to.is_some()
+            && !self.details.as_ref().is_some_and(|details| details.get("started") == Some(&false.into()))
+    }
+
     pub fn pending_approval(&self) -> Option<&Approval> {
         let can_be_answered = !self.status.is_final() && !self.cancel_requested;
         self.approval.as_deref().filter(|approval| can_be_answered && Some(approval.id) != self.answered)

@@ -76,6 +76,7 @@ impl View<'_> {
             }
             Status::Completed => "It is done.",
             Status::Failed => "Mend what error.message names, then call again with a new retry_token.",
+            Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
             Status::Cancelled => "It was cancelled; whatever it had already changed stays changed.",
             Status::Expired => {
                 "It waited too long and never started; call again with a new retry_token if it is still wanted."
@@ -105,6 +106,7 @@ pub async fn heading(gateway: &Gateway, task: &Task) -> Result<Fields> {
         "workspace_id": task.workspace_id,
         "ai_session_id": task.ai_session_id,
         "cancel_requested": (task.cancel_requested && !task.status.is_final()).then_some(true),
+        "started": (task.status == Status::Cancelled).then(|| task.has_started()),
         "expires_at": (task.status == Status::Queued).then_some(task.expires_at),
         "error": task.error.as_ref().map(|error| error.code.because(budget::brief(&error.message, ERROR))),
         "approval": task.pending_approval().map(|approval| fields! {

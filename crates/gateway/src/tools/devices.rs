@@ -21,7 +21,9 @@ pub async fn list(call: Call, arguments: ListDevices) -> Result<Fields> {
         workspaces::open_on(&gateway.db, &paired.iter().map(|device| device.id).collect::<Vec<_>>()).await?;
     let online = join_all(paired.iter().map(|device| devices::is_online(gateway, device))).await;
     // A row read just before its device connected has no inventory yet, and is shown as it was then.
-    let rows = paired.iter().zip(online).map(|(device, online)| (device.id, describe(device, online && device.link_id.is_some(), &workspaces)));
+    let rows = paired.iter().zip(online).map(|(device, online)| {
+        (device.id, describe(device, online && device.link_id.is_some(), &workspaces))
+    });
     let mut answer = page("devices", rows.collect(), budget::PAGE);
     if paired.is_empty() {
         let next = format!(

@@ -16,7 +16,10 @@ mod tasks;
 mod waiting;
 mod workspaces;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use call::{Call, Host, Progress};
 pub use catalogue::catalogue;
@@ -26,6 +29,9 @@ pub use reference::reference;
 use serde_json::Value;
 
 use crate::{Gateway, audit, grants::Caller};
+
+/// A caller that repeats at once is slowed by this, so that refusing its flood costs the others nothing.
+const OVER_RATE_DELAY: Duration = Duration::from_millis(200);
 
 /// Runs a tool and records that it did. A refusal is a result with an `error` field.
 pub async fn invoke(
@@ -39,7 +45,10 @@ pub async fn invoke(
     let (account_id, grant_id) = (caller.account_id, caller.grant_id);
     let result = match check_rate(gateway, &caller) {
         // Calls over the limit are not recorded, or a flood would fill the audit log as fast as it came.
-        Err(error) => return fields! { "error": error },
+        Err(error) => {
+            tokio::time::sleep(OVER_RATE_DELAY).await;
+            return fields! { "error": error };
+        }
         Ok(()) => run(gateway, caller, entry, arguments, host)
             .await
             .unwrap_or_else(|error| fields! { "error": error }),

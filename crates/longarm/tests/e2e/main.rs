@@ -1,17 +1,16 @@
 //! The real gateway and daemon, driven as users drive them.
 
 mod agents;
+mod binding;
+mod command_line;
+mod endpoint;
 mod files;
 mod git;
+mod limits;
 mod main_job;
 mod models;
 mod monitoring;
 mod operations;
-mod sign_in;
-mod binding;
-mod command_line;
-mod endpoint;
-mod limits;
-mod main_job;
 mod promises;
 mod retries;
+mod sign_in;

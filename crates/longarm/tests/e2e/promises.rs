@@ -160,11 +160,17 @@ async fn a_journal_that_is_lost_or_restored_reruns_nothing() {
         stack.bring_device_online().await;
         stack.peer().await;
 
-        let unheard = stack.call("agent_send", json!({ "message": "[[append ran x]][[wait never]]", "wait_seconds": 0 })).await;
+        let unheard = stack
+            .call("agent_send", json!({ "message": "[[append ran x]][[wait never]]", "wait_seconds": 0 }))
+            .await;
         until("it starts", async || !stack.device.lines("ran").is_empty()).await;
         stack.take_device_offline().await;
         // The worst case: it started, and the gateway never heard so.
-        stack.gateway.database.execute("UPDATE tasks SET last_seq = 0, status = 'queued' WHERE finished_at IS NULL").await;
+        stack
+            .gateway
+            .database
+            .execute("UPDATE tasks SET last_seq = 0, status = 'queued' WHERE finished_at IS NULL")
+            .await;
         let unsent = stack.call("agent_send", json!({ "message": "[[append ran y]]" })).await;
 
         copy_journal(&stack, replacement, "journal.db");

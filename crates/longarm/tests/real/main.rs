@@ -4,6 +4,7 @@
 mod agent_peers;
 mod agent_profiles;
 mod models;
+mod replicas;
 mod rig;
 mod sandbox;
 mod typescript_client;

@@ -2,9 +2,12 @@
 
 use longarm_postgres::Embedded;
 use rustix::process::{Pid, getuid, test_kill_process};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, postgres::PgConnectOptions};
 use tokio::sync::OnceCell;
 
+use crate::proxy::Proxy;
+
+#[derive(Clone)]
 pub struct Database {
     pub url: String,
 }
@@ -20,6 +23,23 @@ impl Database {
             .await
             .unwrap();
         Self { url: server.url_of(&name) }
+    }
+
+    /// The same database, reached through a proxy that can misbehave.
+    pub async fn behind_proxy(self) -> (Self, Proxy) {
+        let options: PgConnectOptions = self.url.parse().unwrap();
+        let socket = options.get_socket().unwrap().join(format!(".s.PGSQL.{}", options.get_port()));
+        let proxy = Proxy::to(socket.to_str().unwrap()).await;
+        let (user, name) = (options.get_username(), options.get_database().unwrap());
+        (
+            Self {
+                url: format!(
+                    "{}/{name}?sslmode=disable",
+                    proxy.url.replace("http://", &format!("postgres://{user}@"))
+                ),
+            },
+            proxy,
+        )
     }
 
     /// For what no public surface can do, such as making a record a day older.

@@ -43,8 +43,13 @@ impl Gateway {
 
     /// Starts again on the same address, after `process` was ended.
     pub async fn start_again(&mut self) {
+        assert!(self.try_start_again().await, "{}", self.process.log());
+    }
+
+    /// False if it refuses to start.
+    pub async fn try_start_again(&mut self) -> bool {
         self.process = self.home.spawn(&self.arguments.iter().map(String::as_str).collect::<Vec<_>>());
-        assert!(self.process.prints("MCP URL").await, "{}", self.process.log());
+        self.process.prints("MCP URL").await
     }
 
     /// `kill -9`, and a new start.

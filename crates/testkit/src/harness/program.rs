@@ -132,6 +132,12 @@ impl Process {
         kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
     }
 
+    pub fn signal_if_running(&mut self, signal: Signal) {
+        if self.child.try_wait().unwrap().is_none() {
+            self.signal(signal);
+        }
+    }
+
     /// What it has printed so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(
