@@ -25,6 +25,7 @@ pub fn task(operation: &Operation) -> Result<Work> {
         FileWrite::NAME => work(operation, crate::files::write),
         FileEdit::NAME => work(operation, crate::files::edit),
         GitPublish::NAME => work(operation, crate::git::publish),
+        AgentRunLoop::NAME => work(operation, crate::run_loop::run).map(Work::in_agent_slot),
         //
         // Commands and local MCP servers.
         ShellRun::NAME => work(operation, crate::commands::shell_run),

@@ -15,6 +15,7 @@ mod link;
 mod models;
 mod policy;
 mod query;
+mod run_loop;
 mod sandbox;
 pub mod standing;
 pub mod status;

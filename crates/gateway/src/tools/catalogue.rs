@@ -34,6 +34,7 @@ fn entries() -> Vec<Entry> {
         Entry::task::<FileEdit>(Changes).scope(Scope::Write),
         Entry::query::<GitReview>().scope(Scope::Read),
         Entry::task::<GitPublish>(Acts).scope(Scope::Write),
+        Entry::new(Acts, Shares::Task, super::workspaces::run_loop).scope(Scope::Agents),
         //
         // Commands and local MCP servers.
         Entry::new(Acts, Shares::Task, super::commands::run).scope(Scope::Shell),

@@ -13,4 +13,5 @@ mod monitoring;
 mod operations;
 mod promises;
 mod retries;
+mod run_loop;
 mod sign_in;

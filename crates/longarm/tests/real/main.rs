@@ -6,6 +6,7 @@ mod agent_profiles;
 mod models;
 mod replicas;
 mod rig;
+mod run_loop;
 mod sandbox;
 mod typescript_client;
 

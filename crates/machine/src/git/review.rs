@@ -1,6 +1,6 @@
 //! What a workspace has changed since a base, committed or not. Nothing in the repository is written.
 
-use std::fs;
+use std::{fmt, fs};
 
 use longarm_protocol::{Code, Result, budget, refuse};
 use serde::Serialize;
@@ -243,6 +243,14 @@ impl DiffSize {
             part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)
         };
         Self { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
+    }
+}
+
+impl fmt::Display for DiffSize {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { files_changed, insertions, deletions } = self;
+        let files = if *files_changed == 1 { "file" } else { "files" };
+        write!(formatter, "{files_changed} {files} changed, +{insertions} -{deletions}")
     }
 }
 
