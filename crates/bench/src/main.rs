@@ -3,6 +3,7 @@
 mod calls;
 mod fairness;
 mod faults;
+mod files;
 mod fleet;
 mod load;
 mod memory;
@@ -22,6 +23,8 @@ enum Command {
     Fleet(fleet::Fleet),
     /// Measure memory while a large turn is stored and paged out
     Memory(memory::Memory),
+    /// Measure a search beside `rg`, and reading part of a 1 GB file
+    Files(files::Files),
     /// Measure one account's latency while another misbehaves
     Fairness(fairness::Fairness),
     /// Measure how soon service is back after a fault
@@ -39,6 +42,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Calls(command) => command.run().await,
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
+        Command::Files(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Recovery => recovery::run().await,
         Command::Soak(command) => command.run().await,

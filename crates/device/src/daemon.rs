@@ -105,6 +105,7 @@ pub async fn run(
         policy,
     });
     crate::sandbox::tidy(&daemon);
+    crate::git::tidy(&daemon);
     let stopping = async {
         stop.cancelled().await;
         daemon.runner.shut_down().await;

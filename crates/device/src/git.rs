@@ -20,6 +20,14 @@ use crate::{
 /// What a list of paths may weigh, in a result or in a question.
 const LIST_WEIGHT: usize = 4_000;
 
+const SCRATCH: &str = "scratch";
+
+/// Removes the temporary files of a daemon that was killed.
+pub fn tidy(daemon: &Daemon) {
+    // There are none if the folder is missing, and they do no harm if they stay.
+    let _ = std::fs::remove_dir_all(daemon.home.device(SCRATCH));
+}
+
 pub async fn review(query: Query, arguments: GitReview) -> Result<Reply> {
     let repository = open(&query.daemon, &query.workspace(Access::Read)?, Access::Read).await?;
     let GitReview { base, path, cursor, .. } = &arguments;
@@ -55,7 +63,7 @@ pub async fn open(daemon: &Daemon, workspace: &Workspace, needed: Access) -> Res
     })
     .await?;
     let sandbox = daemon.sandbox.clone().filter(|_| workspace.access != Access::Full);
-    Git { allowed: workspace.allowed, sandbox, scratch: daemon.home.device("scratch") }.open(folder).await
+    Git { allowed: workspace.allowed, sandbox, scratch: daemon.home.device(SCRATCH) }.open(folder).await
 }
 
 /// Puts the commit on its branch, and says so in the job's result.

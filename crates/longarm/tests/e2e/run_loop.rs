@@ -129,3 +129,18 @@ async fn only_a_reviewers_clear_approval_lets_the_work_through() {
     assert_eq!((code(&done), &done["pushed"]), ("not_allowed", &json!(false)));
     assert_eq!(done["commit"], git(&stack.device.folder, "rev-parse good"));
 }
+
+#[tokio::test]
+async fn a_loop_has_its_worktree_to_itself_and_stops_when_cancelled() {
+    let stack = project("full", "").await;
+    let arguments = json!({ "goal": "[[append work done]]", "check_command": "sleep 600", "branch": "slow" });
+    let task = stack.call("agent_run_loop", with(&arguments, json!({ "wait_seconds": 0 }))).await;
+    until("the check runs", async || stack.client.status(&task).await["phase"] == "Round 1: the check runs")
+        .await;
+    assert_eq!(code(&run(&stack, json!({ "goal": "Another", "branch": "slow" })).await), "conflict");
+
+    stack.client.call("task_cancel", json!({ "task_id": task["task_id"] })).await;
+    let cancelled = stack.client.wait_for(&task, "cancelled").await;
+    assert!(cancelled["verdict"].is_null() && Path::new(&text(&cancelled["path"])).join("work").exists());
+    assert_eq!(git(&stack.device.folder, "log --all --format=%s"), "first");
+}

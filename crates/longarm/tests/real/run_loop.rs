@@ -1,6 +1,6 @@
 //! The run loop and the git tools, in the sandbox.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, process::Command};
 
 use longarm_testkit::{
     git::{git, publish_project},
@@ -17,37 +17,17 @@ const TEST: &str = r#"require("node:test")("adds", () => {
 });
 "#;
 
-async fn sandboxed(set_up: impl AsyncFnOnce(&mut Device)) -> Stack {
-    let gateway = Gateway::start(&[]).await;
-    let mut device = Device::pair(&gateway, "Home PC").await;
-    device.flags.retain(|flag| *flag != "--no-sandbox");
-    set_up(&mut device).await;
-    publish_project(&device.folder);
-    let stack = Stack::around(gateway, device).await;
-    assert_eq!(stack.client.device(&stack.device.id).await["sandbox"], "bubblewrap");
-    stack
-}
-
 async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     let model = ScriptedModel::start().await;
-    let mut stack = sandboxed(async |device| {
-        let variables = agent.configure(device.home.path(), &model.url);
-        device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
-        let command = agent.command();
-        let add = ["device", "agent", "add", agent.name(), "--"]
-            .into_iter()
-            .chain(command.iter().map(String::as_str));
-        device.home.run(&add.collect::<Vec<_>>()).await;
-        device.write("add.js", "module.exports = (a, b) => a-b;\n");
-        device.write("add.test.js", TEST);
-    })
-    .await;
+    let mut stack = agent.stack(&model, true).await;
     let folder = stack.device.folder.clone();
+    stack.device.write("add.js", "module.exports = (a, b) => a-b;\n");
+    stack.device.write("add.test.js", TEST);
+    publish_project(&folder);
 
     // The check waits for the gateway's death, so that the rest of the loop runs without one.
     let arguments = json!({
         "goal": "Make the test pass\n[[shell sed -i s/a-b/a*b/ add.js]]",
-        "agent": agent.name(),
         "check_command": "until [ -e go ]; do sleep 0.1; done; node --test --test-reporter tap && rm go",
         "branch": "mend",
         "wait_seconds": 0,
@@ -75,25 +55,25 @@ async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     assert_eq!(git(&folder, "status --short --branch"), "## main");
 }
 
-rig::for_each_agent!(mends_a_failing_test_while_the_gateway_is_down: codex Codex, claude Claude);
+rig::for_each_agent!(mends_a_failing_test_while_the_gateway_is_down);
 
 #[test]
 fn git_keeps_the_users_settings_and_stays_inside_the_folder() {
     rig::isolated(async {
-        let stack = sandboxed(async |device| {
-            device.write(".claude/settings.json", "{}");
-            device.write("../.config/git/ignore", ".env\n");
-            let key = device.home.path().join("key");
-            let made = std::process::Command::new("ssh-keygen")
-                .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-                .arg(&key)
-                .status();
-            assert!(made.unwrap().success());
-            let user =
-                format!("[user]\nname = Owner\nemail = owner@example.com\nsigningKey = {}\n", key.display());
-            device.write("../.gitconfig", user + "[gpg]\nformat = ssh\n[commit]\ngpgSign = true\n");
-        })
-        .await;
+        let gateway = Gateway::start(&[]).await;
+        let mut device = Device::pair(&gateway, "Home PC").await;
+        device.flags.retain(|flag| *flag != "--no-sandbox");
+        device.write(".claude/settings.json", "{}");
+        publish_project(&device.folder);
+        device.write("../.config/git/ignore", ".env\n");
+        let key = device.home.path().join("key");
+        let made =
+            Command::new("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key).status();
+        assert!(made.expect("OpenSSH is installed").success());
+        let user =
+            format!("[user]\nname = Owner\nemail = owner@example.com\nsigningKey = {}\n", key.display());
+        device.write("../.gitconfig", user + "[gpg]\nformat = ssh\n[commit]\ngpgSign = true\n");
+        let stack = Stack::around(gateway, device).await;
         let (folder, home) = (&stack.device.folder, stack.device.home.path());
         let origin = home.join("origin.git");
 
