@@ -85,9 +85,10 @@ impl Cluster {
         }
         drop(self);
         let left = || {
-            let strangers = processes::all().into_iter().filter(|process| {
-                ![1, std::process::id()].contains(&process.id) && process.name != "postgres"
-            });
+            // An orphan's parent is the namespace's first process. PostgreSQL, which still runs, is below this one.
+            let strangers = processes::all()
+                .into_iter()
+                .filter(|process| process.parent == 1 && process.id != std::process::id());
             strangers.map(|process| format!("{} ({})", process.name, process.id)).collect::<Vec<_>>()
         };
         let _ = tokio::time::timeout(
