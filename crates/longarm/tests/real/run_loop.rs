@@ -9,7 +9,7 @@ use longarm_testkit::{
 };
 use serde_json::json;
 
-use crate::rig::{self, RealAgent};
+use crate::rig::{self, RealAgent, for_each_agent};
 
 /// The scripted model obeys the last directive that it was sent, so the failure's text steers the second round.
 const TEST: &str = r#"require("node:test")("adds", () => {
@@ -55,7 +55,7 @@ async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     assert_eq!(git(&folder, "status --short --branch"), "## main");
 }
 
-rig::for_each_agent!(mends_a_failing_test_while_the_gateway_is_down);
+for_each_agent!(mends_a_failing_test_while_the_gateway_is_down);
 
 #[test]
 fn git_keeps_the_users_settings_and_stays_inside_the_folder() {
