@@ -14,6 +14,7 @@ mod runtime;
 mod tool_call;
 mod turn;
 
+pub use acp::Stderr;
 pub use agent::Agent;
 pub use conversation::{Conversation, Prompt};
 pub use needs::Needs;

@@ -22,6 +22,7 @@ pub(crate) const FILE: &str = "config.toml";
 pub struct Config {
     /// Real paths.
     pub folders: BTreeMap<PathBuf, Access>,
+    pub mcp_servers: BTreeMap<String, crate::McpServer>,
     /// Each agent's command.
     pub agents: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

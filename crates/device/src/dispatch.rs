@@ -30,6 +30,7 @@ pub fn task(operation: &Operation) -> Result<Work> {
         // Commands and local MCP servers.
         ShellRun::NAME => work(operation, crate::commands::shell_run),
         TaskInput::NAME => work(operation, crate::commands::type_in),
+        McpCallTool::NAME => work(operation, crate::mcp::call_tool),
         //
         // Local models.
         SessionStart::NAME => work(operation, models::sessions::start),
@@ -61,6 +62,7 @@ pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
         GitReview::NAME => Box::pin(crate::git::review(query, arguments(operation)?)).await,
         //
         // Commands and local MCP servers.
+        McpListTools::NAME => crate::mcp::list_tools(query, arguments(operation)?).await,
         //
         // Local models.
         ListModels::NAME => models::catalogue::list(query, arguments(operation)?).await,

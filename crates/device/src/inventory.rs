@@ -21,7 +21,7 @@ pub async fn take(home: &Home, rules: &Rules, options: &Options) -> Inventory {
         folders: folders.collect(),
         agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
         model_servers: models::servers(rules, options).await,
-        mcp_servers: Vec::new(),
+        mcp_servers: rules.config.mcp_servers.keys().cloned().collect(),
         sandbox: crate::sandbox::describe(home, options).await,
         problem: rules.problem.clone(),
     }

@@ -39,6 +39,8 @@ fn entries() -> Vec<Entry> {
         // Commands and local MCP servers.
         Entry::new(Acts, Shares::Task, super::commands::run).scope(Scope::Shell),
         Entry::new(Acts, Shares::Task, super::commands::input).scope(Scope::Shell),
+        Entry::query::<McpListTools>().scope(Scope::Mcp),
+        Entry::task::<McpCallTool>(Acts).scope(Scope::Mcp),
         //
         // Local models.
         Entry::query::<ListModels>().scope(Scope::Models),

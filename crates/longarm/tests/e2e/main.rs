@@ -3,10 +3,14 @@
 mod agents;
 mod binding;
 mod command_line;
+mod commands;
 mod endpoint;
 mod files;
+mod files;
+mod git;
 mod git;
 mod limits;
+mod local_mcp;
 mod main_job;
 mod models;
 mod monitoring;

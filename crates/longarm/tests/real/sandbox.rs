@@ -2,6 +2,7 @@
 
 mod files;
 mod network;
+mod shell_run;
 
 use std::{
     fs,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod approvals;
+mod mcp;
 mod model_server;
 mod pair;
 
@@ -30,6 +31,9 @@ pub enum Device {
     /// Add or remove an agent that speaks ACP
     #[command(subcommand)]
     Agent(agent::Agent),
+    /// Add or remove a local MCP server
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
     /// List or forget what was allowed for always
     #[command(subcommand)]
     Approvals(approvals::Approvals),
@@ -74,6 +78,7 @@ impl Device {
                 println!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
             }
             Self::Agent(command) => command.run(&home)?,
+            Self::Mcp(command) => command.run(&home)?,
             Self::Approvals(command) => command.run(&home)?,
             Self::ModelServer(command) => command.run(&home).await?,
             Self::Run(flags) => {

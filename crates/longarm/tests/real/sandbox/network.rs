@@ -10,10 +10,10 @@ use super::Home;
 use crate::rig::isolated;
 
 /// Sends loopback requests through the proxy too.
-const CURL: &str = "curl --silent --noproxy ''";
+pub const CURL: &str = "curl --silent --noproxy ''";
 
 /// Starts a server that answers with the first line of each request.
-async fn server() -> String {
+pub async fn server() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
     tokio::spawn(async move {

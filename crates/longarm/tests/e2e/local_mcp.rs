@@ -1,0 +1,108 @@
+use longarm_testkit::harness::{Stack, code, eventually, is_alive, text, until};
+use serde_json::{Value, json};
+
+/// Lists the tools in `tools.json`, and answers each call with `result.json`, as these files then stand.
+const SERVER: &str = r#"
+cd project
+echo $$ >pid
+while read -r line; do
+  id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"tools/list"'*) result=$(cat tools.json) ;;
+    *'"crash"'*) echo "out of luck" >&2; exit 1 ;;
+    *'"hang"'*) echo hanging >>calls; continue ;;
+    *'"tools/call"'*) echo "$GREETING" >>calls; result=$(cat result.json) ;;
+    *) continue ;;
+  esac
+  printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+done"#;
+
+async fn with_server(flags: &[&str]) -> Stack {
+    let stack = Stack::start().await;
+    offer(&stack, ["greet", "crash", "hang"].map(String::from));
+    stack
+        .device
+        .write("result.json", json!({ "content": [{ "type": "text", "text": "hello" }] }).to_string());
+    let add =
+        [&["device", "mcp", "add", "local", "--env", "GREETING=hi"], flags, &["--", "sh", "-c", SERVER]];
+    stack.device.home.run(&add.concat()).await;
+    stack
+}
+
+fn offer(stack: &Stack, names: impl IntoIterator<Item = String>) {
+    let tool = |name| json!({ "name": name, "description": "Does it. ".repeat(20), "inputSchema": { "type": "object" } });
+    stack
+        .device
+        .write("tools.json", json!({ "tools": names.into_iter().map(tool).collect::<Vec<_>>() }).to_string());
+}
+
+async fn call(stack: &Stack, tool: &str) -> Value {
+    stack.client.call("mcp_call_tool", json!({ "server": "local", "tool": tool, "wait_seconds": 50 })).await
+}
+
+#[tokio::test]
+async fn a_person_approves_each_call_unless_that_tool_is_always_allowed() {
+    let stack = with_server(&[]).await;
+    assert_eq!(code(&call(&stack, "missing").await), "not_found");
+    assert_eq!(code(&stack.client.decide(&call(&stack, "greet").await, "deny").await), "not_allowed");
+    assert!(stack.device.lines("calls").is_empty());
+    assert_eq!(stack.client.decide(&call(&stack, "greet").await, "allow_always").await["output"], "hello");
+    assert_eq!(call(&stack, "greet").await["output"], "hello");
+    assert_eq!(stack.device.lines("calls"), ["hi", "hi"]);
+    assert_eq!(call(&stack, "crash").await["status"], "needs_approval");
+}
+
+#[tokio::test]
+async fn a_broken_server_hides_no_other_and_a_long_list_is_paged() {
+    let stack = with_server(&[]).await;
+    let names: Vec<_> = (0..300).map(|number| format!("tool{number}")).collect();
+    offer(&stack, names.clone());
+    stack.device.home.run(&["device", "mcp", "add", "broken", "--", "sh", "-c", "echo no licence >&2"]).await;
+    let (mut listed, mut cursor) = (Vec::new(), Value::Null);
+    loop {
+        let page = stack.client.call("mcp_list_tools", json!({ "cursor": cursor })).await;
+        assert!(text(&page["servers"][0]["error"]).contains("no licence"), "{page}");
+        listed.extend(page["servers"][1]["tools"].as_array().unwrap().iter().map(|tool| text(&tool["name"])));
+        if page["more"] == false {
+            break;
+        }
+        cursor = page["cursor"].clone();
+    }
+    assert_eq!(listed, names);
+    let one = stack.client.call("mcp_list_tools", json!({ "server": "local" })).await;
+    assert_eq!(one["servers"][0]["tools"][0]["input_schema"], json!({ "type": "object" }));
+    assert_eq!(code(&stack.client.call("mcp_list_tools", json!({ "server": "other" })).await), "not_found");
+}
+
+#[tokio::test]
+async fn a_crash_fails_one_call_and_a_tools_error_fails_its_task() {
+    let stack = with_server(&["--trusted"]).await;
+    let crashed = call(&stack, "crash").await;
+    assert!(text(&crashed["error"]["message"]).contains("out of luck"), "{crashed}");
+    assert_eq!(call(&stack, "greet").await["output"], "hello");
+
+    let refusal = json!({ "isError": true, "content": [{ "type": "text", "text": "no such row" }] });
+    stack.device.write("result.json", refusal.to_string());
+    let refused = call(&stack, "greet").await;
+    assert_eq!([&refused["status"], &refused["output"]], ["failed", "no such row"]);
+
+    let large = json!({ "rows": vec!["a row"; 20_000] });
+    stack.device.write("result.json", json!({ "content": [], "structuredContent": large }).to_string());
+    let output = text(&stack.client.finish(&call(&stack, "greet").await).await["output"]);
+    assert!(serde_json::from_str::<Value>(&output).unwrap() == large);
+}
+
+#[tokio::test]
+async fn removing_a_server_ends_its_calls_and_its_process() {
+    let stack = with_server(&["--trusted"]).await;
+    let task = stack
+        .client
+        .call("mcp_call_tool", json!({ "server": "local", "tool": "hang", "wait_seconds": 0 }))
+        .await;
+    eventually("the call arrives", async || stack.device.lines("calls").pop()).await;
+    let server = stack.device.lines("pid")[0].parse().unwrap();
+    stack.device.home.run(&["device", "mcp", "remove", "local"]).await;
+    assert_eq!(code(&stack.client.finish(&task).await), "not_allowed");
+    until("the server is gone", async || !is_alive(server)).await;
+}
