@@ -19,8 +19,9 @@ use rmcp::{
     model::{CallToolRequestParams, ClientConfig, ErrorCode, Implementation, ProtocolVersion},
     service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
     transport::{
-        StreamableHttpClientTransport, async_rw::AsyncRwTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use tokio::sync::Mutex;
@@ -173,8 +174,14 @@ fn http_client(url: &url::Url, headers: &BTreeMap<String, String>) -> anyhow::Re
 
 /// The outer errors hold type names and the address, which can carry a key.
 fn root_cause(error: &(dyn StdError + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    budget::brief(&root.to_string(), 600)
+    // rmcp does not give these two as sources.
+    match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
+        (Some(ClientInitializeError::TransportError { error, .. }), _) => root_cause(error),
+        (_, Some(StreamableHttpError::Client(error))) => {
+            error.source().map_or("an HTTP error".into(), root_cause)
+        }
+        _ => error.source().map_or_else(|| budget::brief(&error.to_string(), 600), root_cause),
+    }
 }
 
 async fn last_words(child: Option<(Tree, Stderr)>) -> String {

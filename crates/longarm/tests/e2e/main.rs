@@ -6,8 +6,6 @@ mod command_line;
 mod commands;
 mod endpoint;
 mod files;
-mod files;
-mod git;
 mod git;
 mod limits;
 mod local_mcp;

@@ -82,8 +82,9 @@ fn the_everything_server_works_over_http_and_after_a_restart() {
         let (stack, port) = (Stack::start().await, free_port());
         add(&stack, &["--url", &format!("http://127.0.0.1:{port}/mcp?key=hush")]).await;
         let absent = call(&stack, "echo", json!({ "message": "hi" })).await;
-        println!("{absent}");
-        assert!(code(&absent) == "unavailable" && !absent.to_string().contains("hush"), "{absent}");
+
+        let message = text(&absent["error"]["message"]);
+        assert!(message.contains("Connection refused") && !message.contains("hush"), "{message}");
         let mut server = serve_http(port).await;
         try_everything(&stack).await;
         server.kill().await.unwrap();
