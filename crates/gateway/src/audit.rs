@@ -2,10 +2,12 @@
 //!
 //! Records are written behind the calls, in batches. A task's own row is the durable record of work.
 
+pub mod search;
+
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use longarm_protocol::{AccountId, Code, DeviceId, GrantId, Result, TaskId};
+use longarm_protocol::{AccountId, Code, DeviceId, GrantId, Result, Status, TaskId};
 use parking_lot::Mutex;
 use sqlx::PgPool;
 use tokio::sync::Notify;
@@ -24,6 +26,8 @@ pub struct Record {
     pub grant_id: Option<GrantId>,
     pub device_id: Option<DeviceId>,
     pub task_id: Option<TaskId>,
+    /// The task's status as the call returned it.
+    pub task_status: Option<Status>,
     pub at: DateTime<Utc>,
     pub micros: i64,
     pub tool: &'static str,
@@ -68,8 +72,8 @@ pub async fn write_behind(gateway: Gateway) {
 
 async fn insert(db: &PgPool, records: &[Record]) -> Result<()> {
     sqlx::query(
-        "INSERT INTO audit (id, account_id, grant_id, device_id, task_id, at, micros, tool, error_code)
-         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
+        "INSERT INTO audit (id, account_id, grant_id, device_id, task_id, at, micros, tool, error_code, task_status)
+         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
     )
     .bind(column(records, |record| record.id))
     .bind(column(records, |record| record.account_id))
@@ -80,15 +84,20 @@ async fn insert(db: &PgPool, records: &[Record]) -> Result<()> {
     .bind(column(records, |record| record.micros))
     .bind(column(records, |record| record.tool))
     .bind(column(records, |record| record.error_code.map(|code| code.to_string())))
+    .bind(column(records, |record| record.task_status))
     .execute(db)
     .await?;
     Ok(())
 }
 
 pub async fn delete_before(db: &PgPool, time: DateTime<Utc>) -> Result<()> {
-    sqlx::query("DELETE FROM audit WHERE account_id = ANY (ARRAY(SELECT id FROM accounts)) AND id < $1")
-        .bind(crate::db::first_id_at(time))
-        .execute(db)
-        .await?;
+    sqlx::query(
+        "WITH counts AS (DELETE FROM audit_hours WHERE hour < $2 - interval '1 hour')
+         DELETE FROM audit WHERE account_id = ANY (ARRAY(SELECT id FROM accounts)) AND id < $1",
+    )
+    .bind(crate::db::first_id_at(time))
+    .bind(time)
+    .execute(db)
+    .await?;
     Ok(())
 }

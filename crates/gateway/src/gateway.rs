@@ -47,6 +47,7 @@ pub struct State {
     pub(crate) links: Links,
     pub(crate) relay: Option<Relay>,
     pub(crate) watchers: Watchers,
+    pub(crate) onlookers: crate::console::Onlookers,
     pub(crate) admissions: Admissions,
     pub(crate) recorder: Recorder,
     pub(crate) audit: audit::Log,
@@ -134,6 +135,7 @@ impl Gateway {
             links: Links::default(),
             relay,
             watchers: Watchers::default(),
+            onlookers: Default::default(),
             admissions,
             recorder,
             audit: audit::Log::default(),
@@ -145,6 +147,7 @@ impl Gateway {
         tokio::spawn(reports.run(gateway.clone()));
         tokio::spawn(signals.run(gateway.clone()));
         tokio::spawn(audit::write_behind(gateway.clone()));
+        tokio::spawn(crate::notify::run(gateway.clone()));
         tokio::spawn(sweeper::run(gateway.clone()));
         Ok(gateway)
     }

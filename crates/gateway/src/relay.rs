@@ -70,6 +70,7 @@ impl Relay {
                 if let Some((_, tasks)) =
                     parts.add::<(Uuid, Vec<TaskId>)>(&message.payload).filter(|(from, _)| *from != own)
                 {
+                    gateway.onlookers.wake(tasks.iter().map(|task| task.0));
                     tasks.into_iter().for_each(|task| gateway.watchers.wake(task));
                 }
             }

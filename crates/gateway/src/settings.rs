@@ -32,6 +32,8 @@ pub struct Settings {
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
+    pub(crate) notifications: crate::notify::Settings,
+    #[command(flatten)]
     pub monitoring: crate::observe::Monitoring,
 }
 

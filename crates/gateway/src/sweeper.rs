@@ -41,6 +41,8 @@ async fn tidy(gateway: &Gateway) -> Result<()> {
     let (limits, ago) = (&gateway.settings.limits, |days: u16| Utc::now() - TimeDelta::days(days.into()));
     tasks::delete_finished_before(&gateway.db, ago(limits.keep_tasks_days)).await?;
     audit::delete_before(&gateway.db, ago(limits.keep_audit_days)).await?;
+    crate::notify::delete_stale(&gateway.db).await?;
+    gateway.onlookers.forget_closed();
     accounts::codes::delete_expired(&gateway.db).await?;
     crate::web::delete_expired(&gateway.db).await?;
     if let Some(rate) = &gateway.call_rate {

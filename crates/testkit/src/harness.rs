@@ -2,6 +2,7 @@
 
 mod browser;
 mod client;
+mod console;
 mod database;
 mod device;
 mod gateway;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use browser::{Browser, Page};
 pub use client::{Client, code, text};
+pub use console::LivePage;
 pub use database::Database;
 pub use device::Device;
 pub use gateway::{ACCOUNT, Gateway, PASSWORD, free_port};

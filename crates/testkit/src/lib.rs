@@ -4,4 +4,5 @@ pub mod git;
 pub mod harness;
 pub mod model_servers;
 pub mod proxy;
+pub mod receiver;
 pub mod scripted_model;

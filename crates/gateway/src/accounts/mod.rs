@@ -98,6 +98,7 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
     sqlx::query(
         "WITH revoked AS (UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
               signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1),
+              unguarded AS (DELETE FROM second_factors WHERE account_id = $1),
               forgotten AS (DELETE FROM known_browsers WHERE account_id = $1),
               voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
          UPDATE accounts SET password = $2 WHERE id = $1",

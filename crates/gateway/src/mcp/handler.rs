@@ -8,14 +8,15 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock,
-        GetTaskParams, GetTaskResult, Implementation, ListToolsResult, PaginatedRequestParams,
-        ProgressNotificationParam, ServerCapabilities, ServerConfig, UpdateTaskParams,
+        CustomRequest, CustomResult, GetTaskParams, GetTaskResult, Implementation, ListResourcesResult,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
+        ReadResourceResponse, ServerCapabilities, ServerConfig, UpdateTaskParams,
     },
     service::RequestContext,
 };
 use serde_json::Value;
 
-use super::{Exchange, task_extension};
+use super::{Exchange, card, events, task_extension};
 use crate::{
     Gateway,
     tools::{self, Host, Progress, catalogue},
@@ -66,7 +67,10 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+        let mut capabilities =
+            ServerCapabilities::builder().enable_tools().enable_resources().enable_tasks().build();
+        capabilities.extra.insert("events".into(), Fields::new().into());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("longarm", env!("CARGO_PKG_VERSION")).with_title("Longarm"))
             .with_instructions(INSTRUCTIONS)
     }
@@ -107,6 +111,30 @@ impl ServerHandler for Handler {
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
         task_extension::cancel(self, &request.task_id, &context).await
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(card::list())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        card::read(&self.0, &request.uri).map(Into::into)
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        context: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        Box::pin(events::answer(&self.0, &exchange(&context)?.1.caller, request)).await.map(CustomResult)
     }
 }
 

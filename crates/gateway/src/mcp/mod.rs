@@ -1,5 +1,7 @@
 //! The `/mcp` endpoint: stateless streamable HTTP, for both protocol eras. rmcp's types stay in this module.
 
+pub mod card;
+mod events;
 mod handler;
 mod keep_alive;
 mod task_extension;

@@ -8,6 +8,7 @@ macro_rules! task_columns {
          t.finished_at, t.approval, t.error, t.details"
     };
 }
+pub(crate) use task_columns;
 
 mod admission;
 pub mod approvals;
@@ -92,7 +93,9 @@ pub async fn get(db: &PgPool, account: AccountId, id: TaskId) -> Result<Task> {
 fn announce(gateway: &Gateway, changes: impl IntoIterator<Item = Snapshot>) {
     let mut ids = Vec::new();
     for change in changes {
-        ids.push(change.task.id);
+        let Task { id, account_id, peer_id, .. } = change.task;
+        ids.push(id);
+        gateway.onlookers.wake([id.0, account_id.0].into_iter().chain(peer_id.map(|peer| peer.0)));
         gateway.watchers.publish(change);
     }
     if let Some(relay) = gateway.relay.as_ref().filter(|_| !ids.is_empty()) {

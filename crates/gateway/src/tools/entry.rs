@@ -9,6 +9,7 @@ use super::{
     call::{DeviceArguments, TaskArguments},
     schema::{self, Parameter},
 };
+use crate::mcp::card;
 
 type Handler = Box<dyn Fn(Call, Fields) -> BoxFuture<'static, Result<Fields>> + Send + Sync>;
 
@@ -130,6 +131,10 @@ impl Entry {
     /// The tool as `tools/list` shows it.
     pub fn definition(&self) -> Value {
         let security = json!([{ "type": "oauth2", "scopes": Vec::from_iter(self.scope.map(Scope::name)) }]);
+        let mut meta = json!({ "securitySchemes": security });
+        if card::TOOLS.contains(&self.name) {
+            meta["ui"] = json!({ "resourceUri": card::URI });
+        }
         json!({
             "name": self.name,
             "title": self.title,
@@ -142,7 +147,7 @@ impl Entry {
                 "openWorldHint": self.open_world,
             },
             "securitySchemes": security,
-            "_meta": { "securitySchemes": security },
+            "_meta": meta,
         })
     }
 }

@@ -60,6 +60,7 @@ pub async fn invoke(
         grant_id,
         device_id: text("device_id").and_then(|id| id.parse().ok()),
         task_id: text("task_id").and_then(|id| id.parse().ok()),
+        task_status: result.get("status").and_then(|status| serde::Deserialize::deserialize(status).ok()),
         at,
         micros: started.elapsed().as_micros() as i64,
         tool: entry.name,
@@ -68,7 +69,7 @@ pub async fn invoke(
     result
 }
 
-fn check_rate(gateway: &Gateway, caller: &Caller) -> Result<()> {
+pub fn check_rate(gateway: &Gateway, caller: &Caller) -> Result<()> {
     if gateway.call_rate.as_ref().is_some_and(|rate| rate.check_key(&caller.account_id).is_err()) {
         let limit = gateway.settings.limits.rate_limit;
         refuse!(

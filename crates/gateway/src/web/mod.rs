@@ -36,6 +36,7 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .route("/sign-out", post(session::sign_out))
         .route("/set-password", get(set_password::show).post(set_password::submit))
         .route("/assets/style.css", get(stylesheet))
+        .merge(crate::console::routes())
         .route_layer(
             CsrfLayer::new()
                 .add_trusted_origin(&gateway.public_url)

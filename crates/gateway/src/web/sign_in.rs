@@ -13,6 +13,7 @@ use super::{Page, PageResult, Visitor, session};
 use crate::{
     Gateway,
     accounts::{self, attempts::Limit, password},
+    console::second_factor,
     http::status_of,
     names,
 };
@@ -42,6 +43,9 @@ struct SignIn<'a> {
 
 /// Where every way of proving an account ends: a password, a link that sets one, or the OIDC provider.
 pub async fn proven(gateway: &Gateway, visitor: Visitor, account: AccountId, next: &str) -> PageResult {
+    if second_factor::is_on(&gateway.db, account).await? {
+        return second_factor::ask(&gateway.db, account, next, None).await;
+    }
     session::begin(gateway, visitor, account, next).await
 }
 

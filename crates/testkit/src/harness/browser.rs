@@ -50,7 +50,11 @@ impl Browser {
 
     /// `target` is a path or a whole URL.
     pub async fn get(&self, target: &str) -> Page {
-        Page::of(self.http.get(self.origin.join(target).unwrap())).await
+        Page::of(self.request(target)).await
+    }
+
+    pub(super) fn request(&self, target: &str) -> RequestBuilder {
+        self.http.get(self.origin.join(target).unwrap())
     }
 
     pub async fn post(&self, target: &str, fields: &[(&str, &str)]) -> Page {

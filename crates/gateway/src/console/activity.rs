@@ -1,0 +1,197 @@
+//! The audit log: a chart, filters, and an export.
+
+use askama::Template;
+use axum::{
+    body::Body,
+    extract::{Query, State},
+};
+use chrono::{DateTime, Days, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
+use futures_util::{StreamExt, stream};
+use longarm_protocol::{AccountId, Code, Error, Result, Scopes};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{Frame, downloads::attachment, words};
+use crate::{
+    Gateway,
+    audit::search::{self, Count, Filter, Found},
+    db::first_id_at,
+    tools::catalogue,
+    web::{PageResult, SignedIn},
+};
+
+const ROWS_A_PAGE: i64 = 50;
+const ROWS_A_PIECE: i64 = 2_000;
+
+/// The filter form. An empty field selects everything.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    tool: String,
+    app: String,
+    device: String,
+    outcome: String,
+    until: String,
+    before: String,
+    chart: String,
+}
+
+impl Fields {
+    fn filter(&self, account: AccountId) -> Result<Filter> {
+        fn parsed<T: std::str::FromStr>(name: &str, text: &str) -> Result<Option<T>> {
+            let wrong = |_| {
+                Code::InvalidArgument
+                    .because(format!("The filter {name} is not one that the form offers. Choose again."))
+            };
+            Some(text).filter(|text| !text.is_empty()).map(str::parse).transpose().map_err(wrong)
+        }
+        let day_after =
+            parsed::<NaiveDate>("until", &self.until)?.and_then(|day| day.checked_add_days(Days::new(1)));
+        let until = day_after.map(|day| first_id_at(day.and_time(NaiveTime::MIN).and_utc()));
+        Ok(Filter {
+            account,
+            // PostgreSQL's text cannot hold NUL.
+            tool: parsed("tool", &self.tool.replace('\0', "?"))?,
+            grant: parsed("app", &self.app)?,
+            device: parsed("device", &self.device)?,
+            failures_only: self.outcome == "failed",
+            before: parsed("before", &self.before)?.or(until).unwrap_or(Uuid::max()),
+        })
+    }
+
+    /// The filters as a query string, for links that keep them.
+    fn query(&self) -> String {
+        let Self { tool, app, device, outcome, until, .. } = self;
+        let pairs =
+            [("tool", tool), ("app", app), ("device", device), ("outcome", outcome), ("until", until)];
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.iter().filter(|pair| !pair.1.is_empty()))
+            .finish()
+    }
+}
+
+#[derive(Template)]
+#[template(path = "console/activity.html")]
+struct Activity {
+    frame: Frame,
+    fields: Fields,
+    // What the filters offer, as values and labels. Revoked apps and removed devices are among them.
+    tools: Vec<(String, String)>,
+    apps: Vec<(String, String)>,
+    devices: Vec<(String, String)>,
+    by_day: bool,
+    counts: Vec<Count>,
+    records: Vec<Found>,
+    older: Option<Uuid>,
+}
+
+impl Activity {
+    fn totals(&self) -> (i64, i64) {
+        self.counts
+            .iter()
+            .fold((0, 0), |(calls, failures), count| (calls + count.calls, failures + count.failures))
+    }
+
+    /// A bar's height out of 100. Any call at all can be seen.
+    fn height(&self, calls: &i64) -> i64 {
+        let most = self.counts.iter().map(|count| count.calls).max().unwrap_or_default().max(1);
+        (calls * 100 / most).max(3 * calls.signum())
+    }
+
+    /// How far back a search went that stopped before its page was full.
+    fn searched_to(&self) -> Option<DateTime<Utc>> {
+        let edge = self.older.filter(|_| (self.records.len() as i64) < ROWS_A_PAGE)?;
+        DateTime::from_timestamp(edge.get_timestamp()?.to_unix().0 as i64, 0)
+    }
+
+    fn took(&self, record: &Found) -> String {
+        words::duration(TimeDelta::microseconds(record.micros))
+    }
+}
+
+pub async fn show(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Query(fields): Query<Fields>,
+) -> PageResult {
+    let (db, account) = (&gateway.db, person.account_id);
+    gateway.audit.flush(db).await;
+    let (records, older) = search::page(db, &fields.filter(account)?, ROWS_A_PAGE).await?;
+    let by_day = fields.chart == "days";
+    let (period, periods) = if by_day { (TimeDelta::days(1), 30) } else { (TimeDelta::hours(1), 24) };
+    let counts = search::counts(db, account, period, periods).await?;
+    let names = |sql: &'static str| sqlx::query_as(sql).bind(account).fetch_all(db);
+    let apps = names("SELECT id::text, name || CASE WHEN revoked_at IS NULL THEN '' ELSE ' (revoked)' END FROM grants WHERE account_id = $1 ORDER BY id DESC").await?;
+    let devices = names("SELECT id::text, name || CASE WHEN removed_at IS NULL THEN '' ELSE ' (removed)' END FROM devices WHERE account_id = $1 ORDER BY id DESC").await?;
+    let mut tools: Vec<_> =
+        catalogue().allowed_by(Scopes::all()).map(|entry| (entry.name.into(), entry.name.into())).collect();
+    tools.sort_unstable();
+    Frame::new(&person, "/activity").around(|frame| Activity {
+        frame,
+        fields,
+        tools,
+        apps,
+        devices,
+        by_day,
+        counts,
+        records,
+        older,
+    })
+}
+
+/// Every record that matches, read and sent a piece at a time.
+pub async fn export(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Query(fields): Query<Fields>,
+) -> PageResult {
+    gateway.audit.flush(&gateway.db).await;
+    let pieces = stream::try_unfold(Some(fields.filter(person.account_id)?), move |filter| {
+        let db = gateway.db.clone();
+        async move {
+            let Some(filter) = filter else { return Ok::<_, Error>(None) };
+            let (records, older) = search::page(&db, &filter, ROWS_A_PIECE).await?;
+            Ok(Some((rows(&records), older.map(|before| Filter { before, ..filter }))))
+        }
+    });
+    // Without the byte order mark, Excel reads names in a legacy code page.
+    let heading = "\u{FEFF}time,tool,app,device,task_id,task_status,error,milliseconds\n";
+    Ok(attachment(
+        "text/csv",
+        "longarm-activity.csv",
+        Body::from_stream(stream::iter([Ok(heading.into())]).chain(pieces)),
+    ))
+}
+
+fn rows(records: &[Found]) -> Vec<u8> {
+    // Always quoted, so that a spreadsheet that splits at semicolons finds no new cell inside a name.
+    let mut rows = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    for record in records {
+        let time = record.at.to_rfc3339_opts(SecondsFormat::Millis, true);
+        let (app, device) =
+            (inert(record.app.as_deref().unwrap_or("Console")), record.device.as_deref().map(inert));
+        let row = (
+            time,
+            &record.tool,
+            app,
+            device,
+            record.task_id,
+            record.task_status,
+            &record.error_code,
+            record.micros / 1000,
+        );
+        rows.serialize(row).expect("flat values are written to memory");
+    }
+    rows.into_inner().expect("it writes to memory")
+}
+
+/// Apps and devices name themselves, and a spreadsheet would run a name that looks like a formula.
+fn inert(name: &str) -> String {
+    let starts_formula = |cell: &str| {
+        cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    let cells = name
+        .split_inclusive(';')
+        .map(|cell| if starts_formula(cell) { format!("'{cell}") } else { cell.into() });
+    cells.collect()
+}

@@ -1,0 +1,66 @@
+//! The page on which a person allows or denies one operation.
+
+use askama::Template;
+use axum::{
+    Form,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Redirect},
+};
+use longarm_protocol::{
+    Approval, ApprovalId, Code, Decision, TaskId, fields,
+    tools::{TaskApprove, Tool},
+};
+use serde::Deserialize;
+
+use super::{
+    Frame, Ids, act, words,
+    work::{self, Work},
+};
+use crate::{
+    Gateway,
+    tasks::approvals,
+    web::{PageResult, SignedIn},
+};
+
+#[derive(Template)]
+#[template(path = "console/approval.html")]
+struct ApprovalPage<'a> {
+    frame: Frame,
+    work: &'a Work,
+    /// Absent if it lapsed unanswered.
+    approval: Option<&'a Approval>,
+    decision: Option<Decision>,
+}
+
+pub async fn show(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids((task, id)): Ids<(TaskId, ApprovalId)>,
+) -> PageResult {
+    let work = &work::get(&gateway.db, person.account_id, task).await?;
+    let (answered, decision) = approvals::answered(&gateway.db, &work.task, id).await?.unzip();
+    let approval = answered.as_deref().or(work.task.pending_approval().filter(|pending| pending.id == id));
+    let page = Frame::new(&person, "/").around(|frame| ApprovalPage { frame, work, approval, decision })?;
+    Ok(if approval.is_some() { page } else { (StatusCode::NOT_FOUND, page).into_response() })
+}
+
+#[derive(Deserialize)]
+pub struct Answer {
+    decision: Decision,
+}
+
+pub async fn decide(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids((task, id)): Ids<(TaskId, ApprovalId)>,
+    Form(Answer { decision }): Form<Answer>,
+) -> PageResult {
+    let work = work::get(&gateway.db, person.account_id, task).await?;
+    let answer = fields! { "task_id": task, "approval_id": id, "decision": decision };
+    match act(&gateway, &person, TaskApprove::NAME, answer).await {
+        Ok(()) => Ok(Redirect::to(&work.page()).into_response()),
+        Err(error) if error.code == Code::NotFound => show(State(gateway), person, Ids((task, id))).await,
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,118 @@
+//! The paired computers. What they allow is only shown here: it is set on each computer itself.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::{Form, extract::State, response::Redirect};
+use futures_util::future::join_all;
+use longarm_protocol::{Access, AccountId, DeviceId, Result};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{
+    Frame, Ids,
+    live::{self, Live, Region},
+    missing, words,
+};
+use crate::{
+    Gateway,
+    devices::{self, Device},
+    names, signals,
+    web::{PageResult, SignedIn},
+};
+
+pub struct Computer {
+    pub device: Device,
+    pub online: bool,
+}
+
+impl Computer {
+    pub fn problem(&self) -> Option<&str> {
+        self.device.inventory.problem.as_deref()
+    }
+
+    pub fn presence(&self) -> String {
+        match (self.online, &self.device.last_seen) {
+            (true, _) => "Online".into(),
+            (false, Some(seen)) => format!("Offline, seen {}", words::ago(seen)),
+            (false, None) => "Not started yet".into(),
+        }
+    }
+}
+
+pub async fn list(gateway: &Gateway, account: AccountId) -> Result<Vec<Computer>> {
+    let paired = devices::list(&gateway.db, account, None, i64::MAX).await?;
+    let look = |device| async { Computer { online: devices::is_online(gateway, &device).await, device } };
+    Ok(join_all(paired.into_iter().map(look)).await)
+}
+
+#[derive(Template)]
+#[template(path = "console/devices.html")]
+struct DevicesPage<'a> {
+    frame: Frame,
+    public_url: &'a str,
+    cards: String,
+}
+
+pub async fn show(State(gateway): State<Gateway>, person: SignedIn, live: Live) -> PageResult {
+    live.show(Cards(person.account_id), |cards| {
+        Frame::new(&person, "/devices").around(|frame| DevicesPage {
+            frame,
+            public_url: &gateway.public_url,
+            cards,
+        })
+    })
+    .await
+}
+
+struct Cards(AccountId);
+
+#[derive(Template)]
+#[template(path = "console/parts/devices.html")]
+struct CardsView {
+    computers: Vec<Computer>,
+}
+
+impl Region for Cards {
+    const PACE: Duration = Duration::from_secs(1);
+
+    async fn render(&mut self, gateway: &Gateway) -> Result<String> {
+        live::html(CardsView { computers: list(gateway, self.0).await? })
+    }
+
+    fn subjects(&self) -> Vec<Uuid> {
+        Vec::new()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Remark {
+    remark: String,
+}
+
+pub async fn remark(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(id): Ids<DeviceId>,
+    Form(form): Form<Remark>,
+) -> PageResult<Redirect> {
+    let remark = Some(form.remark.trim()).filter(|remark| !remark.is_empty());
+    let set = sqlx::query("UPDATE devices SET remark = $3 WHERE id = $1 AND account_id = $2 RETURNING id");
+    let set = set
+        .bind(id)
+        .bind(person.account_id)
+        .bind(remark.map(|remark| names::checked("remark", remark)).transpose()?);
+    set.fetch_optional(&gateway.db).await?.ok_or_else(missing)?;
+    signals::announce(&gateway.db, person.account_id).await?;
+    signals::apply(&gateway, Some(person.account_id)).await?;
+    Ok(Redirect::to("/devices"))
+}
+
+pub async fn remove(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(id): Ids<DeviceId>,
+) -> PageResult<Redirect> {
+    devices::remove(&gateway, person.account_id, id).await?;
+    Ok(Redirect::to("/devices"))
+}

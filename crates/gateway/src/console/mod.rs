@@ -1,0 +1,132 @@
+//! The console: the pages on which a person sees and steers what runs on their computers.
+//!
+//! Pages are rendered here and work without scripts. Whatever a device or an app wrote reaches them only through
+//! askama's escaping or through `markdown`.
+
+mod account;
+mod activity;
+mod approval;
+mod apps;
+mod conversation;
+mod devices;
+mod downloads;
+mod home;
+mod live;
+mod markdown;
+mod notifications;
+mod onlookers;
+pub mod second_factor;
+mod transcript;
+mod words;
+mod work;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{FromRequestParts, Path},
+    http::{
+        header::{CACHE_CONTROL, CONTENT_TYPE},
+        request::Parts,
+    },
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use longarm_protocol::{Code, Error, Fields, Result, Scopes};
+pub use onlookers::Onlookers;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Gateway,
+    grants::Caller,
+    http::status_of,
+    tools::{self, Host, catalogue},
+    web::{Page, PageError, PageResult, SignedIn},
+};
+
+pub fn routes() -> Router<Gateway> {
+    let asset =
+        |kind, body: &'static str| get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=600")], body));
+    Router::new()
+        .route("/", get(home::show))
+        .route("/tasks", get(home::all_tasks))
+        .route("/tasks/{task}", get(conversation::task))
+        .route("/tasks/{task}/cancel", post(conversation::cancel))
+        .route("/tasks/{task}/output", get(downloads::output))
+        .route("/tasks/{task}/record", get(downloads::record))
+        .route("/tasks/{task}/approvals/{approval}", get(approval::show).post(approval::decide))
+        .route("/peers/{peer}", get(conversation::peer).post(conversation::send))
+        .route("/devices", get(devices::show))
+        .route("/devices/{device}/remark", post(devices::remark))
+        .route("/devices/{device}/remove", post(devices::remove))
+        .route("/apps", get(apps::show).post(apps::create_token))
+        .route("/apps/{grant}/revoke", post(apps::revoke))
+        .route("/activity", get(activity::show))
+        .route("/activity.csv", get(activity::export))
+        .route("/notifications", get(notifications::show).post(notifications::add))
+        .route("/notifications/{channel}/test", post(notifications::test))
+        .route("/notifications/{channel}/remove", post(notifications::remove))
+        .route("/account", get(account::show))
+        .route("/account/password", post(account::change_password))
+        .route("/account/browsers/{session}/sign-out", post(account::sign_out_browser))
+        .route("/account/second-factor", get(second_factor::offer).post(second_factor::turn_on))
+        .route("/account/second-factor/remove", post(second_factor::turn_off))
+        .route("/sign-in/code", post(second_factor::answer))
+        .route("/assets/console.js", asset("text/javascript", include_str!("../../assets/console.js")))
+        .route("/assets/console.css", asset("text/css", include_str!("../../assets/console.css")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+}
+
+/// What the layout around every page needs.
+struct Frame {
+    account: String,
+    /// The path of the tab that the page belongs under.
+    tab: &'static str,
+    /// How the form that led here went.
+    outcome: Option<Result<String>>,
+}
+
+impl Frame {
+    fn new(person: &SignedIn, tab: &'static str) -> Self {
+        Self { account: person.name.clone(), tab, outcome: None }
+    }
+
+    fn after(self, outcome: Option<Result<String>>) -> Self {
+        Self { outcome, ..self }
+    }
+
+    /// The page in this frame, with the status that its outcome calls for.
+    fn around<T: askama::Template>(self, page: impl FnOnce(Self) -> T) -> PageResult {
+        let status = self.outcome.as_ref().and_then(|outcome| Some(status_of(outcome.as_ref().err()?.code)));
+        Ok((status.unwrap_or_default(), Page(page(self))).into_response())
+    }
+}
+
+/// The ids in a path. A malformed one is as missing as another account's.
+struct Ids<T>(T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<Gateway> for Ids<T> {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
+        let path = Path::from_request_parts(parts, gateway).await;
+        path.map(|Path(ids)| Self(ids)).map_err(|_| PageError(missing()).into_response())
+    }
+}
+
+fn missing() -> Error {
+    Code::NotFound
+        .because("There is nothing at this address. It may be another account's, or too old to be kept.")
+}
+
+/// Calls a tool as the person. It never waits: the page shows the rest, and an open page is no caller who saw the end.
+async fn act(gateway: &Gateway, person: &SignedIn, tool: &str, arguments: Fields) -> Result<()> {
+    let caller = Arc::new(Caller { account_id: person.account_id, grant_id: None, scopes: Scopes::all() });
+    let host = Host::default();
+    host.hung_up.cancel();
+    let mut result =
+        tools::invoke(gateway, caller, catalogue().get(tool).ok_or_else(missing)?, arguments, host).await;
+    // Beside a task's id, an error is the task's own, and its page shows it.
+    let refusal = result.remove("error").filter(|_| !result.contains_key("task_id"));
+    refusal.and_then(|error| serde_json::from_value(error).ok()).map_or(Ok(()), Err)
+}

@@ -1,0 +1,159 @@
+//! The latest stretch of what a task said and did, in order.
+
+use anstream::adapter::strip_str;
+use askama::Template;
+use chrono::{DateTime, Utc};
+use longarm_protocol::{Note, Result};
+use serde::Deserialize;
+use sqlx::PgPool;
+
+use super::{live, markdown};
+use crate::{db::Json, tasks::Task};
+
+/// Counted for each event beside its bytes, so that a budget also bounds how many are read.
+const EVENT_COST: i64 = 16;
+
+/// A longer diff starts folded.
+const OPEN_DIFF_LINES: usize = 40;
+
+/// An event's place among its task's.
+#[derive(Clone, Copy, Deserialize, sqlx::FromRow)]
+pub struct Place {
+    pub position: i64,
+    pub seq: i32,
+}
+
+impl Place {
+    const START: Self = Self { position: -1, seq: 0 };
+    pub const END: Self = Self { position: i64::MAX, seq: 0 };
+}
+
+#[derive(sqlx::FromRow)]
+struct Event {
+    #[sqlx(flatten)]
+    place: Place,
+    output: Vec<u8>,
+    notes: Option<Json<Vec<Note>>>,
+    size: i64,
+    /// The search found others before it.
+    has_earlier: bool,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    events: Vec<Event>,
+    as_of: Option<DateTime<Utc>>,
+    pub html: String,
+}
+
+impl Transcript {
+    /// Reads what is new before `end`. It then holds about `budget` bytes, and at most twice that.
+    pub async fn catch_up(&mut self, db: &PgPool, task: &Task, end: Place, budget: i64) -> Result<()> {
+        if self.as_of.replace(task.updated_at) == Some(task.updated_at) {
+            return Ok(());
+        }
+        if self.events.iter().map(|event| event.size).sum::<i64>() > 2 * budget {
+            self.events.clear();
+        }
+        let start = self.events.last().map_or(Place::START, |event| event.place);
+        let new = read(db, task, start, end, budget).await?;
+        if new.first().is_some_and(|first| first.has_earlier) {
+            self.events.clear();
+        }
+        self.events.extend(new);
+        self.html = live::html(Parts { parts: self.parts(task.peer_id.is_some() || task.tool == "chat") })?;
+        Ok(())
+    }
+
+    /// Where the stretch begins, if something came before it.
+    pub fn earlier(&self) -> Option<Place> {
+        self.events.first().filter(|first| first.has_earlier).map(|first| first.place)
+    }
+
+    fn parts(&self, is_prose: bool) -> Vec<Part<'_>> {
+        let mut parts = Vec::new();
+        for events in self.events.split_inclusive(|event| event.notes.is_some()) {
+            let bytes: Vec<u8> = events.iter().flat_map(|event| &event.output).copied().collect();
+            let text = strip_str(&String::from_utf8_lossy(&bytes)).to_string();
+            if !text.trim().is_empty() {
+                parts.push(if is_prose { Part::Prose(markdown::render(&text)) } else { Part::Output(text) });
+            }
+            let notes = events.iter().filter_map(|event| event.notes.as_deref()).flatten();
+            parts.extend(notes.map(|note| match note.diff.as_deref().filter(|diff| !diff.is_empty()) {
+                Some(diff) => Part::Change(&note.title, Diff::of(diff)),
+                None => Part::Step(&note.title),
+            }));
+        }
+        parts
+    }
+}
+
+/// The last events between `start` and `end` that fit in `budget`, and at least one.
+async fn read(db: &PgPool, task: &Task, start: Place, end: Place, budget: i64) -> Result<Vec<Event>> {
+    Ok(sqlx::query_as(
+        "SELECT * FROM (
+             SELECT *, sum(size) OVER backwards - size AS later, lead(seq) OVER backwards IS NOT NULL AS has_earlier
+             FROM (SELECT position, seq, output, notes, $7 + octet_length(output) + coalesce(octet_length(notes), 0) AS size
+                   FROM task_events WHERE task_id = $1 AND (position, seq) > ($2, $3) AND (position, seq) < ($4, $5)
+                   ORDER BY position DESC, seq DESC LIMIT $6 / $7 + 2) latest
+             WINDOW backwards AS (ORDER BY position DESC, seq DESC ROWS UNBOUNDED PRECEDING)
+         ) sized WHERE later < $6 ORDER BY position, seq",
+    )
+    .bind(task.id)
+    .bind(start.position)
+    .bind(start.seq)
+    .bind(end.position)
+    .bind(end.seq)
+    .bind(budget)
+    .bind(EVENT_COST)
+    .fetch_all(db)
+    .await?)
+}
+
+#[derive(Template)]
+#[template(path = "console/parts/transcript.html")]
+struct Parts<'a> {
+    parts: Vec<Part<'a>>,
+}
+
+enum Part<'a> {
+    /// As HTML.
+    Prose(String),
+    Output(String),
+    Step(&'a str),
+    Change(&'a str, Diff<'a>),
+}
+
+struct Diff<'a> {
+    /// Each with its class.
+    lines: Vec<(&'static str, &'a str)>,
+}
+
+impl<'a> Diff<'a> {
+    fn of(unified: &'a str) -> Self {
+        let mut lines: Vec<(&str, &str)> = Vec::new();
+        let mut rest = unified.lines().peekable();
+        while let Some(line) = rest.next() {
+            // A removed line may start with dashes too, but no added one with pluses then follows.
+            let names =
+                line.starts_with("--- ").then(|| rest.next_if(|next| next.starts_with("+++ "))).flatten();
+            lines.extend(names.map(|_| ("place", line)));
+            lines.push(match (names, line.as_bytes().first()) {
+                (Some(new_name), _) => ("place", new_name),
+                (_, Some(b'+')) => ("added", line),
+                (_, Some(b'-')) => ("removed", line),
+                (_, Some(b'@')) => ("place", line),
+                _ => ("kept", line),
+            });
+        }
+        Self { lines }
+    }
+
+    fn count(&self, class: &str) -> usize {
+        self.lines.iter().filter(|line| line.0 == class).count()
+    }
+
+    fn is_short(&self) -> bool {
+        self.lines.len() <= OPEN_DIFF_LINES
+    }
+}

@@ -1,0 +1,127 @@
+// The card's side of MCP Apps. It reaches the gateway only through the host, and shows all that it gets as text.
+
+/**
+ * @typedef {object} Task
+ * @property {string} [task_id]
+ * @property {string} [status]
+ * @property {string} [device_name]
+ * @property {string} [output]
+ * @property {string} [tail]
+ * @property {string} [cursor]
+ * @property {boolean} [more]
+ * @property {number} [exit_code]
+ * @property {{ summary: string, url: string }} [approval]
+ * @property {{ message: string }} [error]
+ */
+
+const UNFINISHED = ["queued", "running", "needs_approval"];
+const SHOWN_LINES = 8;
+const SHOWN_CHARACTERS = 800;
+const PAUSE_MS = 2000;
+const LONGEST_PAUSE_MS = 15000;
+const MAX_FAILURES = 5;
+
+const root = document.documentElement;
+/** @type {Map<number, (result: any) => void>} */
+const awaited = new Map();
+let lastId = 0;
+let following = false;
+let output = "";
+
+/** @param {string} id */
+const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {object} message */
+const post = (message) => parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
+
+/**
+ * Gives undefined if the host refuses.
+ * @param {string} method
+ * @param {object} params
+ * @returns {Promise<any>}
+ */
+function request(method, params) {
+  post({ id: ++lastId, method, params });
+  return new Promise((resolve) => awaited.set(lastId, resolve));
+}
+
+/**
+ * @param {string} id
+ * @param {string | undefined} text
+ */
+function write(id, text) {
+  Object.assign(element(id), { textContent: text ?? "", hidden: !text });
+}
+
+/** @param {Task} task */
+function show(task) {
+  const status = task.status ?? "failed";
+  const label = status[0].toUpperCase() + status.slice(1).replace("_", " ");
+  output = (task.tail ?? output + (task.output ?? "")).slice(-SHOWN_CHARACTERS);
+  root.dataset.status = status;
+  write("status", task.exit_code ? `Exit code ${task.exit_code}` : label);
+  write("device", task.device_name && `on ${task.device_name}`);
+  write("lines", output.trimEnd().split("\n").slice(-SHOWN_LINES).join("\n"));
+  write("problem", task.error?.message);
+  write("summary", task.approval?.summary);
+  element("approval").hidden = !task.approval;
+  element("review").onclick = () => request("ui/open-link", { url: task.approval?.url });
+  element("open").hidden = !task.task_id;
+  element("open").onclick = () => request("ui/open-link", { url: `${root.dataset.console}/tasks/${task.task_id}` });
+}
+
+/**
+ * It asks without waiting, so that it never counts as a caller who saw the end, and the person is still notified.
+ * @param {Task} task
+ */
+async function follow(task) {
+  following = true;
+  show(task);
+  if (!UNFINISHED.includes(task.status ?? "")) return;
+  for (let pause = PAUSE_MS, failures = 0; UNFINISHED.includes(task.status ?? ""); ) {
+    await new Promise((resolve) => setTimeout(resolve, task.more && !failures ? 100 : pause));
+    if (!following) return;
+    const asked = { task_id: task.task_id, cursor: task.cursor, wait_seconds: 0 };
+    /** @type {Task | undefined} */
+    const next = (await request("tools/call", { name: "task_status", arguments: asked }))?.structuredContent;
+    const moved = next?.task_id && (next.output || next.status !== task.status);
+    pause = moved ? PAUSE_MS : Math.min(pause * 1.2, LONGEST_PAUSE_MS);
+    failures = next?.task_id ? 0 : failures + 1;
+    if (next?.task_id) show((task = next));
+    if (failures === MAX_FAILURES) return write("problem", "This card has lost touch. Open the task to see how it stands.");
+  }
+  const text = `Task ${task.task_id} has ended: ${task.status}. task_status gives its result.`;
+  await request("ui/update-model-context", { content: [{ type: "text", text }] });
+}
+
+/** @param {{ theme?: string } | undefined} context */
+function adopt(context) {
+  if (context?.theme) root.dataset.theme = context.theme;
+}
+
+addEventListener("message", ({ source, data }) => {
+  if (source !== parent || data?.jsonrpc !== "2.0") return;
+  const { id, method, params } = data;
+  if (!method) {
+    awaited.get(id)?.(data.result);
+    awaited.delete(id);
+  } else if (method === "ui/notifications/tool-result" && !following) {
+    void follow(params.structuredContent ?? {});
+  } else if (method === "ui/notifications/tool-cancelled" && !following) {
+    write("status", "The call was stopped; its task may go on");
+  } else if (method === "ui/notifications/host-context-changed") {
+    adopt(params);
+  } else if (method === "ping" || method === "ui/resource-teardown") {
+    following &&= method === "ping";
+    post({ id, result: {} });
+  } else if (id !== undefined) {
+    post({ id, error: { code: -32601, message: "Method not found" } });
+  }
+});
+
+const appInfo = { name: "Longarm task card", version: "1" };
+adopt((await request("ui/initialize", { appInfo, appCapabilities: {}, protocolVersion: "2026-01-26" }))?.hostContext);
+post({ method: "ui/notifications/initialized", params: {} });
+new ResizeObserver(() => {
+  post({ method: "ui/notifications/size-changed", params: { height: Math.ceil(document.body.offsetHeight) } });
+}).observe(document.body);

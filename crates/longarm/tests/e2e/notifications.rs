@@ -1,0 +1,132 @@
+//! Notifications to a person's webhook and ntfy topic. E-mail and signatures are tried in the `real` suite.
+
+use longarm_testkit::{
+    harness::{ACCOUNT, Browser, Gateway, Stack, text, until},
+    receiver::Receiver,
+};
+use serde_json::json;
+
+async fn start() -> (Stack, Browser, Receiver) {
+    let receiver = Receiver::start().await;
+    let stack =
+        Stack::with_flags(&["--allow-private-host", &receiver.address, "--offline-notice-seconds", "1"])
+            .await;
+    let browser = Browser::signed_in(&stack.gateway.url, ACCOUNT).await;
+    (stack, browser, receiver)
+}
+
+#[tokio::test]
+async fn a_person_hears_of_approvals_and_of_ends_that_nobody_awaited() {
+    let (stack, browser, receiver) = start().await;
+    let peer = stack.peer().await;
+    browser.add_channel("webhook", &receiver.url("/dead"), &[]).await;
+    browser.add_channel("webhook", &receiver.url("/hook"), &[]).await;
+    browser
+        .add_channel("ntfy", &receiver.url("/topic"), &[("content", "on"), ("access_token", "tk_1")])
+        .await;
+    assert_eq!(stack.send(&peer, "somebody waits for this").await["status"], "completed");
+
+    let task = stack.submit(&peer, "[[ask private-command]][[wait go]][[say private-answer]]").await;
+    let asked = receiver.wait_for("/hook", "task.needs_approval", 200).await.json();
+    let url = text(&stack.client.status(&task).await["approval"]["url"]);
+    assert_eq!((&asked["data"]["url"], &asked["data"]["task_id"]), (&json!(url), &task["task_id"]));
+    let pushed = receiver.wait_for("/topic", "private-command", 200).await.headers;
+    assert_eq!(
+        [&pushed["title"], &pushed["click"], &pushed["authorization"]],
+        ["Approval needed", &url, "Bearer tk_1"]
+    );
+
+    // An open page is not somebody waiting.
+    let mut page = browser.watch(&format!("/tasks/{}", text(&task["task_id"]))).await;
+    browser.post(&url, &[("decision", "allow")]).await;
+    assert!(page.shows("<p>allowed").await);
+    stack.device.write("go", "");
+    assert_eq!(receiver.wait_for("/hook", "task.ended", 200).await.json()["data"]["status"], "completed");
+    receiver.wait_for("/topic", "private-answer", 200).await;
+
+    let posts = receiver.posts("/hook");
+    assert!(posts.len() == 2 && posts.iter().all(|post| !post.body.contains("private")), "{posts:?}");
+    until("the dead webhook is tried", async || !receiver.posts("/dead").is_empty()).await;
+    assert!(receiver.posts("/dead").iter().all(|post| post.json()["type"] == "task.needs_approval"));
+}
+
+#[tokio::test]
+async fn a_computer_that_goes_offline_with_work_open_is_reported_even_if_the_gateway_died_too() {
+    let (mut stack, browser, receiver) = start().await;
+    let peer = stack.peer().await;
+    browser.add_channel("webhook", &receiver.url("/hook"), &[]).await;
+    let task = stack.submit(&peer, "[[wait never]]").await;
+    stack.client.wait_for(&task, "running").await;
+    stack.take_device_offline().await;
+    receiver.wait_for("/hook", "Home PC went offline with 1 unfinished task.", 200).await;
+    stack.bring_device_online().await;
+    receiver.wait_for("/hook", "was interrupted", 200).await;
+
+    let task = stack.call("shell_run", json!({ "command": "true" })).await;
+    receiver.wait_for("/hook", &text(&task["task_id"]), 200).await;
+    stack.submit(&peer, "[[wait never]]").await;
+    until("the outbox is empty", async || {
+        stack.gateway.database.count("SELECT count(*) FROM outbox").await == 0
+    })
+    .await;
+    stack.gateway.process.kill().await;
+    stack.device.kill().await;
+    stack.gateway.start_again().await;
+    receiver.wait_for("/hook", "with 2 unfinished tasks", 200).await;
+}
+
+#[tokio::test]
+async fn a_failed_send_is_shown_and_repeated_with_its_id_unless_it_is_gone() {
+    let (stack, browser, receiver) = start().await;
+    let peer = stack.peer().await;
+    for (path, status) in [("/hook", 503), ("/gone", 410)] {
+        receiver.answer(path, status);
+        browser.add_channel("webhook", &receiver.url(path), &[]).await;
+    }
+    let test = format!(
+        "/notifications/{}/test",
+        browser.get("/notifications").await.between("action=\"/notifications/", "/")
+    );
+    browser.post(&test, &[]).await.assert_shows(503, "It answered 503");
+    browser.get("/").await.assert_shows(200, "are not arriving");
+
+    stack.submit(&peer, "[[wait go]]").await;
+    stack.device.write("go", "");
+    let failed = receiver.wait_for("/hook", "task.ended", 503).await;
+    receiver.answer("/hook", 204);
+    let sent = receiver.wait_for("/hook", "task.ended", 204).await;
+    assert_eq!((&sent.headers["webhook-id"], &sent.body), (&failed.headers["webhook-id"], &failed.body));
+    until("the outbox is empty", async || {
+        stack.gateway.database.count("SELECT count(*) FROM outbox").await == 0
+    })
+    .await;
+    assert_eq!(receiver.posts("/gone").len(), 1);
+}
+
+#[tokio::test]
+async fn addresses_that_cannot_be_used_are_refused_by_name() {
+    let (gateway, receiver) = (Gateway::start(&[]).await, Receiver::start().await);
+    let browser = Browser::signed_in(&gateway.url, ACCOUNT).await;
+    let by_name = format!("https://{}/hook", receiver.address.replace("127.0.0.1", "localhost"));
+    for (kind, address, mend) in [
+        ("webhook", &*receiver.url("/hook"), "--allow-private-host"),
+        ("webhook", "no address", "Give a whole URL"),
+        ("ntfy", by_name.trim_end_matches("hook"), "Add the topic"),
+        ("email", "someone@example.invalid", "--smtp-url"),
+    ] {
+        browser.add_channel(kind, address, &[]).await.assert_shows(400, mend);
+    }
+    // Only connecting shows where a name leads.
+    let channel =
+        browser.add_channel("webhook", &by_name, &[]).await.between("action=\"/notifications/", "/");
+    browser
+        .post(&format!("/notifications/{channel}/test"), &[])
+        .await
+        .assert_shows(503, "not a public address");
+
+    let refusal = gateway
+        .home
+        .refusal(&["serve", "--mail-from", "a@example.invalid", "--smtp-url", "http://me:hush@host"])
+        .await;
+    assert!(refusal.contains("smtps://") && !refusal.contains("hush"), "{refusal}");
+}
