@@ -1,6 +1,7 @@
 //! The benchmark and the fault run. Both use the binaries of the same build, talk to loopback only, and need Linux.
 
 mod calls;
+mod console;
 mod fairness;
 mod faults;
 mod files;
@@ -27,6 +28,8 @@ enum Command {
     Files(files::Files),
     /// Measure one account's latency while another misbehaves
     Fairness(fairness::Fairness),
+    /// Measure the console's pages on a long history, and how soon output reaches an open one
+    Console(console::Console),
     /// Measure how soon service is back after a fault
     Recovery,
     /// Run steady work, and show whether memory, descriptors and the journal level off
@@ -44,6 +47,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
+        Command::Console(command) => command.run().await,
         Command::Recovery => recovery::run().await,
         Command::Soak(command) => command.run().await,
         Command::Faults(command) => command.run().await,
