@@ -55,7 +55,7 @@ async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     assert_eq!(git(&folder, "status --short --branch"), "## main");
 }
 
-for_each_agent!(mends_a_failing_test_while_the_gateway_is_down);
+for_each_agent!(mends_a_failing_test_while_the_gateway_is_down: codex Codex, claude Claude);
 
 #[test]
 fn git_keeps_the_users_settings_and_stays_inside_the_folder() {
