@@ -52,7 +52,8 @@ impl Agent {
     pub fn needs(&self, support: &Path, granted: Needs) -> Needs {
         let (profile, mut needs) = (self.profile, granted);
         let state: Vec<_> = profile.state.iter().filter_map(|path| in_home(path)).collect();
-        let settings: Vec<_> = profile.settings.iter().filter_map(|path| in_home(path)).collect();
+        let settings: Vec<_> =
+            profile.settings.iter().filter_map(|path| in_home(path)).flat_map(expand).collect();
         let text =
             settings.iter().filter_map(|path| fs::read_to_string(path).ok()).collect::<Vec<_>>().join("\n");
 
@@ -95,9 +96,20 @@ fn in_home(path: &str) -> Option<PathBuf> {
     moved.or_else(|| Some(std::env::home_dir()?.join(path)))
 }
 
+/// A last name of `*` stands for each entry of its folder.
+fn expand(path: PathBuf) -> Vec<PathBuf> {
+    path.parent()
+        .filter(|_| path.ends_with("*"))
+        .map_or_else(|| vec![path.clone()], |folder| entries(folder).collect())
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 fn scripts_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.extension().is_some_and(|found| SCRIPT_EXTENSIONS.iter().any(|it| found == *it)))
+    entries(folder)
+        .filter(|path| path.extension().is_some_and(|found| SCRIPT_EXTENSIONS.iter().any(|it| found == *it)))
 }
 
 /// The value after each of `keys`, in TOML and JSON alike.

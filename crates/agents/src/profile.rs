@@ -192,12 +192,8 @@ const OPENCODE: Profile = Profile {
         "GOOGLE_GENERATIVE_AI_*",
     ],
     state: &[".local/share/opencode", ".local/state/opencode"],
-    settings: &[
-        ".config/opencode",
-        ".config/opencode/opencode.json",
-        ".config/opencode/opencode.jsonc",
-        ".local/share/opencode/bin",
-    ],
+    // It does not start unless it can add files beside its settings, so it gets that folder's entries alone.
+    settings: &[".config/opencode/*", ".local/share/opencode/bin"],
     hosts: &[
         "opencode.ai",
         "models.dev",

@@ -37,7 +37,7 @@ impl Stderr {
             let _ = tokio::time::timeout(Duration::from_secs(1), &mut self.reading).await;
         }
         let kept = self.kept.lock();
-        let text = String::from_utf8_lossy(&kept);
+        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&kept)).to_string();
         let lines: Vec<_> = text.trim().lines().collect();
         match &lines[lines.len().saturating_sub(KEPT_LINES)..] {
             [] => String::new(),

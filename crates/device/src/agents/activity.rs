@@ -115,14 +115,16 @@ impl<'a> Activity<'a> {
 
 /// Agents' own titles range from the whole command to the bare name of a tool.
 pub fn describe(call: &ToolCall, workspace: &Path) -> String {
+    let named =
+        call.command().filter(|_| call.kind == ToolKind::Execute).unwrap_or_else(|| call.title.clone());
     match call.kind {
-        ToolKind::Execute => format!("Run: {}", call.command().as_deref().unwrap_or(&call.title)),
         ToolKind::Edit | ToolKind::Read if !call.paths.is_empty() => {
             let paths: Vec<_> = call.paths.iter().map(|path| relative(path, workspace)).collect();
             format!("{:?}: {}", call.kind, paths.join(", "))
         }
-        _ if call.title.is_empty() => "Use a tool that the agent did not name".to_owned(),
-        _ => call.title.clone(),
+        _ if named.is_empty() => "Use a tool that the agent did not name".to_owned(),
+        ToolKind::Execute => format!("Run: {named}"),
+        _ => named,
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     host::{Hold, Host},
     resume,
 };
-use crate::{policy::Rules, tasks::Job};
+use crate::tasks::Job;
 
 pub struct Live {
     pub peer: Peer,
@@ -41,8 +41,11 @@ impl Live {
         self.peer.conversation.is_none() || self.conversation.can_be_reopened()
     }
 
-    /// A raised level is not worth a lost conversation.
-    pub fn is_fit_for(&self, access: Access, rules: &Rules) -> bool {
-        self.hold.is_allowed(rules) && (access == self.hold.workspace.access || !self.can_sleep())
+    /// Whether it can take `job`'s turn as it is. A raised level is not worth a lost conversation.
+    pub fn is_fit_for(&mut self, job: &Job) -> Result<bool> {
+        let access = job.workspace_at(&self.peer.workspace, Access::Ask)?.access;
+        Ok(self.hold.is_allowed(&job.daemon.policy.rules())
+            && (access == self.hold.workspace.access || !self.can_sleep())
+            && self.conversation.is_ready())
     }
 }

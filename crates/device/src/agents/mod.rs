@@ -3,6 +3,7 @@
 mod activity;
 mod host;
 mod live;
+mod model_peer;
 mod permission;
 mod pool;
 mod resume;
@@ -13,7 +14,7 @@ mod turn;
 use std::path::PathBuf;
 
 use longarm_agents::Agent;
-use longarm_protocol::{Access, Code, PeerId, Result, refuse};
+use longarm_protocol::{Code, PeerId, Result, refuse};
 use serde::{Deserialize, Serialize};
 
 use self::{live::Live, pool::Lease};
@@ -71,29 +72,35 @@ fn find(rules: &Rules, options: &Options, name: &str) -> Result<Agent> {
 
 /// Starts a new peer and records it. The caller tells the gateway.
 pub async fn open(job: &Job, id: PeerId, peer: Peer) -> Result<()> {
-    let mut lease = job.unless_stopped(async { Ok(job.daemon.agents.lease(id).await) }).await?;
+    if let Err(no_agent) = find(&job.daemon.policy.rules(), &job.daemon.options, &peer.agent) {
+        return model_peer::open(job, id, &peer, no_agent).await;
+    }
+    let mut lease = lease(job, id).await?;
     let live = job.unless_stopped(Live::start(job, peer, true)).await?;
     live.peer.save(job, id).await;
     lease.live = Some(live);
     Ok(())
 }
 
-/// The peer's process, for this job alone. One that is gone or out of date is replaced, in the same conversation.
-async fn wake(job: &Job, id: PeerId) -> Result<Lease<'_>> {
-    job.unless_stopped(async {
-        let mut lease = job.daemon.agents.lease(id).await;
-        if let Some(live) = &mut lease.live {
-            let access = job.workspace_at(&live.peer.workspace, Access::Ask)?.access;
-            if live.is_fit_for(access, &job.daemon.policy.rules()) && live.conversation.is_ready() {
-                return Ok(lease);
-            }
+async fn lease(job: &Job, id: PeerId) -> Result<Lease<'_>> {
+    job.unless_stopped(async { Ok(job.daemon.agents.lease(id).await) }).await
+}
+
+/// The peer's process. One that is gone or out of date is replaced, in the same conversation.
+async fn wake<'a>(job: &Job, id: PeerId, lease: &'a mut Lease<'_>) -> Result<&'a mut Live> {
+    let is_fit = match &mut lease.live {
+        Some(live) => live.is_fit_for(job)?,
+        None => false,
+    };
+    let live = match lease.live.take_if(|_| is_fit) {
+        Some(live) => live,
+        None => {
+            let restart = async {
+                lease.sleep().await;
+                Live::start(job, Peer::load(job, id).await?, false).await
+            };
+            Box::pin(job.unless_stopped(restart)).await?
         }
-        Box::pin(async {
-            lease.sleep().await;
-            lease.live = Some(Live::start(job, Peer::load(job, id).await?, false).await?);
-            Ok(lease)
-        })
-        .await
-    })
-    .await
+    };
+    Ok(lease.live.insert(live))
 }

@@ -9,7 +9,7 @@ use longarm_protocol::{
     tools::{AgentClosePeer, AgentCreatePeer, AgentSend, AgentSendPeer},
 };
 
-use super::{PEERS, Peer, resume, turn};
+use super::{PEERS, Peer, model_peer, resume, turn};
 use crate::{journal::Change, tasks::Job};
 
 pub async fn create_peer(job: Arc<Job>, arguments: AgentCreatePeer) -> Result<()> {
@@ -59,7 +59,8 @@ async fn read_attachments(job: &Job, files: Vec<String>, images: Vec<String>) ->
 
 pub async fn close_peer(job: Arc<Job>, _: AgentClosePeer) -> Result<()> {
     let id = job.peer_id()?;
-    let mut lease = job.unless_stopped(async { Ok(job.daemon.agents.lease(id).await) }).await?;
+    let mut lease = super::lease(&job, id).await?;
+    model_peer::close(&job, id).await?;
     job.daemon.journal.write(vec![Change::delete(PEERS, id)]).await;
     lease.sleep().await;
     job.fact(Fact::PeerClosed { id });

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use longarm_agents::{Event, Prompt, Turn};
 use longarm_protocol::{Code, Error, Note, PeerId, Result, budget};
 
-use super::{activity::Activity, host::Hold, live::Live, permission};
+use super::{activity::Activity, host::Hold, live::Live, model_peer, permission};
 use crate::tasks::Job;
 
 /// An agent with more questions open than this is not read until one is answered.
@@ -16,9 +16,13 @@ const MAX_HEARD_BYTES: usize = 256 * 1024;
 
 /// What the agent says and does is the job's own result, unless there is `heard`: that gets the end of what it says.
 pub async fn turn(job: &Arc<Job>, id: PeerId, prompt: &Prompt<'_>, heard: Option<&mut String>) -> Result<()> {
-    let mut lease = super::wake(job, id).await?;
-    let Live { peer, conversation, hold, .. } =
-        &mut **lease.live.as_mut().expect("a woken peer has a process");
+    let mut lease = super::lease(job, id).await?;
+    if lease.live.is_none()
+        && let Some(peer) = model_peer::find(job, id).await?
+    {
+        return Box::pin(model_peer::turn(job, id, &peer, prompt, heard)).await;
+    }
+    let Live { peer, conversation, hold } = super::wake(job, id, &mut lease).await?;
     let conversation_id = peer.conversation.is_none().then(|| conversation.id().to_owned());
     let is_first = conversation_id.is_some();
     let mut turn = conversation.send(prompt)?;

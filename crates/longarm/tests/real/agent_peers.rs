@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::rig::{RealAgent, for_each_agent};
 
 /// Easy to find among the processes, and run by nothing else.
-const LONG_COMMAND: &str = "sleep 987";
+const LONG_COMMAND: &str = "tail -f a.txt";
 
 /// The command lines of the processes that are not the test's, the gateway's or the database's.
 fn strangers() -> Vec<String> {
@@ -32,9 +32,19 @@ fn long_command_runs() -> bool {
     strangers().iter().any(|line| line.trim() == LONG_COMMAND)
 }
 
+async fn completes(stack: &Stack, task: &Value) -> Value {
+    let settled = async || {
+        Some(stack.client.status(task).await)
+            .filter(|now| now["status"] != "queued" && now["status"] != "running")
+    };
+    let task = eventually("the task settles", settled).await;
+    assert_eq!(task["status"], "completed", "{task}");
+    task
+}
+
 /// Runs a turn that must need no approval.
 async fn unasked(stack: &Stack, peer: &Value, message: &str) -> Value {
-    stack.client.wait_for(&stack.submit(peer, message).await, "completed").await
+    completes(stack, &stack.submit(peer, message).await).await
 }
 
 async fn edits(stack: &Stack, peer: &Value) {
@@ -83,13 +93,16 @@ async fn without_a_sandbox(real: RealAgent) {
         let turn = stack.submit(&peer, &format!("[[shell {line}{escalate}]]")).await;
         let asking = stack.client.wait_for(&turn, "needs_approval").await;
         assert!(text(&asking["approval"]["summary"]).contains(line), "{asking}");
-        let answer = json!({ "task_id": turn["task_id"], "approval_id": asking["approval"]["approval_id"], "decision": decision, "wait_seconds": 0 });
-        stack.client.call("task_approve", answer).await;
+        // The answering call waits for the turn's end, which a long command does not reach.
+        tokio::select! {
+        _ = stack.client.decide(&turn, decision) => {}
+        () = until("the command runs", async || long_command_runs()) => {}
+        }
         turn
     };
     for decision in ["allow", "deny"] {
         let turn = command(&stack, &format!("touch {decision}"), decision).await;
-        let turn = stack.client.wait_for(&turn, "completed").await;
+        let turn = completes(&stack, &turn).await;
         assert_eq!(stack.device.folder.join(decision).exists(), decision == "allow");
         assert_eq!(turn["denied"].is_array(), decision == "deny", "{turn}");
     }
@@ -102,7 +115,7 @@ async fn without_a_sandbox(real: RealAgent) {
     let running = command(&stack, LONG_COMMAND, "allow").await;
     survives_a_killed_daemon(&mut stack, &peer, &running).await;
     // The reopened agent asks as it did before.
-    stack.client.wait_for(&command(&stack, "touch later", "deny").await, "completed").await;
+    completes(&stack, &command(&stack, "touch later", "deny").await).await;
     assert!(!stack.device.folder.join("later").exists());
 }
 
@@ -123,13 +136,15 @@ async fn in_the_sandbox(real: RealAgent) {
         "{turn}"
     );
 
-    // A host other than its provider is a person's to allow.
-    let elsewhere = ScriptedModel::start().await;
-    let turn = stack.submit(&peer, &format!("[[shell curl -s --noproxy none {}]]", elsewhere.url)).await;
-    let asking = stack.client.wait_for(&turn, "needs_approval").await;
-    assert_eq!(asking["approval"]["summary"], elsewhere.url.replace("http://", "Connect to "));
-    stack.client.decide(&turn, "deny").await;
-    stack.client.wait_for(&turn, "completed").await;
+    // A host other than its provider is a person's to allow. Gemini refuses this command by itself.
+    if real != RealAgent::Gemini {
+        let elsewhere = ScriptedModel::start().await;
+        let turn = stack.submit(&peer, &format!("[[shell curl -s --noproxy none {}]]", elsewhere.url)).await;
+        let asking = stack.client.wait_for(&turn, "needs_approval").await;
+        assert_eq!(asking["approval"]["summary"], elsewhere.url.replace("http://", "Connect to "));
+        stack.client.decide(&turn, "deny").await;
+        completes(&stack, &turn).await;
+    }
 
     let running = stack.submit(&peer, &format!("[[shell {LONG_COMMAND}]]")).await;
     survives_a_killed_daemon(&mut stack, &peer, &running).await;
@@ -137,10 +152,11 @@ async fn in_the_sandbox(real: RealAgent) {
     stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
     let mut creation = json!({ "read_only": true });
     if real != RealAgent::Gemini {
-        let listed = async || stack.call("agent_list_peers", json!({})).await["resumable"].get(0).cloned();
-        creation["resume"] = eventually("its conversation is listed", listed).await["resume"].take();
+        let listed = stack.call("agent_list_peers", json!({})).await;
+        creation["resume"] = listed["resumable"][0]["resume"].clone();
+        assert!(creation["resume"].is_string(), "{listed}");
     }
-    let created = stack.client.wait_for(&stack.call("agent_create_peer", creation).await, "completed").await;
+    let created = completes(&stack, &stack.call("agent_create_peer", creation).await).await;
     let reader = json!({ "workspace_id": stack.workspace_id, "peer_id": created["peer_id"] });
     let turn = unasked(&stack, &reader, "[[shell touch b.txt; cat a.txt]]").await;
     assert!(text(&turn["output"]).contains("hello") && !stack.device.folder.join("b.txt").exists(), "{turn}");

@@ -43,8 +43,5 @@ pub fn isolated(test: impl Future<Output = ()>) {
         .expect("unshare is installed");
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     println!("{printed}");
-    assert!(
-        output.status.success() && printed.contains("1 passed"),
-        "the isolated run failed (it needs root)"
-    );
+    assert!(output.status.success() && printed.contains("1 passed"), "the isolated run failed: see above");
 }

@@ -1,6 +1,9 @@
 //! What goes into a turn, and what comes out.
 
-use longarm_testkit::harness::{Device, Gateway, Stack, code, text, with};
+use longarm_testkit::{
+    harness::{Device, Gateway, Stack, code, text, until, with},
+    model_servers::{CHAT, ModelServer},
+};
 use serde_json::{Value, json};
 
 use super::{add_agent, create, peer_with, said};
@@ -84,4 +87,25 @@ async fn under_ask_an_agent_gets_only_the_secrets_that_are_its_own() {
     assert_eq!(seen("other").await, "unset unset unset unset");
     stack.allow("full").await;
     assert_eq!(seen("other").await, "unset set set set");
+}
+
+#[tokio::test]
+async fn a_local_model_can_take_an_agents_place() {
+    let (double, mut stack) = (ModelServer::lm_studio(), Stack::start().await);
+    stack.device.home.run(&["device", "model-server", "add", &double.url()]).await;
+    until("the server is listed", async || {
+        stack.client.device(&stack.device.id).await["model_servers"][0].is_string()
+    })
+    .await;
+    assert_eq!(code(&create(&stack, json!({ "agent": "no-such-thing" })).await), "agent_unavailable");
+    let peer = peer_with(&stack, json!({ "agent": CHAT })).await;
+    let first = stack.send(&peer, "Say something.").await;
+    assert_ne!(text(&first["output"]), "", "{first}");
+
+    stack.take_device_offline().await;
+    stack.bring_device_online().await;
+    let second = stack.send(&peer, "Say something.").await;
+    assert!(second["context"]["used"].as_u64() > first["context"]["used"].as_u64(), "{second}");
+    let closed = stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
+    assert_eq!(closed["status"], "completed");
 }

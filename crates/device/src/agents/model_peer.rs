@@ -1,0 +1,60 @@
+//! A local model in an agent's place. It has no tools, so it answers from the messages and attachments alone.
+
+use longarm_agents::Prompt;
+use longarm_machine::attachments::Attachments;
+use longarm_protocol::{Access, Code, Error, PeerId, Result, refuse};
+
+use super::Peer;
+use crate::{journal::Change, models, tasks::Job};
+
+const MODEL_PEERS: &str = "model peers";
+
+/// `no_agent` says that the peer's runtime is none of the agents.
+pub async fn open(job: &Job, id: PeerId, peer: &Peer, no_agent: Error) -> Result<()> {
+    job.workspace_at(&peer.workspace, Access::Ask)?;
+    models::open_peer(job, id, &peer.agent).await.map_err(|error| match error.code {
+        Code::NotFound | Code::Unavailable => {
+            no_agent.code.because(format!("{no_agent} As a local model: {error}"))
+        }
+        _ => error,
+    })?;
+    if peer.model.is_some() || peer.conversation.is_some() {
+        models::close_peer(&job.daemon, id).await?;
+        refuse!(
+            InvalidArgument,
+            "{} is a local model, which takes no model or resume. Leave them out.",
+            peer.agent
+        );
+    }
+    job.daemon.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
+    Ok(())
+}
+
+pub async fn find(job: &Job, id: PeerId) -> Result<Option<Peer>> {
+    job.daemon.journal.get(MODEL_PEERS, id).await
+}
+
+pub async fn turn(
+    job: &Job,
+    id: PeerId,
+    peer: &Peer,
+    prompt: &Prompt<'_>,
+    heard: Option<&mut String>,
+) -> Result<()> {
+    job.workspace_at(&peer.workspace, Access::Ask)?;
+    let attachments = Attachments { files: prompt.files.to_vec(), images: prompt.images.to_vec() };
+    let answer = models::peer_turn(job, id, prompt.message, attachments, heard.is_none()).await?;
+    if let Some(heard) = heard {
+        heard.push_str(&answer);
+    }
+    Ok(())
+}
+
+/// Forgets the peer, if it is one of these.
+pub async fn close(job: &Job, id: PeerId) -> Result<()> {
+    if find(job, id).await?.is_some() {
+        models::close_peer(&job.daemon, id).await?;
+        job.daemon.journal.write(vec![Change::delete(MODEL_PEERS, id)]).await;
+    }
+    Ok(())
+}
