@@ -2,10 +2,14 @@
 
 use std::{
     fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 
-use longarm_machine::environment::{self, Environment};
+use longarm_machine::{
+    environment::{self, Environment},
+    sandbox::is_stand_in,
+};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -70,6 +74,17 @@ impl Agent {
         needs.readable.extend(state.iter().flat_map(|folder| scripts_in(folder)).chain(settings));
         needs.writable.extend(state);
         needs
+    }
+
+    /// Writes ahead what the agent would write in `workspace` and the sandbox will not let it.
+    pub fn prepare(&self, workspace: &Path) {
+        let Some((name, content)) = self.profile.project_file else { return };
+        let path = workspace.join(name);
+        let is_real = |folder: &Path| folder.is_dir() && !folder.is_symlink() && !is_stand_in(folder);
+        if path.parent().is_some_and(is_real) {
+            // Usually it is there already. Any other failure shows when the agent starts.
+            let _ = fs::File::create_new(path).and_then(|mut file| file.write_all(content.as_bytes()));
+        }
     }
 
     /// The files that its command names, each with the npm packages that it was installed among.

@@ -23,6 +23,8 @@ pub struct Profile {
     pub(crate) state: &'static [&'static str],
     /// What it obeys or runs in a terminal too, and so must not be changed from inside the sandbox.
     pub(crate) settings: &'static [&'static str],
+    /// A file of a project, and its content. The agent writes it if only its folder exists, and dies if it cannot.
+    pub(crate) project_file: Option<(&'static str, &'static str)>,
     /// Its model provider.
     pub(crate) hosts: &'static [&'static str],
     /// Where it sends statistics and looks for updates. Nobody should be asked about those.
@@ -87,6 +89,7 @@ pub(crate) static GENERIC: Profile = Profile {
     variables: &[],
     state: &[],
     settings: &[],
+    project_file: None,
     hosts: &[],
     needless_hosts: &[],
     args: &[],
@@ -115,6 +118,7 @@ const CODEX: Profile = Profile {
         ".codex/AGENTS.md",
         ".codex/skills",
     ],
+    project_file: None,
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
     needless_hosts: &["ab.chatgpt.com"],
     args: &[],
@@ -152,6 +156,7 @@ const CLAUDE: Profile = Profile {
         ".claude/shell-snapshots",
         ".claude/skills",
     ],
+    project_file: None,
     hosts: &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"],
     needless_hosts: &["statsig.anthropic.com", "http-intake.logs.us5.datadoghq.com"],
     args: &[],
@@ -194,8 +199,13 @@ const OPENCODE: Profile = Profile {
     state: &[".local/share/opencode", ".local/state/opencode"],
     // It does not start unless it can add files beside its settings, so it gets that folder's entries alone.
     settings: &[".config/opencode/*", ".local/share/opencode/bin"],
+    project_file: Some((
+        ".opencode/.gitignore",
+        "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore",
+    )),
     hosts: &[
         "opencode.ai",
+        "models.opencode.ai",
         "models.dev",
         "api.anthropic.com",
         "api.openai.com",
@@ -251,6 +261,7 @@ const GEMINI: Profile = Profile {
         ".gemini/policies",
         ".gemini/skills",
     ],
+    project_file: None,
     hosts: &[
         "generativelanguage.googleapis.com",
         "cloudcode-pa.googleapis.com",

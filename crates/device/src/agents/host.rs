@@ -125,6 +125,7 @@ impl<'a> Host<'a> {
             ));
         };
 
+        agent.prepare(folder.path());
         let asker = Asker::default();
         let Needs { mut readable, writable, hosts, .. } = needs;
         let only_readable =

@@ -70,6 +70,14 @@ fn find(rules: &Rules, options: &Options, name: &str) -> Result<Agent> {
     Ok(agents.swap_remove(index))
 }
 
+/// Refuses a name that is neither an agent nor a local model.
+pub async fn check_runtime(job: &Job, name: &str) -> Result<()> {
+    match find(&job.daemon.policy.rules(), &job.daemon.options, name) {
+        Ok(_) => Ok(()),
+        Err(no_agent) => model_peer::check(job, name, no_agent).await,
+    }
+}
+
 /// Starts a new peer and records it. The caller tells the gateway.
 pub async fn open(job: &Job, id: PeerId, peer: Peer) -> Result<()> {
     if let Err(no_agent) = find(&job.daemon.policy.rules(), &job.daemon.options, &peer.agent) {

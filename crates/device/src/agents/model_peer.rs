@@ -2,7 +2,7 @@
 
 use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
-use longarm_protocol::{Access, Code, Error, PeerId, Result, refuse};
+use longarm_protocol::{Access, Code, Error, PeerId, Result};
 
 use super::Peer;
 use crate::{journal::Change, models, tasks::Job};
@@ -12,22 +12,27 @@ const MODEL_PEERS: &str = "model peers";
 /// `no_agent` says that the peer's runtime is none of the agents.
 pub async fn open(job: &Job, id: PeerId, peer: &Peer, no_agent: Error) -> Result<()> {
     job.workspace_at(&peer.workspace, Access::Ask)?;
-    models::open_peer(job, id, &peer.agent).await.map_err(|error| match error.code {
+    if peer.model.is_some() || peer.conversation.is_some() {
+        return Err(no_agent.code.because(format!("{no_agent} A local model takes no model or resume.")));
+    }
+    start_session(job, id, &peer.agent, no_agent).await?;
+    job.daemon.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
+    Ok(())
+}
+
+pub async fn check(job: &Job, model: &str, no_agent: Error) -> Result<()> {
+    let trial = PeerId::generate();
+    start_session(job, trial, model, no_agent).await?;
+    models::close_peer(&job.daemon, trial).await
+}
+
+async fn start_session(job: &Job, id: PeerId, model: &str, no_agent: Error) -> Result<String> {
+    models::open_peer(job, id, model).await.map_err(|error| match error.code {
         Code::NotFound | Code::Unavailable => {
             no_agent.code.because(format!("{no_agent} As a local model: {error}"))
         }
         _ => error,
-    })?;
-    if peer.model.is_some() || peer.conversation.is_some() {
-        models::close_peer(&job.daemon, id).await?;
-        refuse!(
-            InvalidArgument,
-            "{} is a local model, which takes no model or resume. Leave them out.",
-            peer.agent
-        );
-    }
-    job.daemon.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
-    Ok(())
+    })
 }
 
 pub async fn find(job: &Job, id: PeerId) -> Result<Option<Peer>> {

@@ -2,10 +2,12 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use futures_util::future::join_all;
 use longarm_protocol::PeerId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -82,6 +84,15 @@ impl Agents {
         if let Some(mut lease) = self.take(id, Slot::FallingAsleep) {
             lease.sleep().await;
         }
+    }
+
+    /// For a folder that is about to go: an agent in it would keep a working folder that no longer exists.
+    pub async fn sleep_within(&self, folder: &Path) {
+        let inside: Vec<_> = idle(&self.slots.lock())
+            .filter(|(_, live, _)| live.peer.workspace.starts_with(folder))
+            .map(|(id, ..)| id)
+            .collect();
+        join_all(inside.into_iter().map(|id| self.put_to_sleep(id))).await;
     }
 
     /// Kills the idle agents, so that their sandboxes are cleaned up before the daemon exits.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
 use longarm_protocol::{
-    Access, Code, Fact, Result,
+    Access, Fact, Result,
     tools::{AgentClosePeer, AgentCreatePeer, AgentSend, AgentSendPeer},
 };
 
 use super::{PEERS, Peer, model_peer, resume, turn};
-use crate::{journal::Change, tasks::Job};
+use crate::{files::blocking, journal::Change, tasks::Job};
 
 pub async fn create_peer(job: Arc<Job>, arguments: AgentCreatePeer) -> Result<()> {
     let AgentCreatePeer { agent, model, read_only, resume, .. } = arguments;
@@ -53,8 +53,7 @@ pub async fn send_peer(job: Arc<Job>, arguments: AgentSendPeer) -> Result<()> {
 async fn read_attachments(job: &Job, files: Vec<String>, images: Vec<String>) -> Result<Attachments> {
     let (workspace, rules) = (job.workspace(Access::Ask)?, job.daemon.policy.rules());
     let read = move || Attachments::read(Some(&workspace.open()?), &rules.folders(), &files, &images);
-    let fault = |_| Code::Unavailable.because("The computer could not read the attachments. Try again.");
-    tokio::task::spawn_blocking(read).await.map_err(fault)?
+    blocking(read).await
 }
 
 pub async fn close_peer(job: Arc<Job>, _: AgentClosePeer) -> Result<()> {

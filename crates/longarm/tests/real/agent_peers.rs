@@ -150,6 +150,8 @@ async fn in_the_sandbox(real: RealAgent) {
     survives_a_killed_daemon(&mut stack, &peer, &running).await;
 
     stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
+    // The second peer starts in a project that has settings of its own.
+    stack.device.write(".opencode/opencode.json", "{}");
     let mut creation = json!({ "read_only": true });
     if real != RealAgent::Gemini {
         let listed = stack.call("agent_list_peers", json!({})).await;
