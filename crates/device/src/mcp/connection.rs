@@ -84,7 +84,11 @@ impl Connection {
         }
         let listed = match self.client.list_all_tools_with_max_pages(MAX_PAGES).await {
             Ok(listed) => listed.items,
-            Err(error) => return Err(self.explain(error, "The next call connects again.").await),
+            Err(error) => {
+                // Servers say in many ways that they have forgotten a session.
+                self.broken.store(true, Ordering::Relaxed);
+                return Err(self.explain(error, "The next call connects again.").await);
+            }
         };
         let tools = listed.into_iter().map(|tool| Tool {
             name: tool.name.into(),
