@@ -32,6 +32,7 @@ fn protected_paths_are_read_only_present_or_not_and_leave_no_litter() {
             "echo x >.mcp.json",
             "rm .mcp.json",
             "test -e opencode.json",
+            "mkdir -p .opencode",
             "mkdir -p .codex && echo x >.codex/config.toml",
             "rm .gemini",
             "echo x >notes/settings.json",

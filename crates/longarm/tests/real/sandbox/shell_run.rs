@@ -10,11 +10,16 @@ use super::{
 use crate::rig::{isolated, tool};
 
 async fn sandboxed_stack() -> Stack {
+    sandboxed_stack_with(&[]).await
+}
+
+async fn sandboxed_stack_with(variables: &[(&str, &str)]) -> Stack {
     let gateway = Gateway::start(&[]).await;
     let mut device = Device::pair(&gateway, "Home PC").await;
     device.flags.retain(|flag| *flag != "--no-sandbox");
     let [rust, python] = ["rust/bin", "python/bin"].map(|folder| tool(folder).display().to_string());
     device.home.env.push(("PATH".into(), format!("{rust}:{python}:{}", std::env::var("PATH").unwrap())));
+    device.home.env.extend(variables.iter().map(|&(name, value)| (name.into(), value.into())));
     Stack::around(gateway, device).await
 }
 
@@ -101,5 +106,19 @@ fn a_killed_daemon_leaves_no_process_and_the_next_one_no_litter() {
         assert_eq!(outside(&folder, "git status --short"), "?? lock\n");
         stack.bring_device_online().await;
         assert_eq!(outside(&folder, listing), before);
+    });
+}
+
+#[test]
+fn an_approved_connection_goes_through_the_computers_own_proxy() {
+    isolated(async {
+        let outer = format!("http://{}", server().await);
+        let stack = sandboxed_stack_with(&[("HTTP_PROXY", &outer), ("NO_PROXY", "127.0.0.1")]).await;
+        let asking = run(&stack, "curl -s http://packages.test/index").await;
+        assert_eq!(asking["approval"]["summary"], "Connect to packages.test");
+        assert_eq!(
+            stack.client.decide(&asking, "allow").await["output"],
+            "GET http://packages.test/index HTTP/1.1\n"
+        );
     });
 }

@@ -38,6 +38,8 @@ impl Protection {
             let git = project.join(".git");
             for entry in protected::inside(&project).filter(|entry| !entry.path.starts_with(&git)) {
                 let shape = match entry.path.file_name() {
+                    // OpenCode writes into this folder if it exists, and does not start if it cannot.
+                    Some(name) if name == ".opencode" => Shape::DeadEnd,
                     _ if entry.is_folder => Shape::Folder,
                     Some(name) if protected::is_protected_name(name) => Shape::DeadEnd,
                     _ => neutral_shape(&entry.path),
