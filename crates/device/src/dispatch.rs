@@ -53,6 +53,7 @@ pub fn task(operation: &Operation) -> Result<Work> {
 
 pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
     match operation.tool.as_str() {
+        ConnectionDiagnostics::NAME => Ok(Reply::default()),
         AgentListPeers::NAME => agents::list_resumable(query, arguments(operation)?).await,
         WorkspaceOpen::NAME => workspaces::open(query, arguments(operation)?).await,
         //

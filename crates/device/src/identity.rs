@@ -1,16 +1,21 @@
 //! Who this computer is to its gateway, and the requests that make and end that.
 
-use std::{fs, io, time::Duration};
+use std::{
+    fs, io,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, anyhow, bail};
-use longarm_protocol::pairing::{PAIR_PATH, Paired, Request};
+use longarm_protocol::pairing::{OFFER_PATH, Offer, Offered, PAIR_PATH, Paired, Request};
 use reqwest::{Client, Response, StatusCode, redirect::Policy};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::{Host, Url};
 
 use crate::Home;
 
 const FILE: &str = "identity.json";
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
@@ -38,9 +43,34 @@ impl Identity {
 
     /// Trades a one-use code for a credential.
     pub async fn pair(gateway: Url, request: &Request) -> anyhow::Result<Self> {
-        let sent = client(&gateway)?.post(gateway.join(PAIR_PATH)?).json(request).send().await;
-        let paired = accepted(&gateway, sent).await?.json().await;
-        Ok(Self { paired: paired.map_err(|_| not_a_gateway(&gateway))?, gateway })
+        let sent =
+            client(&gateway)?.post(gateway.join(PAIR_PATH)?).json(request).timeout(PATIENCE).send().await;
+        Ok(Self { paired: read(&gateway, sent).await?, gateway })
+    }
+
+    /// Asks to be paired in a browser: `show`s the offer, and waits for the person's answer.
+    pub async fn pair_in_browser(
+        gateway: Url,
+        name: String,
+        show: impl FnOnce(&Offered),
+    ) -> anyhow::Result<Self> {
+        let (client, offer) = (client(&gateway)?, Offer { name });
+        let sent = client.post(gateway.join(OFFER_PATH)?).json(&offer).timeout(PATIENCE).send().await;
+        let offered: Offered = read(&gateway, sent).await?;
+        show(&offered);
+        let (started, request) = (Instant::now(), Request { code: offered.code, name: offer.name });
+        while started.elapsed().as_secs() + 1 < offered.seconds {
+            // The offer outlasts a restart of the gateway or a break in the network.
+            if let Ok(answer) =
+                client.post(gateway.join(PAIR_PATH)?).json(&request).timeout(PATIENCE).send().await
+                && answer.status() != StatusCode::ACCEPTED
+                && !answer.status().is_server_error()
+            {
+                return Ok(Self { paired: read(&gateway, Ok(answer)).await?, gateway });
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        bail!("nobody answered in {} minutes; run the command again", offered.seconds / 60)
     }
 
     /// Has the gateway forget this computer.
@@ -90,6 +120,10 @@ pub async fn accepted(gateway: &Url, sent: reqwest::Result<Response>) -> anyhow:
         return Ok(response);
     }
     Err(response.json::<longarm_protocol::Error>().await.map_or_else(|_| not_a_gateway(gateway), Into::into))
+}
+
+async fn read<T: DeserializeOwned>(gateway: &Url, sent: reqwest::Result<Response>) -> anyhow::Result<T> {
+    accepted(gateway, sent).await?.json().await.map_err(|_| not_a_gateway(gateway))
 }
 
 fn not_a_gateway(url: &Url) -> anyhow::Error {

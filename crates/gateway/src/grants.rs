@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use longarm_protocol::{AccountId, GrantId, Result, Scopes, refuse};
-use sqlx::PgPool;
+use sqlx::{PgExecutor, PgPool};
 
-use crate::{Gateway, names, secret, signals};
+use crate::{Gateway, names, oauth::access_tokens, secret, signals};
 
 /// Who is calling.
 #[derive(Clone, sqlx::FromRow)]
@@ -31,16 +31,27 @@ pub struct Grant {
     pub last_used_at: Option<DateTime<Utc>>,
 }
 
-/// The caller that a bearer token stands for.
+/// The caller that a bearer token stands for. Either kind is checked in full only when it is not cached.
 pub(crate) async fn authenticate(gateway: &Gateway, bearer: &str) -> Result<Option<Arc<Caller>>> {
     let hash = secret::hash(bearer);
-    let load = || {
-        sqlx::query_as(
-            "UPDATE grants SET last_used_at = now() WHERE token_hash = $1 AND revoked_at IS NULL
-             RETURNING account_id, id AS grant_id, scopes",
-        )
-        .bind(hash)
-        .fetch_optional(&gateway.db)
+    let load = || async {
+        let find = match access_tokens::verify(gateway, bearer).await? {
+            Some(claims) => sqlx::query_as(
+                "UPDATE grants SET last_used_at = now()
+                 WHERE id = $1 AND account_id = $2 AND token_hash IS NULL AND revoked_at IS NULL
+                   AND string_to_array($3, ' ') <@ string_to_array(scopes, ' ')
+                 RETURNING account_id, id AS grant_id, $3 AS scopes",
+            )
+            .bind(claims.grant_id)
+            .bind(claims.sub)
+            .bind(claims.scope),
+            None => sqlx::query_as(
+                "UPDATE grants SET last_used_at = now() WHERE token_hash = $1 AND revoked_at IS NULL
+                 RETURNING account_id, id AS grant_id, scopes",
+            )
+            .bind(hash),
+        };
+        find.fetch_optional(&gateway.db).await
     };
     gateway.caches.callers.get(hash, load).await
 }
@@ -52,16 +63,27 @@ pub async fn create_token(
     name: &str,
     scopes: Scopes,
 ) -> Result<(GrantId, String)> {
-    let (id, token) = (GrantId::generate(), secret::generate("lat"));
+    let (name, token) = (names::checked("token's name", name)?, secret::generate("lat"));
+    Ok((insert(db, account, name, scopes, Some(secret::hash(&token))).await?, token))
+}
+
+pub(crate) async fn insert(
+    db: impl PgExecutor<'_>,
+    account: AccountId,
+    name: &str,
+    scopes: Scopes,
+    token_hash: Option<secret::Hash>,
+) -> sqlx::Result<GrantId> {
+    let id = GrantId::generate();
     sqlx::query("INSERT INTO grants (id, account_id, name, scopes, token_hash) VALUES ($1, $2, $3, $4, $5)")
         .bind(id)
         .bind(account)
-        .bind(names::checked("token's name", name)?)
+        .bind(name)
         .bind(scopes.to_string())
-        .bind(secret::hash(&token))
+        .bind(token_hash)
         .execute(db)
         .await?;
-    Ok((id, token))
+    Ok(id)
 }
 
 /// The grants in force, of one account or of all.
@@ -94,4 +116,10 @@ pub async fn revoke(db: &PgPool, id: GrantId, account: Option<AccountId>) -> Res
     };
     signals::announce(&mut *transaction, owner).await?;
     Ok(transaction.commit().await?)
+}
+
+/// Revokes the account's grant, so that it holds on this gateway before the caller is answered.
+pub(crate) async fn revoke_now(gateway: &Gateway, id: GrantId, account: AccountId) -> Result<()> {
+    revoke(&gateway.db, id, Some(account)).await?;
+    signals::apply(gateway, Some(account)).await
 }

@@ -16,6 +16,7 @@ pub fn router(gateway: Gateway) -> Router {
     Router::new()
         .merge(mcp::routes(&gateway))
         .merge(devices::routes())
+        .merge(crate::oauth::routes())
         .merge(crate::web::routes(&gateway))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -13,6 +13,7 @@ mod http;
 mod mcp;
 mod names;
 mod notify;
+pub mod oauth;
 pub mod observe;
 pub mod outbound;
 mod peers;

@@ -30,6 +30,8 @@ pub struct Settings {
     #[arg(value_parser = crate::client_address::proxy)]
     pub trusted_proxies: Vec<ipnet::IpNet>,
     #[command(flatten)]
+    pub(crate) oidc: crate::web::oidc::Settings,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub(crate) notifications: crate::notify::Settings,

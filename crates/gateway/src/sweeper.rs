@@ -45,6 +45,8 @@ async fn tidy(gateway: &Gateway) -> Result<()> {
     gateway.onlookers.forget_closed();
     accounts::codes::delete_expired(&gateway.db).await?;
     crate::web::delete_expired(&gateway.db).await?;
+    crate::oauth::delete_expired(&gateway.db).await?;
+    crate::devices::pairing::offers::delete_expired(&gateway.db).await?;
     if let Some(rate) = &gateway.call_rate {
         rate.retain_recent();
     }

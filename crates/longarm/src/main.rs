@@ -44,6 +44,8 @@ enum Command {
     Token(token::Token),
     /// Print a one-use code that pairs a computer without a browser
     PairingCode(account::PairingCode),
+    /// Sign access tokens with a new key
+    RotateSigningKey(commands::signing_key::Rotate),
     /// Pair this computer, say what it allows, and run its daemon
     #[command(subcommand)]
     Device(device::Device),
@@ -65,6 +67,7 @@ impl Command {
             Self::Account(command) => command.run().await?,
             Self::Token(command) => command.run().await?,
             Self::PairingCode(command) => command.run().await?,
+            Self::RotateSigningKey(command) => command.run().await?,
             Self::Device(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
             Self::Tools => print!("{}", longarm_gateway::tool_reference()),

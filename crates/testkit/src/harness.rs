@@ -1,5 +1,6 @@
 //! Runs the real binary, as gateway and as daemon, on real PostgreSQL.
 
+mod app;
 mod browser;
 mod client;
 mod console;
@@ -11,6 +12,7 @@ mod program;
 
 use std::time::{Duration, Instant};
 
+pub use app::{App, json_answer, query_of};
 pub use browser::{Browser, Page};
 pub use client::{Client, code, text};
 pub use console::LivePage;

@@ -95,11 +95,18 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
         None => None,
     };
     let mut transaction = db.begin().await?;
+    // First and alone: this waits for any code being exchanged, so the next statement sees that grant too.
+    sqlx::query("DELETE FROM authorization_codes WHERE account_id = $1")
+        .bind(account)
+        .execute(&mut *transaction)
+        .await?;
     sqlx::query(
         "WITH revoked AS (UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
               signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1),
               unguarded AS (DELETE FROM second_factors WHERE account_id = $1),
               forgotten AS (DELETE FROM known_browsers WHERE account_id = $1),
+              unlinked AS (DELETE FROM provider_identities WHERE account_id = $1),
+              unpaired AS (DELETE FROM pairing_offers WHERE answered_by = $1),
               voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
          UPDATE accounts SET password = $2 WHERE id = $1",
     )

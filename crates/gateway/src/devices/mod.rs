@@ -44,6 +44,7 @@ pub(crate) struct Device {
 pub(crate) fn routes() -> Router<Gateway> {
     Router::new()
         .route(PAIR_PATH, post(pairing::pair).delete(pairing::unpair))
+        .route(longarm_protocol::pairing::OFFER_PATH, post(pairing::offers::make))
         .route(LINK_PATH, on_get(connection::open))
 }
 

@@ -1,15 +1,21 @@
 //! Turning a one-use code into a device's credential, and giving that up again.
 
+pub(crate) mod offers;
+mod page;
+
 use axum::{
-    Json,
+    Json, Router,
     extract::State,
     http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::get,
 };
 use longarm_protocol::{
     AccountId, DeviceId, Result,
     pairing::{Paired, Request},
     refuse,
 };
+use offers::Answer;
 use sqlx::PgExecutor;
 
 use crate::{
@@ -36,24 +42,37 @@ pub async fn register(db: impl PgExecutor<'_>, account: AccountId, name: &str) -
     Ok(Paired { device_id, name, account, credential })
 }
 
+pub(crate) fn pages() -> Router<Gateway> {
+    Router::new().route("/pair", get(page::show).post(page::decide))
+}
+
 pub(super) async fn pair(
     State(gateway): State<Gateway>,
     Json(request): Json<Request>,
-) -> Result<Json<Paired>, Refusal> {
-    Ok(Json(redeem(&gateway, request).await?))
+) -> Result<Response, Refusal> {
+    Ok(match redeem(&gateway, request).await? {
+        Some(paired) => Json(paired).into_response(),
+        None => StatusCode::ACCEPTED.into_response(),
+    })
 }
 
-async fn redeem(gateway: &Gateway, request: Request) -> Result<Paired> {
+/// Gives nothing while the code's offer waits for its answer.
+async fn redeem(gateway: &Gateway, request: Request) -> Result<Option<Paired>> {
     let mut transaction = gateway.db.begin().await?;
-    let Some(account) = codes::redeem(&mut *transaction, codes::PAIRING, &request.code).await? else {
+    let (account, name) = match offers::redeem(&mut transaction, &request.code).await? {
+        Some(Answer::NotYet) => return Ok(None),
+        Some(Answer::Allowed { account, name }) => (Some(account), name),
+        None => (codes::redeem(&mut *transaction, codes::PAIRING, &request.code).await?, request.name),
+    };
+    let Some(account) = account else {
         refuse!(
             NotFound,
-            "That pairing code is wrong, used or expired. Make another with `longarm pairing-code`."
+            "That pairing code is wrong, used or expired. Pair again without one, or make another with `longarm pairing-code`."
         );
     };
-    let paired = register(&mut *transaction, account, &request.name).await?;
+    let paired = register(&mut *transaction, account, &name).await?;
     transaction.commit().await?;
-    Ok(paired)
+    Ok(Some(paired))
 }
 
 pub(super) async fn unpair(

@@ -96,7 +96,10 @@ impl ServerHandler for Handler {
         let result = self.invoke(&request.name, request.arguments.unwrap_or_default(), &context).await?;
         Ok(match task_extension::handle_for(self, &request.name, &result, &context).await {
             Some(handle) => CallToolResponse::Task(handle),
-            None => tool_result(result).into(),
+            None => {
+                let meta = scope_challenge(&self.0, &result, &context);
+                tool_result(result).with_meta(meta).into()
+            }
         })
     }
 
@@ -143,6 +146,14 @@ pub(super) fn exchange(context: &Context) -> Result<(&Parts, &Arc<Exchange>), Er
     request
         .and_then(|request| Some((request, request.extensions.get()?)))
         .ok_or_else(|| ErrorData::internal_error("No caller.", None))
+}
+
+/// On this, ChatGPT offers to connect again and asks for the missing scope.
+fn scope_challenge(gateway: &Gateway, result: &Fields, context: &Context) -> Option<rmcp::model::MetaObject> {
+    let refusal = result.get("error")?["message"].as_str()?;
+    let held = exchange(context).ok()?.1.caller.scopes;
+    let challenge = crate::oauth::challenge::insufficient_scope(gateway, held, refusal)?;
+    Some(longarm_protocol::fields! { "mcp/www_authenticate": [challenge] }.into())
 }
 
 fn progress(context: &Context) -> Option<Progress> {

@@ -7,31 +7,40 @@ mod keep_alive;
 mod task_extension;
 mod tool_list;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use axum::{
     Router,
     body::Body,
     extract::Request,
     http::{
-        HeaderMap, HeaderValue, StatusCode,
-        header::{ACCEPT, CONTENT_LENGTH, WWW_AUTHENTICATE},
+        HeaderMap, HeaderValue, Method, StatusCode,
+        header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
     routing::any,
 };
+use futures_util::TryStreamExt;
 use handler::Handler;
 use longarm_protocol::Code;
 use rmcp::transport::{
     StreamableHttpServerConfig, StreamableHttpService,
     streamable_http_server::session::never::NeverSessionManager,
 };
+use tower_http::cors::{AllowHeaders, CorsLayer};
 
 use crate::{
     Gateway,
     grants::{self, Caller},
     http::{Refusal, bearer},
+    oauth,
 };
+
+const VERSION: &str = "mcp-protocol-version";
+const HANDSHAKE_VERSIONS: [&str; 3] = ["2025-03-26", "2025-06-18", "2025-11-25"];
 
 /// What the HTTP side and the handler share for one request.
 struct Exchange {
@@ -51,9 +60,24 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
     let handler = Handler(gateway.clone());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config(gateway));
     let endpoint = Arc::new(Endpoint { gateway: gateway.clone(), service });
-    let route = any(move |request| async move { endpoint.serve(request).await });
+    let route = any(move |request| async move { endpoint.serve(request).await }).layer(cors(gateway));
     // Both are served, since a redirect would lose the bearer.
     Router::new().route("/mcp", route.clone()).route("/mcp/", route)
+}
+
+/// Lets the pages that the operator named call us, and read the challenge that starts their sign-in.
+fn cors(gateway: &Gateway) -> CorsLayer {
+    let origins = gateway
+        .settings
+        .allow_origin
+        .iter()
+        .filter_map(|url| url.origin().ascii_serialization().parse().ok());
+    CorsLayer::new()
+        .allow_origin(Vec::<HeaderValue>::from_iter(origins))
+        .allow_methods([Method::GET, Method::POST, Method::DELETE])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([WWW_AUTHENTICATE])
+        .max_age(Duration::from_secs(3600))
 }
 
 fn config(gateway: &Gateway) -> StreamableHttpServerConfig {
@@ -78,12 +102,18 @@ fn config(gateway: &Gateway) -> StreamableHttpServerConfig {
 impl Endpoint {
     /// The bearer is checked before anything else: hosts probe with any method, and start sign-in only on a 401.
     async fn serve(self: Arc<Self>, mut request: Request) -> Result<Response, Refusal> {
+        crate::signals::check_database(&self.gateway)?;
         let caller = match bearer(request.headers()) {
             Some(token) => grants::authenticate(&self.gateway, token).await?,
             None => None,
         };
-        let Some(caller) = caller else { return Ok(challenge()) };
-        self.check_length(request.headers())?;
+        let Some(caller) = caller else { return Ok(challenge(&self.gateway, &request)) };
+        if let Err(too_large) = self.check_length(request.headers()) {
+            // A client that is still sending would get a broken pipe in place of the answer.
+            let discard = request.into_body().into_data_stream().try_for_each(|_| std::future::ready(Ok(())));
+            tokio::spawn(tokio::time::timeout(Duration::from_secs(10), discard));
+            return Err(too_large.into());
+        }
 
         let accepts_stream = loosen(request.headers_mut());
         let exchange = Arc::new(Exchange { caller, accepts_stream, lists_tools: OnceLock::new() });
@@ -107,18 +137,24 @@ impl Endpoint {
     }
 }
 
-fn challenge() -> Response {
+fn challenge(gateway: &Gateway, request: &Request) -> Response {
+    let challenge = oauth::challenge::unauthorized(gateway, request.uri(), request.headers());
     let body =
         Code::NotAllowed.because("Sign in, or send a token from `longarm token create` as the bearer.");
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], axum::Json(body)).into_response()
+    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, challenge)], axum::Json(body)).into_response()
 }
 
-/// rmcp insists on an `Accept` that many clients do not send. Returns whether this one asked for event streams.
+/// Mends the headers that rmcp is strict about and clients are not. Returns whether this one asked for event streams.
 fn loosen(headers: &mut HeaderMap) -> bool {
     let accepts_stream = headers
         .get_all(ACCEPT)
         .iter()
         .any(|accept| accept.to_str().is_ok_and(|accept| accept.contains("text/event-stream")));
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    // We answer alike in each of these, and some clients name one here and another in `initialize`.
+    if headers.get(VERSION).is_some_and(|version| HANDSHAKE_VERSIONS.iter().any(|known| version == known)) {
+        headers.remove(VERSION);
+    }
     accepts_stream
 }

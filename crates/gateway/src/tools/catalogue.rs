@@ -14,6 +14,7 @@ use super::{
 fn entries() -> Vec<Entry> {
     vec![
         Entry::new(Reads, Shares::Nothing, devices::list),
+        Entry::new(Reads, Shares::Device, super::diagnostics::diagnose),
         Entry::new(Adds, Shares::Task, super::workspaces::open),
         Entry::task::<WorkspaceClose>(Ends),
         //

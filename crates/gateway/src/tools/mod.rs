@@ -6,6 +6,7 @@ mod call;
 mod catalogue;
 mod commands;
 mod devices;
+mod diagnostics;
 mod entry;
 mod models;
 mod plan;

@@ -1,5 +1,6 @@
 //! What every page stands on: sign-in, sessions, the layout, and the protections that pages need.
 
+pub mod oidc;
 mod page;
 pub mod session;
 mod set_password;
@@ -35,6 +36,9 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .route("/sign-in", get(sign_in::show).post(sign_in::submit))
         .route("/sign-out", post(session::sign_out))
         .route("/set-password", get(set_password::show).post(set_password::submit))
+        .merge(oidc::routes())
+        .merge(crate::oauth::pages())
+        .merge(crate::devices::pairing::pages())
         .route("/assets/style.css", get(stylesheet))
         .merge(crate::console::routes())
         .route_layer(

@@ -39,6 +39,7 @@ struct SignIn<'a> {
     username: &'a str,
     next: &'a str,
     problem: Option<String>,
+    provider: Option<&'a str>,
 }
 
 /// Where every way of proving an account ends: a password, a link that sets one, or the OIDC provider.
@@ -61,8 +62,9 @@ pub(super) fn local(next: &str) -> &str {
     if is_path && next.bytes().all(|byte| byte.is_ascii_graphic()) { next } else { "/" }
 }
 
-pub(super) async fn show(Query(fields): Query<Fields>) -> PageResult {
-    Ok(Page(SignIn { username: "", next: local(&fields.next), problem: None }).into_response())
+pub(super) async fn show(State(gateway): State<Gateway>, Query(fields): Query<Fields>) -> PageResult {
+    let provider = gateway.settings.oidc.host();
+    Ok(Page(SignIn { username: "", next: local(&fields.next), problem: None, provider }).into_response())
 }
 
 pub(super) async fn submit(
@@ -77,6 +79,7 @@ pub(super) async fn submit(
                 username: &fields.username,
                 next: local(&fields.next),
                 problem: Some(error.message),
+                provider: gateway.settings.oidc.host(),
             };
             Ok((status_of(error.code), Page(page)).into_response())
         }

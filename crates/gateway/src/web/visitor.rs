@@ -1,16 +1,16 @@
 //! What is known of a request before anyone has signed in: its network, its browser and its cookies.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use axum::{
-    extract::{ConnectInfo, FromRequestParts},
+    extract::FromRequestParts,
     http::{header::USER_AGENT, request::Parts},
     response::{IntoResponse, Response},
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
 
-use crate::Gateway;
+use crate::{ClientAddress, Gateway};
 
 pub struct Visitor {
     pub address: IpAddr,
@@ -24,10 +24,10 @@ impl FromRequestParts<Gateway> for Visitor {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
-        let client = ConnectInfo::<SocketAddr>::from_request_parts(parts, gateway).await;
+        let client = ClientAddress::from_request_parts(parts, gateway).await;
         let user_agent = parts.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
         Ok(Self {
-            address: client.map_err(IntoResponse::into_response)?.ip().to_canonical(),
+            address: client.map_err(IntoResponse::into_response)?.0,
             user_agent: user_agent.unwrap_or_default().chars().take(300).collect(),
             cookies: CookieJar::from_headers(&parts.headers),
             secure: gateway.public_url.starts_with("https:"),
@@ -36,10 +36,9 @@ impl FromRequestParts<Gateway> for Visitor {
 }
 
 impl Visitor {
-    /// The subject of a rate limit. One IPv6 subscriber has a whole /64.
+    /// The subject of a rate limit.
     pub fn network(&self) -> String {
-        let prefix = if self.address.is_ipv4() { 32 } else { 64 };
-        ipnet::IpNet::new_assert(self.address, prefix).trunc().to_string()
+        ClientAddress(self.address).network().to_string()
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {

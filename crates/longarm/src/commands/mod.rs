@@ -5,5 +5,6 @@ pub mod call;
 pub mod device;
 pub mod ready;
 pub mod serve;
+pub mod signing_key;
 pub mod token;
 pub mod up;

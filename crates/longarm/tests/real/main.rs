@@ -3,6 +3,7 @@
 
 mod agent_peers;
 mod agent_profiles;
+mod hosts;
 mod mcp_servers;
 mod models;
 mod replicas;

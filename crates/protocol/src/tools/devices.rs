@@ -6,4 +6,11 @@ super::tools! {
         /// From the previous page.
         pub cursor: Option<String>,
     }
+
+    #[tool("connection_diagnostics", "Check the connection")]
+    /// Use when a call fails or seems lost. Checks each link from this chat to the agents, names the first broken
+    /// one, and lists the last calls that arrived.
+    pub struct ConnectionDiagnostics {
+        pub ai_session_id: Option<crate::AiSessionId>,
+    }
 }

@@ -50,11 +50,7 @@ impl Browser {
 
     /// `target` is a path or a whole URL.
     pub async fn get(&self, target: &str) -> Page {
-        Page::of(self.request(target)).await
-    }
-
-    pub(super) fn request(&self, target: &str) -> RequestBuilder {
-        self.http.get(self.origin.join(target).unwrap())
+        Page::of(self.request("GET", target)).await
     }
 
     pub async fn post(&self, target: &str, fields: &[(&str, &str)]) -> Page {
@@ -63,7 +59,11 @@ impl Browser {
 
     /// A form's request, for the test to add headers to and pass to [`Page::of`].
     pub fn form(&self, target: &str, fields: &[(&str, &str)]) -> RequestBuilder {
-        self.http.post(self.origin.join(target).unwrap()).form(fields)
+        self.request("POST", target).form(fields)
+    }
+
+    pub fn request(&self, method: &str, target: &str) -> RequestBuilder {
+        self.http.request(method.parse().unwrap(), self.origin.join(target).unwrap())
     }
 
     /// Sends the page's first form: its hidden fields and ticked boxes, and `fields` in place of any of that name.

@@ -14,7 +14,7 @@ impl Browser {
 
     /// Follows a page's live region, as its script does.
     pub async fn watch(&self, path: &str) -> LivePage {
-        let response = self.request(path).header("accept", "text/event-stream").send().await.unwrap();
+        let response = self.request("GET", path).header("accept", "text/event-stream").send().await.unwrap();
         assert_eq!(response.headers()["content-type"], "text/event-stream");
         LivePage { response, unread: Vec::new(), lines: Vec::new() }
     }

@@ -1,8 +1,11 @@
 //! `longarm device pair` and `unpair`.
 
+use std::io::{IsTerminal, stdout};
+
 use anyhow::{Context, bail};
 use longarm_device::{Home, identity::Identity};
-use longarm_protocol::pairing::Request;
+use longarm_protocol::pairing::{Offered, Request};
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use url::Url;
 
 #[derive(clap::Args)]
@@ -12,9 +15,9 @@ pub struct Pair {
     /// What callers know this computer as [default: its host name]
     #[arg(long)]
     name: Option<String>,
-    /// A code from `longarm pairing-code`
+    /// A code from `longarm pairing-code`, to pair without a browser
     #[arg(long)]
-    code: String,
+    code: Option<String>,
 }
 
 impl Pair {
@@ -25,13 +28,30 @@ impl Pair {
                 known.gateway
             );
         }
-        let request = Request { code: self.code, name: self.name.unwrap_or_else(host_name) };
-        let identity = Identity::pair(self.url.join("/")?, &request).await?;
+        let (gateway, name) = (self.url.join("/")?, self.name.unwrap_or_else(host_name));
+        let identity = match self.code {
+            Some(code) => Identity::pair(gateway, &Request { code, name }).await?,
+            None => Identity::pair_in_browser(gateway, name, show).await?,
+        };
         identity.save(home)?;
         println!("Paired as {:?}, for the account {}.", identity.paired.name, identity.paired.account);
         println!("Next: `longarm device allow FOLDER`, then `longarm device run`.");
         Ok(())
     }
+}
+
+fn show(offered: &Offered) {
+    println!("Open this link, or scan the QR code, and sign in:\n\n  {}\n", offered.link);
+    if let Ok(code) = QrCode::with_error_correction_level(&offered.link, EcLevel::L) {
+        // Scanners want dark on light, whatever the terminal's own colours are.
+        let (black_on_white, plain) =
+            if stdout().is_terminal() { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
+        for line in code.render::<Dense1x2>().build().lines() {
+            println!("  {black_on_white}{line}{plain}");
+        }
+    }
+    println!("\nCheck that the page shows the code {}.", offered.short_code);
+    println!("Waiting up to {} minutes for your answer.", offered.seconds / 60);
 }
 
 #[derive(clap::Args)]

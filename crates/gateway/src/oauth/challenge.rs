@@ -1,0 +1,29 @@
+//! The Bearer challenges that send a host to sign in.
+
+use axum::http::{HeaderMap, Uri};
+use longarm_protocol::{Scope, Scopes};
+
+use super::{discovery::RESOURCE_PATH, resource};
+use crate::{Gateway, http::bearer};
+
+/// For a request to `/mcp` that has no good token.
+pub fn unauthorized(gateway: &Gateway, uri: &Uri, headers: &HeaderMap) -> String {
+    let origin = resource::origin_for(gateway, headers);
+    let error = bearer(headers).map_or(
+        "",
+        |_| r#", error="invalid_token", error_description="The token is wrong, expired or revoked""#,
+    );
+    format!(r#"Bearer resource_metadata="{origin}{RESOURCE_PATH}{}"{error}"#, uri.path())
+}
+
+/// For a refusal that names a scope which the caller lacks. It asks for the held ones too, so that none is lost.
+pub fn insufficient_scope(gateway: &Gateway, held: Scopes, refusal: &str) -> Option<String> {
+    let is_missing =
+        |scope: &Scope| !held.contains(*scope) && refusal.contains(&format!("needs the {scope} scope"));
+    let missing = Scope::ALL.into_iter().find(is_missing)?;
+    Some(format!(
+        r#"Bearer resource_metadata="{}{RESOURCE_PATH}/mcp", error="insufficient_scope", error_description="Connect again and grant the {missing} scope", scope="{}""#,
+        gateway.public_url,
+        held.iter().chain([missing]).collect::<Scopes>()
+    ))
+}

@@ -1,0 +1,171 @@
+//! Talking to the OpenID Connect provider.
+
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::JwkSet};
+use longarm_protocol::{Code, Error, Result, refuse};
+use reqwest::{Method, RequestBuilder};
+use serde::{Deserialize, de::DeserializeOwned};
+use url::Url;
+
+use super::{CALLBACK_PATH, Trip};
+use crate::{Gateway, oauth, outbound};
+
+const MAX_ANSWER_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Sign-in through an OpenID Connect provider")]
+#[group(id = "oidc")]
+pub struct Settings {
+    /// The provider's issuer
+    #[arg(long, env = "LONGARM_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id")]
+    oidc_issuer: Option<Url>,
+    /// Our client id there; register PUBLIC_URL/sign-in/oidc/callback as its redirect URI
+    #[arg(long, env = "LONGARM_OIDC_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
+    oidc_client_id: Option<String>,
+    /// Our client secret there, if it gave one
+    #[arg(long, env = "LONGARM_OIDC_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    oidc_client_secret: Option<String>,
+}
+
+impl Settings {
+    /// What people know the provider as, if there is one.
+    pub fn host(&self) -> Option<&str> {
+        self.oidc_issuer.as_ref()?.host_str()
+    }
+}
+
+pub fn none() -> Error {
+    Code::NotFound
+        .because("This gateway has no sign-in provider. Its operator can set one with --oidc-issuer.")
+}
+
+pub struct Provider<'a> {
+    gateway: &'a Gateway,
+    client_id: &'a str,
+    configuration: Configuration,
+}
+
+#[derive(Deserialize)]
+struct Configuration {
+    issuer: String,
+    authorization_endpoint: Url,
+    token_endpoint: Url,
+    jwks_uri: Url,
+    token_endpoint_auth_methods_supported: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    id_token: String,
+}
+
+/// The claims of a verified ID token.
+#[derive(Deserialize)]
+pub struct Identity {
+    pub iss: String,
+    pub sub: String,
+    nonce: String,
+    azp: Option<String>,
+    email: Option<String>,
+    #[serde(default)]
+    email_verified: serde_json::Value,
+}
+
+impl Identity {
+    pub fn verified_email(&self) -> Option<&str> {
+        self.email.as_deref().filter(|_| self.email_verified == true)
+    }
+}
+
+impl<'a> Provider<'a> {
+    /// Sign-ins are rare, so nothing of the provider's is cached and its key changes need no handling.
+    pub async fn discover(gateway: &'a Gateway) -> Result<Self> {
+        let settings = &gateway.settings.oidc;
+        let (issuer, client_id) =
+            settings.oidc_issuer.as_ref().zip(settings.oidc_client_id.as_deref()).ok_or_else(none)?;
+        let issuer = issuer.as_str().trim_end_matches('/');
+        let address =
+            Url::parse(&format!("{issuer}/.well-known/openid-configuration")).map_err(|_| none())?;
+        let configuration: Configuration = answer(gateway.outbound.request(Method::GET, &address)?).await?;
+        if configuration.issuer.trim_end_matches('/') != issuer {
+            refuse!(
+                Unavailable,
+                "The provider calls itself {:?}. The operator must set --oidc-issuer to that.",
+                configuration.issuer
+            );
+        }
+        Ok(Self { gateway, client_id, configuration })
+    }
+
+    pub(super) fn authorization_url(&self, trip: &Trip) -> Url {
+        let mut url = self.configuration.authorization_endpoint.clone();
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("scope", "openid email"),
+            ("client_id", self.client_id),
+            ("redirect_uri", &self.redirect_uri()),
+            ("state", &trip.state),
+            ("nonce", &trip.nonce),
+            ("code_challenge", &oauth::code_challenge(&trip.verifier)),
+            ("code_challenge_method", "S256"),
+        ]);
+        url
+    }
+
+    pub(super) async fn identify(&self, code: &str, trip: &Trip) -> Result<Identity> {
+        let Tokens { id_token } = answer(self.token_request(code, trip)?).await?;
+        let keys = answer(self.gateway.outbound.request(Method::GET, &self.configuration.jwks_uri)?).await?;
+        self.verify(&id_token, &keys).filter(|identity| identity.nonce == trip.nonce).ok_or_else(|| {
+            Code::NotAllowed.because("The provider's ID token is not valid for this sign-in. Start again.")
+        })
+    }
+
+    fn token_request(&self, code: &str, trip: &Trip) -> Result<RequestBuilder> {
+        let mut request = self.gateway.outbound.request(Method::POST, &self.configuration.token_endpoint)?;
+        let redirect_uri = self.redirect_uri();
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", &trip.verifier),
+            ("redirect_uri", &redirect_uri),
+        ];
+        let methods = self.configuration.token_endpoint_auth_methods_supported.as_ref();
+        let takes_basic =
+            methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
+        match self.gateway.settings.oidc.oidc_client_secret.as_deref() {
+            Some(secret) if takes_basic => {
+                let encoded =
+                    |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
+                request = request.basic_auth(encoded(self.client_id), Some(encoded(secret)));
+            }
+            Some(secret) => form.extend([("client_id", self.client_id), ("client_secret", secret)]),
+            None => form.push(("client_id", self.client_id)),
+        }
+        Ok(request.form(&form))
+    }
+
+    fn verify(&self, id_token: &str, keys: &JwkSet) -> Option<Identity> {
+        let header = jsonwebtoken::decode_header(id_token).ok()?;
+        let key = header.kid.as_ref().map_or(keys.keys.first(), |id| keys.find(id))?;
+        // Anyone could sign with a published symmetric key.
+        let key = DecodingKey::from_jwk(key).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+        let mut validation = Validation::new_for_family(key.family());
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_issuer(&[&self.configuration.issuer]);
+        validation.set_audience(&[self.client_id]);
+        let identity: Identity = jsonwebtoken::decode(id_token, &key, &validation).ok()?.claims;
+        identity.azp.as_ref().is_none_or(|party| party == self.client_id).then_some(identity)
+    }
+
+    fn redirect_uri(&self) -> String {
+        format!("{}{CALLBACK_PATH}", self.gateway.public_url)
+    }
+}
+
+async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    let body = outbound::read(outbound::send(request).await?, MAX_ANSWER_BYTES).await?;
+    serde_json::from_slice(&body).map_err(|_| {
+        Code::Unavailable.because(
+            "The provider did not answer as OpenID Connect says. The operator must check --oidc-issuer.",
+        )
+    })
+}
