@@ -174,7 +174,8 @@ impl Server {
             }
             Fault::Silent => Code::Unavailable.because(format!("{self} has stopped answering. Restart it.")),
             Fault::Cut => Code::ModelFailed
-                .because(format!("{self} broke off its reply. It may have crashed: check it, then try again.")),
+                .because(format!("{self} broke off its reply. It may have crashed, or stopped a model that was repeating itself. \
+                 Check it, then try again.")),
             Fault::Garbled => Code::ModelFailed
                 .because(format!("{self} sent a reply that could not be read. Try again, or update it.")),
             Fault::Refused { status: 401, .. } => Code::Unavailable.because(format!(

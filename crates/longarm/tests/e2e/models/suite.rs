@@ -45,6 +45,15 @@ pub async fn reaches_phase(stack: &Stack, task: &Value, phase: &str) {
     .await;
 }
 
+/// About a token a word. The words vary, since Ollama breaks off a model that takes to repeating one.
+fn filler(words: usize) -> String {
+    "the old ship came in to port at dawn and we sold all of our fish "
+        .split_inclusive(' ')
+        .cycle()
+        .take(words)
+        .collect()
+}
+
 pub struct Suite {
     pub stack: Stack,
     tap: Tap,
@@ -123,7 +132,7 @@ impl Suite {
     async fn overflow_is_refused(&self) {
         // The first would fit if the history were dropped, as Ollama does when left to itself.
         for words in [420, 1500] {
-            let refused = self.call("session_send", json!({ "message": "word ".repeat(words) })).await;
+            let refused = self.call("session_send", json!({ "message": filler(words) })).await;
             assert_error(&refused, "context_overflow", &["needs", "512", "session_compact", "reload"]);
         }
         assert_eq!(self.turn_count().await, 4);
@@ -131,7 +140,7 @@ impl Suite {
 
     async fn compaction_replaces_the_history(&self) {
         let used = self.call("session_get", json!({})).await["context"]["used"].as_u64().unwrap();
-        let filler = "word ".repeat((CONTEXT * 82 / 100 - used) as usize);
+        let filler = filler((CONTEXT * 82 / 100 - used) as usize);
         let full = self.send(json!({ "message": format!("{filler}What is a harbour?") })).await;
         assert!(text(&full["warning"]).contains("% full"), "{full}");
 
@@ -154,7 +163,7 @@ impl Suite {
         let refused = run(&self.stack, "session_start", larger.clone()).await;
         assert_error(&refused, "context_overflow", &["512", "1024", "reload: true"]);
 
-        let message = format!("{}What is a harbour?", "word ".repeat(520));
+        let message = format!("{}What is a harbour?", filler(520));
         let grown = self.send(json!({ "message": message, "reload": true })).await;
         assert_eq!((&grown["reloaded"], &grown["context"]["size"]), (&json!(true), &json!(1024)), "{grown}");
         completes(&self.stack, "session_start", larger).await;
@@ -172,6 +181,6 @@ pub async fn embeddings(stack: &Stack, model: &str) {
     assert!(first[0] == 1.0 && first[1] > first[2] + 0.1, "{embedded}");
     assert!(embedded["vectors"].is_null());
 
-    let too_long = json!({ "model": model, "texts": ["Short.", "word ".repeat(5000)] });
+    let too_long = json!({ "model": model, "texts": ["Short.", filler(5000)] });
     assert_error(&run(stack, "embed", too_long).await, "context_overflow", &["texts[1]"]);
 }
