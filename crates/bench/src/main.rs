@@ -8,6 +8,7 @@ mod files;
 mod fleet;
 mod load;
 mod memory;
+mod models;
 mod processes;
 mod recovery;
 mod soak;
@@ -26,6 +27,8 @@ enum Command {
     Memory(memory::Memory),
     /// Measure a search beside `rg`, and reading part of a 1 GB file
     Files(files::Files),
+    /// Measure what Longarm adds to a local model's turn, beside a direct call
+    Models(models::Models),
     /// Measure one account's latency while another misbehaves
     Fairness(fairness::Fairness),
     /// Measure the console's pages on a long history, and how soon output reaches an open one
@@ -46,6 +49,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
+        Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,
         Command::Recovery => recovery::run().await,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use longarm_protocol::{Code, Result};
 
 use crate::{
-    Kind, Model, Purpose, Server,
-    api::{Fault, ollama, openai},
+    Instance, Kind, Model, Purpose, Server,
+    api::{Fault, Outcome, ollama, openai},
     conversation::Listener,
     tokens,
 };
@@ -25,26 +25,42 @@ impl Server {
         let size = lease.instance.context_length;
         let (needed, longest) =
             texts.iter().map(|text| tokens::likely(text)).zip(0..).max().unwrap_or_default();
-        let overflow = || {
+        let overflow = |index: usize| {
             Code::ContextOverflow.because(format!(
-                "texts[{longest}] needs about {needed} tokens, more than {key} reads at once with its context of \
-                 {size}. Nothing was cut. Split the text."
+                "texts[{index}] is more than {key} reads at once: about {} tokens, with a context of {size}. Split it.",
+                tokens::likely(&texts[index])
             ))
         };
-        let outcome = match lease.kind {
-            Kind::Ollama => ollama::embed(&self.endpoint, &lease.instance, texts).await,
-            // It cuts a long text short and counts nothing, so the estimate has to decide.
-            Kind::LmStudio if needed > size => return Err(overflow()),
-            Kind::LmStudio | Kind::LlamaServer => openai::embed(&self.endpoint, &lease.instance, texts).await,
+        let (kind, instance) = (lease.kind, &lease.instance);
+        let explain =
+            |fault: Fault| if fault.is_overflow() { overflow(longest) } else { self.explain(fault) };
+        if kind == Kind::LmStudio {
+            if needed / 2 > size {
+                return Err(overflow(longest));
+            }
+            // It cuts a long text short and counts nothing. If two endings give one vector, it read neither.
+            for (index, text) in texts.iter().enumerate().filter(|(_, text)| text.len() + 2 > size as usize) {
+                let endings = [format!("{text} yes"), format!("{text} zero")];
+                let pair = self.vectors(kind, instance, &endings).await.map_err(explain)?;
+                if pair[0].iter().zip(&pair[1]).all(|(a, b)| (a - b).abs() < 1e-6) {
+                    return Err(overflow(index));
+                }
+            }
+        }
+        self.vectors(kind, instance, texts).await.map_err(explain)
+    }
+
+    async fn vectors(&self, kind: Kind, instance: &Instance, texts: &[String]) -> Outcome<Vec<Vec<f32>>> {
+        let vectors = match kind {
+            Kind::Ollama => ollama::embed(&self.endpoint, instance, texts).await?,
+            Kind::LmStudio | Kind::LlamaServer => openai::embed(&self.endpoint, instance, texts).await?,
         };
-        let vectors =
-            outcome.map_err(|fault| if fault.is_overflow() { overflow() } else { self.explain(fault) })?;
         let vectors: Vec<Vec<f32>> = serde_json::from_value(vectors).unwrap_or_default();
         let whole = |vector: &Vec<f32>| !vector.is_empty() && vector.len() == vectors[0].len();
         if vectors.len() == texts.len() && vectors.iter().all(whole) {
             Ok(vectors)
         } else {
-            Err(self.explain(Fault::Garbled))
+            Err(Fault::Garbled)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Token counts without the model's tokenizer, which no server lends out.
+//! Token counts without the model's tokenizer, which LM Studio and Ollama do not lend out.
 
 use crate::{Message, Prompt};
 
@@ -11,13 +11,18 @@ const MOST_PER_TEMPLATE: u32 = 128;
 
 /// Close to what common tokenizers make of `text`, and more often above than below.
 pub fn likely(text: &str) -> u32 {
-    let mut previous = '\n';
+    let (mut previous, mut letters) = ('\n', 0);
     let twelfths = text.chars().map(|character| {
         let before = std::mem::replace(&mut previous, character);
+        letters = if character.is_ascii_alphabetic() { letters + 1 } else { 0 };
         match character {
-            'a'..='z' if before.is_ascii_alphabetic() => 1,
-            'A'..='Z' if before.is_ascii_uppercase() => 4,
+            // Past the length of a word, it is more likely a hash or a sequence.
+            'a'..='z' if letters > 10 => 5,
+            'a'..='z' if letters > 1 => 1,
+            'A'..='Z' if before.is_ascii_uppercase() => 5,
             ' ' => u64::from(before == ' '),
+            // Rules and blank lines.
+            '-' | '=' | '_' | '*' | '#' | '.' | '\n' | '\t' if before == character => 1,
             _ => [12, 6, 12, 24][character.len_utf8() - 1],
         }
     });
@@ -34,10 +39,13 @@ impl Prompt<'_> {
         self.tokens(likely, LIKELY_PER_IMAGE)
     }
 
-    /// No token is shorter than a byte.
+    /// For the least thrifty tokenizer: twice the estimate, and a token for each byte of a script that it lacks.
     pub(crate) fn most_tokens(&self) -> u32 {
-        let bytes = |text: &str| u32::try_from(text.len()).unwrap_or(u32::MAX);
-        self.tokens(bytes, MOST_PER_IMAGE).saturating_add(MOST_PER_TEMPLATE)
+        let most = |text: &str| {
+            let foreign = text.bytes().filter(|byte| !byte.is_ascii()).count();
+            u32::try_from(text.len().min(2 * likely(text) as usize + foreign)).unwrap_or(u32::MAX)
+        };
+        self.tokens(most, MOST_PER_IMAGE).saturating_add(MOST_PER_TEMPLATE)
     }
 
     /// A server that counts fewer than this has left something out.

@@ -118,8 +118,11 @@ impl Server {
         };
 
         let used = prompt_tokens.saturating_add(output_tokens);
+        let read_too_little = lease.kind != Kind::LlamaServer
+            && prompt_tokens < prompt.fewest_tokens()
+            && prompt.most_tokens() > size;
         // Ollama counts one token past a full context.
-        if used > size + 1 || (prompt.most_tokens() > size && prompt_tokens < prompt.fewest_tokens()) {
+        if read_too_little || used > size + 1 {
             return Err(match phase {
                 None => overflow(),
                 Some(_) => Failure::Other(Code::ContextOverflow.because(format!(
@@ -150,8 +153,8 @@ impl Server {
         if likely / 3 >= size {
             return Err(Failure::Overflow { needed: likely, exact: false });
         }
-        if prompt.most_tokens() < size || likely < size / 2 {
-            return Ok(likely);
+        if prompt.most_tokens() < size {
+            return Ok(likely.min(size - 1));
         }
         // There is no route that counts, so each piece is sent for one token of answer. No piece can overflow.
         let settings = Settings { max_output_tokens: Some(1), ..Settings::default() };

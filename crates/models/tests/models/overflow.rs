@@ -2,7 +2,7 @@
 
 use longarm_models::{Cut, Message, Role, Settings};
 use longarm_protocol::Code;
-use longarm_testkit::model_servers::{CHAT, ModelServer, Overflow, Step};
+use longarm_testkit::model_servers::{CHAT, EMBEDDING, ModelServer, Overflow, Step};
 
 use crate::{ask, ask_with, assert_refused, client};
 
@@ -37,9 +37,9 @@ async fn a_prompt_is_read_whole_or_refused_whatever_the_tokenizer_and_overflow_s
 
 #[tokio::test]
 async fn a_server_that_admits_to_reading_too_little_fails_the_turn() {
-    let double = loaded_with(4096);
+    let double = ModelServer::ollama();
     double.engine().steps.push_back(Step::ReadOnly(40));
-    assert_refused(ask(&client(&double), &"word ".repeat(1000)).await, Code::ContextOverflow, "dropped part");
+    assert_refused(ask(&client(&double), &"word ".repeat(3000)).await, Code::ContextOverflow, "dropped part");
 }
 
 #[tokio::test]
@@ -72,4 +72,24 @@ async fn a_history_larger_than_the_context_is_summarised_with_nothing_left_out()
     let summarising = chats.iter().filter(|chat| chat["max_tokens"] != 1);
     let read: String = summarising.map(|chat| chat["messages"].to_string()).collect();
     assert_eq!(read.matches('§').count(), 40);
+}
+
+#[tokio::test]
+async fn text_that_is_not_prose_is_not_underestimated() {
+    let double = loaded_with(4096);
+    double.engine().bytes_per_token = 2;
+    for text in ["acgt".repeat(2100), "λόγος".repeat(850)] {
+        assert_refused(ask(&client(&double), &text).await, Code::ContextOverflow, "a context of 4096");
+    }
+}
+
+#[tokio::test]
+async fn a_text_is_embedded_whole_or_refused() {
+    let double = ModelServer::lm_studio();
+    double.engine().load(EMBEDDING, 512);
+    let server = client(&double);
+    let embed =
+        async |words| server.embed(EMBEDDING, &["a".into(), "word ".repeat(words)], None, &mut |_| {}).await;
+    assert_eq!(embed(500).await.unwrap()[1].iter().sum::<f32>(), 2000.0);
+    assert_refused(embed(520).await, Code::ContextOverflow, "texts[1]");
 }

@@ -246,12 +246,13 @@ async fn native_chat(State(engine): State<Shared>, Json(request): Json<Value>) -
     ))
 }
 
-/// Counts each letter, so that texts with words in common come out alike.
+/// Counts each letter, so that texts with words in common come out alike. It reads one word a token, and
+/// passes over the rest in silence.
 async fn embeddings(State(engine): State<Shared>, Json(request): Json<Value>) -> Reply {
-    instance(&mut engine.lock(), &request)?;
+    let context_length = instance(&mut engine.lock(), &request)?.context_length;
     let item = |(index, text): (usize, &Value)| {
-        let embedding: Vec<_> =
-            ('a'..='z').map(|letter| text.as_str().unwrap().matches(letter).count() as f32).collect();
+        let read: String = text.as_str().unwrap().split(' ').take(context_length).collect();
+        let embedding: Vec<_> = ('a'..='z').map(|letter| read.matches(letter).count() as f32).collect();
         json!({ "object": "embedding", "index": index, "embedding": embedding })
     };
     let data: Value = request["input"].as_array().unwrap().iter().enumerate().map(item).collect();
