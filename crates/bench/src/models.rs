@@ -15,9 +15,9 @@ const SPAN: usize = 10;
 #[derive(clap::Args)]
 pub struct Models {
     /// The lengths of history to report, in turns of about 1 KB
-    #[arg(long, value_delimiter = ',', default_value = "10,50,100,200,400")]
+    #[arg(long, value_delimiter = ',', default_value = "10,50,100,200")]
     turns: Vec<usize>,
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     sessions: u8,
 }
 
@@ -25,9 +25,9 @@ impl Models {
     /// The model is the LM Studio double, which answers at once. Each turn's request is then sent to it directly.
     pub async fn run(self) -> anyhow::Result<()> {
         let (double, stack) = (ModelServer::lm_studio(), Stack::start().await);
-        // A message is one token, so that any history fits.
+        // A message is one token, so that 500 turns fit.
         double.engine().bytes_per_token = usize::MAX;
-        double.engine().load(CHAT, 1 << 20);
+        double.engine().load(CHAT, 8192);
         stack.device.home.run(&["device", "model-server", "add", &double.url()]).await;
         let (http, route) =
             (reqwest::Client::builder().no_proxy().build()?, format!("{}/v1/chat/completions", double.url()));
@@ -49,8 +49,9 @@ impl Models {
                 );
 
                 let request: Option<Value> = double.engine().chats.drain(..).next_back();
+                let request = http.post(&route).json(&request);
                 let start = Instant::now();
-                let reply = http.post(&route).json(&request).send().await?.text().await?;
+                let reply = request.send().await?.text().await?;
                 samples.push((through, start.elapsed()));
                 ensure!(reply.ends_with("[DONE]\n\n"), "a direct call failed: {reply}");
             }

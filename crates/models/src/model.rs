@@ -72,7 +72,8 @@ impl Model {
 
     pub fn check_settings(&self, settings: &Settings) -> Result<()> {
         let key = &self.key;
-        match (settings.context_length, self.max_context_length) {
+        let loaded = self.loaded().map_or(0, |instance| instance.context_length);
+        match (settings.context_length, self.max_context_length.map(|most| most.max(loaded))) {
             (Some(..64), _) => refuse!(InvalidArgument, "context_length must be at least 64."),
             (Some(asked), Some(most)) if asked > most => {
                 refuse!(InvalidArgument, "{key} takes a context_length of at most {most}, not {asked}.")

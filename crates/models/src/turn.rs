@@ -55,7 +55,8 @@ impl Server {
         loop {
             let check = |model: &Model| {
                 model.check_images(prompt.messages.iter().any(|message| !message.images.is_empty()))?;
-                self.check(model, prompt.settings)
+                // A session remembers the context that it had, which RoPE scaling can put above the model's maximum.
+                self.check(model, &Settings { context_length: None, ..prompt.settings.clone() })
             };
             let lease = self.lease(key, context_length, prompt.reload, check, on).await?;
             reloaded |= lease.reloaded;

@@ -64,7 +64,6 @@ async fn settings_that_the_model_cannot_honour_load_nothing() {
     let double = ModelServer::lm_studio();
     let (server, unset) = (client(&double), Settings::default);
     for (settings, code, words) in [
-        (Settings { context_length: Some(9000), ..unset() }, Code::InvalidArgument, "at most 8192"),
         (Settings { temperature: Some(-1.0), ..unset() }, Code::InvalidArgument, "between 0 and 2"),
         (Settings { reasoning: Some(Reasoning::High), ..unset() }, Code::InvalidArgument, "does not reason"),
         (

@@ -7,7 +7,7 @@ use longarm_testkit::model_servers::{CHAT, ModelServer, Step};
 use tokio::{sync::Notify, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use crate::{ask, assert_refused, client};
+use crate::{ask, ask_with, assert_refused, client};
 
 /// Starts a turn, and returns once it has reached `phase`.
 async fn turn_in(phase: Phase, server: &Arc<Server>, context_length: u32) -> JoinHandle<Result<String>> {
@@ -80,4 +80,16 @@ async fn the_roomiest_copy_answers() {
     double.engine().load(CHAT, 2048);
     assert_eq!(ask(&client(&double), "Hello").await.unwrap().size, 2048);
     assert_eq!(double.engine().chats[0]["model"], "acme/chat:2");
+}
+
+#[tokio::test]
+async fn a_context_above_the_models_maximum_is_refused_unless_the_user_loaded_it_so() {
+    let double = ModelServer::lm_studio();
+    let (server, settings) =
+        (client(&double), Settings { context_length: Some(9000), ..Settings::default() });
+    let check = async || server.check(&server.model(CHAT).await?.1, &settings);
+    assert_refused(check().await, Code::InvalidArgument, "at most 8192");
+    double.engine().load(CHAT, 9000);
+    check().await.unwrap();
+    assert_eq!(ask_with(&server, "Hello", &settings, false).await.0.unwrap().size, 9000);
 }
