@@ -30,6 +30,13 @@ impl Choice {
         outcome
     }
 
+    /// Whether a database is named, or the embedded one exists.
+    pub fn is_set_up(&self) -> bool {
+        let named = self.database_url.clone().or_else(|| std::env::var("DATABASE_URL").ok());
+        named.is_some_and(|url| !url.is_empty())
+            || crate::home().is_ok_and(|home| home.path().join("postgres").exists())
+    }
+
     async fn open(
         &self,
         embed: impl AsyncFnOnce(&std::path::Path) -> anyhow::Result<Embedded>,

@@ -13,7 +13,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Generator;
-use commands::{account, call, device, ready, serve, token, up};
+use commands::{account, call, device, doctor, postgres, ready, serve, token, up};
 use etcetera::BaseStrategy;
 use longarm_device::Home;
 
@@ -51,6 +51,10 @@ enum Command {
     Device(device::Device),
     /// Call a tool, follow its task and stream the output
     Call(call::Call),
+    /// Check each link from a host to an agent, and name the mend for each that fails
+    Doctor(doctor::Doctor),
+    /// Run one of PostgreSQL's programs on the embedded database, to back it up or restore it
+    Postgres(postgres::Postgres),
     /// Print the tool reference as Markdown
     Tools,
     /// Print the script that completes commands in a shell
@@ -70,6 +74,8 @@ impl Command {
             Self::RotateSigningKey(command) => command.run().await?,
             Self::Device(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
+            Self::Doctor(command) => return command.run().await,
+            Self::Postgres(command) => return command.run().await,
             Self::Tools => print!("{}", longarm_gateway::tool_reference()),
             Self::Completions { shell } => shell.try_generate(&completable(), &mut std::io::stdout())?,
             Self::Ready(command) => command.run().await?,

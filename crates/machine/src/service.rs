@@ -92,6 +92,10 @@ impl Manager {
         }
     }
 
+    pub fn is_installed(self, service: &Service) -> io::Result<bool> {
+        Ok(self.definitions(service)?.iter().any(|definition| definition.path.exists()))
+    }
+
     /// Starts the service now and at every login, in place of one installed earlier.
     pub fn install(self, service: &Service) -> io::Result<Installed> {
         match self {
@@ -103,8 +107,7 @@ impl Manager {
 
     /// Stops and removes the service, and says whether there was one.
     pub fn uninstall(self, service: &Service) -> io::Result<bool> {
-        let definitions = self.definitions(service)?;
-        if !definitions.iter().any(|definition| definition.path.exists()) {
+        if !self.is_installed(service)? {
             return Ok(false);
         }
         match self {
@@ -112,6 +115,7 @@ impl Manager {
             Self::Launchd => launchd::remove()?,
             Self::TaskScheduler => logon_task::remove()?,
         }
+        let definitions = self.definitions(service)?;
         let mut left = definitions.iter().map(|definition| &definition.path).filter(|path| path.exists());
         left.try_for_each(fs::remove_file)?;
         Ok(true)

@@ -5,7 +5,12 @@ mod server;
 mod supervisor;
 mod user;
 
-use std::{path::Path, sync::mpsc, thread};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::mpsc,
+    thread,
+};
 
 use anyhow::Context;
 use tokio::sync::oneshot;
@@ -13,7 +18,7 @@ use url::Url;
 
 pub use self::release::Release;
 use self::{
-    cluster::Address,
+    cluster::{Address, Cluster},
     supervisor::{Role, Supervisor},
 };
 
@@ -23,7 +28,8 @@ const DATABASE: &str = "postgres";
 /// A running database in a folder. Dropping it stops the server without waiting, if this process started it.
 pub struct Embedded {
     url: Url,
-    _address: Address,
+    dir: PathBuf,
+    address: Address,
     keep_running: mpsc::Sender<()>,
     stopped: oneshot::Receiver<()>,
 }
@@ -46,9 +52,10 @@ impl Embedded {
         let (report, started) = oneshot::channel();
         let (keep_running, stop) = mpsc::channel();
         let (report_stopped, stopped) = oneshot::channel();
+        let folder = dir.clone();
         // A thread, because the server must outlive the runtime that asked for it.
         thread::Builder::new().name("postgres".into()).spawn(move || {
-            match Supervisor::start(&dir, role) {
+            match Supervisor::start(&folder, role) {
                 Ok((address, supervisor)) => {
                     let _ = report.send(Ok(address));
                     if let Some(supervisor) = supervisor {
@@ -66,7 +73,7 @@ impl Embedded {
         let host = host.replace('+', "%20");
         let url =
             format!("postgres://{ROLE}@localhost:{}/{DATABASE}?host={host}&sslmode=disable", cluster::PORT);
-        Ok(Self { url: url.parse()?, _address: address, keep_running, stopped })
+        Ok(Self { url: url.parse()?, dir, address, keep_running, stopped })
     }
 
     /// The URL of the gateway's database, as a role that may create others. Child processes can use it too.
@@ -79,6 +86,18 @@ impl Embedded {
         let mut url = self.url.clone();
         url.set_path(database);
         url.into()
+    }
+
+    /// One of PostgreSQL's client programs, of the server's version and set to connect to it.
+    pub async fn client(&self, program: &str) -> anyhow::Result<Command> {
+        let dir = self.dir.clone();
+        let bin = tokio::task::spawn_blocking(move || binaries::find(&Cluster::open(&dir)?)).await??;
+        let mut command = Command::new(bin.join(program));
+        // These two would win over the host, and point a restore at some other server.
+        command.env_remove("PGHOSTADDR").env_remove("PGSERVICE");
+        command.env("PGHOST", &self.address.folder).env("PGPORT", cluster::PORT.to_string());
+        command.env("PGUSER", ROLE).env("PGDATABASE", DATABASE);
+        Ok(command)
     }
 
     /// Shuts the server down cleanly if this process started it, and frees the folder.

@@ -25,6 +25,10 @@ impl Embedded {
         match *self {}
     }
 
+    pub async fn client(&self, _program: &str) -> anyhow::Result<std::process::Command> {
+        match *self {}
+    }
+
     pub async fn stop(self) {
         match self {}
     }

@@ -3,6 +3,8 @@
 pub mod account;
 pub mod call;
 pub mod device;
+pub mod doctor;
+pub mod postgres;
 pub mod ready;
 pub mod serve;
 pub mod signing_key;

@@ -1,12 +1,14 @@
 //! The real gateway and daemon, driven as users drive them.
 
 mod agents;
+mod backup;
 mod binding;
 mod command_line;
 mod commands;
 mod console;
 mod console_account;
 mod diagnostics;
+mod doctor;
 mod endpoint;
 mod files;
 mod git;

@@ -3,6 +3,8 @@
 
 mod agent_peers;
 mod agent_profiles;
+mod behind_proxy;
+mod compose;
 mod hosts;
 mod mcp_servers;
 mod models;

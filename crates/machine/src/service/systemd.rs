@@ -50,9 +50,14 @@ pub fn install(service: &Service) -> io::Result<Installed> {
     systemctl(&["daemon-reload"])?;
     systemctl(&["enable", UNIT])?;
     systemctl(&["restart", UNIT])?;
-    let warning = run("loginctl", &["--no-ask-password", "enable-linger"])
-        .err()
-        .map(|_| "It stops when you log out. To keep it running: sudo loginctl enable-linger $USER".into());
+    // This may be refused, and may have been done already.
+    let _ = run("loginctl", &["--no-ask-password", "enable-linger"]);
+    let user = run("id", &["-un"])?;
+    let lingers =
+        run("loginctl", &["show-user", &user, "--property=Linger", "--value"]).is_ok_and(|it| it == "yes");
+    let warning = (!lingers).then(|| {
+        format!("It stops when you log out. To keep it running: sudo loginctl enable-linger {user}")
+    });
     Ok(Installed { definition, follow_log: format!("journalctl --user -fu {UNIT}"), warning })
 }
 

@@ -5,6 +5,7 @@ mod approvals;
 mod mcp;
 mod model_server;
 mod pair;
+mod service;
 
 use std::path::PathBuf;
 
@@ -42,6 +43,10 @@ pub enum Device {
     ModelServer(model_server::ModelServer),
     /// Run the daemon in the foreground
     Run(DaemonFlags),
+    /// Run the daemon in the background, now and at every login
+    Install(DaemonFlags),
+    /// Stop the background daemon, and remove its service
+    Uninstall,
     /// Show the pairing, the link, and what this computer offers
     Status(DaemonFlags),
     /// End the pairing, on the gateway and here
@@ -90,6 +95,8 @@ impl Device {
                 print!("{}", describe(&longarm_device::inventory(&home, &flags.options()).await));
                 longarm_device::run(home, identity, flags.options(), stop).await?;
             }
+            Self::Install(flags) => service::install(&home, &flags.options()).await?,
+            Self::Uninstall => service::uninstall(&home)?,
             Self::Status(flags) => {
                 match Identity::load(&home)? {
                     Some(Identity { gateway, paired }) => println!(
