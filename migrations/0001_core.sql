@@ -42,6 +42,7 @@ CREATE TABLE devices (
     remark          text,
     credential_hash bytea NOT NULL UNIQUE,
     inventory       text NOT NULL DEFAULT '{}', -- JSON
+    dialled         uuid,                       -- the newest attempt at a link; only it may become one
     link_id         uuid,                       -- the newest link, until it closes
     journal_id      uuid,
     journal_mark    bigint NOT NULL DEFAULT 0,  -- the highest task number reported from that journal

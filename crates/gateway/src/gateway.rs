@@ -42,6 +42,8 @@ pub struct State {
     pub public_url: String,
     pub db: PgPool,
     pub(crate) started_at: chrono::DateTime<chrono::Utc>,
+    /// Since when the database has been in sight. Tasks stored after this cannot have come from a backup.
+    pub(crate) database_since: parking_lot::Mutex<chrono::DateTime<chrono::Utc>>,
     pub(crate) caches: Caches,
     pub(crate) outbound: Outbound,
     pub(crate) links: Links,
@@ -131,6 +133,7 @@ impl Gateway {
             public_url,
             db,
             started_at: chrono::Utc::now(),
+            database_since: chrono::Utc::now().into(),
             caches: Caches::default(),
             links: Links::default(),
             relay,
@@ -142,6 +145,7 @@ impl Gateway {
             stopping: CancellationToken::new(),
             database_is_down: AtomicBool::new(false),
         }));
+        crate::tasks::settle_after_restore(&gateway).await?;
         Relay::serve(&gateway).await?;
         tokio::spawn(admitter.run(gateway.clone()));
         tokio::spawn(reports.run(gateway.clone()));

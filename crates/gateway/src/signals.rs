@@ -5,13 +5,18 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use anyhow::ensure;
-use longarm_protocol::{AccountId, Result, refuse};
-use sqlx::{ConnectOptions, PgExecutor, PgPool, postgres::PgListener};
+use anyhow::Context;
+use longarm_protocol::{AccountId, Result, frames::Goodbye, refuse};
+use sqlx::{
+    ConnectOptions, PgExecutor, PgPool,
+    postgres::{PgListener, PgPoolOptions},
+};
+use tokio::time::timeout;
 
 use crate::{Gateway, devices, tasks};
 
 const RETRY: Duration = Duration::from_millis(100);
+const QUIET: Duration = Duration::from_secs(8);
 const CHANNEL: &str = "longarm_accounts";
 const GATEWAY_LOCK: i64 = i64::from_be_bytes(*b"longarm!");
 
@@ -48,13 +53,16 @@ pub struct Listener {
 
 impl Listener {
     pub async fn connect(db: &PgPool, replicated: bool) -> anyhow::Result<Self> {
-        let listener = Self::try_connect(db, replicated).await?;
-        ensure!(listener.is_some(), SECOND_GATEWAY);
-        Ok(listener.expect("checked above"))
+        Self::try_connect(db, replicated).await?.context(SECOND_GATEWAY)
     }
 
     async fn try_connect(db: &PgPool, replicated: bool) -> sqlx::Result<Option<Self>> {
-        let mut listener = PgListener::connect_with(db).await?;
+        // A pool of its own, so that dropping the listener closes its connection and frees the lock.
+        let own = PgPoolOptions::new()
+            .max_connections(1)
+            .acquire_timeout(QUIET)
+            .connect_lazy_with((*db.connect_options()).clone());
+        let mut listener = PgListener::connect_with(&own).await?;
         listener.eager_reconnect(false);
         listener.listen(CHANNEL).await?;
         // If our host vanishes, PostgreSQL must notice and free the lock for our successor.
@@ -80,28 +88,52 @@ impl Listener {
 
     pub async fn run(mut self, gateway: Gateway) {
         loop {
-            while let Ok(Some(signal)) = self.listener.try_recv().await {
-                let _ = apply(&gateway, signal.payload().parse().ok()).await;
-            }
-            let mut refusals = 0;
-            self = loop {
-                // The pool would keep trying for seconds before it admitted that the server is gone.
-                let is_down = gateway.db.connect_options().connect().await.is_err();
-                gateway.database_is_down.store(is_down, Relaxed);
-                if is_down {
-                    tokio::time::sleep(RETRY).await;
-                    continue;
-                }
-                match Self::try_connect(&gateway.db, self.replicated).await {
-                    Ok(Some(listener)) => break listener,
-                    // Our own lost connection may still hold the lock, until its keep-alives fail.
-                    Ok(None) if refusals < 15 => refusals += 1,
-                    Ok(None) => return gateway.stopping.cancel(),
-                    Err(_) => tokio::time::sleep(RETRY).await,
-                }
+            while self.follow(&gateway).await.is_ok() {}
+            // Dropped first, since it may still hold the lock.
+            drop(self.listener);
+            let Some(listener) = Self::reconnect(&gateway, self.replicated).await else {
+                return gateway.stopping.cancel();
             };
-            // Anything may have changed while nobody listened.
-            let _ = apply(&gateway, None).await;
+            self = listener;
         }
     }
+
+    /// Acts on the next signal, or checks on a connection that has been quiet.
+    async fn follow(&mut self, gateway: &Gateway) -> anyhow::Result<()> {
+        match timeout(QUIET, self.listener.try_recv()).await {
+            Ok(signal) => apply(gateway, signal?.context("closed")?.payload().parse().ok()).await?,
+            Err(_) => drop(timeout(QUIET, sqlx::raw_sql("SELECT").execute(&mut self.listener)).await??),
+        }
+        Ok(())
+    }
+
+    /// `None` if another gateway has taken the database meanwhile.
+    async fn reconnect(gateway: &Gateway, replicated: bool) -> Option<Self> {
+        // Our own lost connection may still hold the lock, until its keep-alives fail.
+        let mut refusals = 0;
+        while refusals < 15 {
+            // The pool would keep trying for seconds before it admitted that the server is gone.
+            let is_up = matches!(timeout(QUIET, gateway.db.connect_options().connect()).await, Ok(Ok(_)));
+            gateway.database_is_down.store(!is_up, Relaxed);
+            if is_up {
+                match Self::try_connect(&gateway.db, replicated).await {
+                    Ok(Some(listener)) if catch_up(gateway).await.is_ok() => return Some(listener),
+                    Ok(None) => refusals += 1,
+                    _ => {}
+                }
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+        None
+    }
+}
+
+/// Anything may have changed while nobody listened. The database may even have gone back in time, which each
+/// device's next hello will show.
+async fn catch_up(gateway: &Gateway) -> Result<()> {
+    *gateway.database_since.lock() = chrono::Utc::now();
+    tasks::settle_after_restore(gateway).await?;
+    apply(gateway, None).await?;
+    gateway.links.all().iter().for_each(|link| link.close(Goodbye::Restarting));
+    Ok(())
 }

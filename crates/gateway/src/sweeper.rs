@@ -8,6 +8,9 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use crate::{Gateway, accounts, audit, tasks};
 
+/// A step that takes longer is stuck on a silent connection.
+const STEP_LIMIT: Duration = Duration::from_secs(30);
+
 pub async fn run(gateway: Gateway) {
     tokio::join!(
         every(Duration::from_secs(2), || mend(&gateway)),
@@ -21,7 +24,7 @@ async fn every<F: Future<Output = Result<()>>>(period: Duration, step: impl Fn()
     loop {
         ticks.tick().await;
         // The failure is already logged, and the next tick tries again.
-        let _ = step().await;
+        let _ = tokio::time::timeout(period.max(STEP_LIMIT), step()).await;
     }
 }
 

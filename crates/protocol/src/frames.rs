@@ -168,6 +168,6 @@ impl Operation {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub fields: Fields,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::report::known_facts")]
     pub facts: Vec<Fact>,
 }

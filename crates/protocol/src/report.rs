@@ -58,7 +58,7 @@ pub struct Report {
     pub approval: Option<Approval>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "known_facts")]
     pub facts: Vec<Fact>,
 }
 
@@ -144,4 +144,10 @@ pub enum Fact {
     PeerClosed {
         id: PeerId,
     },
+}
+
+/// A newer device's fact must not cost the report that carries it.
+pub(crate) fn known_facts<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Fact>, D::Error> {
+    let facts = Vec::<serde_json::Value>::deserialize(deserializer)?;
+    Ok(facts.into_iter().filter_map(|fact| serde_json::from_value(fact).ok()).collect())
 }

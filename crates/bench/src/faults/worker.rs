@@ -70,7 +70,7 @@ impl Worker<'_> {
                 .pointer_mut("/result/structuredContent")
                 .map(Value::take)
                 .unwrap_or_default();
-            let is_answer = result["task_id"].is_string()
+            let is_answer = result["status"].is_string()
                 || result["error"]["code"].as_str().is_some_and(|code| code != "unavailable");
             if is_answer || start.elapsed() > PATIENCE {
                 return result;

@@ -127,7 +127,10 @@ fn serve(store: &Store, mut uplink: Uplink, queue: &mpsc::Receiver<Command>) {
             match command {
                 Command::Claim { id, mark: claimant, .. } => {
                     let mark = marks.next().flatten();
-                    mark.inspect(|&mark| uplink.open(id, mark));
+                    match mark {
+                        Some(mark) => uplink.open(id, mark),
+                        None => uplink.claimed_again(id),
+                    }
                     let _ = claimant.send(mark);
                 }
                 Command::Append(entry) => uplink.stored(&entry),

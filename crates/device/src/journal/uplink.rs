@@ -8,7 +8,7 @@ use std::{
 
 use longarm_protocol::{
     Code, Report, Status, TaskId,
-    frames::JournalState,
+    frames::{FromDevice, JournalState},
     wire::{Lane, Outbox},
 };
 
@@ -69,6 +69,22 @@ impl Uplink {
                 in_line: false,
             },
         );
+    }
+
+    /// If the task is settled, a gateway that still holds it open has lost its outcome. Any other ignores this.
+    pub fn claimed_again(&self, id: TaskId) {
+        if let Some(outbox) = self.outbox.as_ref().filter(|_| !self.streams.contains_key(&id)) {
+            let error = Code::Unavailable.because(
+                "This task was dealt with, but the gateway has lost how it ended. It will not be run again.",
+            );
+            outbox.push(
+                Lane::Bulk,
+                &FromDevice::Report(Report {
+                    error: Some(error),
+                    ..Report::new(id, 0, 0, Status::Interrupted)
+                }),
+            );
+        }
     }
 
     pub fn stored(&mut self, entry: &Entry) {

@@ -16,9 +16,9 @@ pub use approval::Ask;
 use futures_util::FutureExt;
 pub use job::Job;
 use job::Stop;
-use lanes::{Lane, Lanes, Place};
+use lanes::{Lanes, Place};
 use longarm_protocol::{
-    ApprovalId, Code, Decision, Report, Result, Status, TaskId, fields,
+    ApprovalId, Code, Decision, Error, Report, Result, Status, TaskId, fields,
     frames::{Millis, Order},
 };
 use parking_lot::Mutex;
@@ -35,11 +35,11 @@ use crate::{
 /// An order older than this may have lain in a dead socket or a queue, so the gateway is asked before it starts.
 const FRESH: Millis = 500;
 
+/// How long the gateway's word on that holds. An older answer may have lain in the socket during sleep.
+const CONFIRMED: Millis = 3_000;
+
 /// How long the id of a task that was cancelled unseen is kept. Its order can only be moments behind.
 const CANCELLED_UNSEEN: Millis = 600_000;
-
-/// How long one task of a backlog runs before the next starts beside it.
-const HEAD_START: Duration = Duration::from_millis(250);
 
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(6);
 
@@ -107,8 +107,7 @@ pub fn accept(daemon: &Arc<Daemon>, session: &Arc<Session>, order: Order) {
     if order.device_id != daemon.id || daemon.runner.running(order.id).is_some() {
         return;
     }
-    let lane = order.operation.peer_id.map(Lane::Peer).or(order.backlog.then_some(Lane::Backlog));
-    let mut place = daemon.runner.lanes.join(lane);
+    let mut place = daemon.runner.lanes.join(&order);
     let (daemon, session) = (daemon.clone(), session.clone());
     tokio::spawn(async move {
         let work = dispatch::task(&order.operation);
@@ -119,7 +118,7 @@ pub fn accept(daemon: &Arc<Daemon>, session: &Arc<Session>, order: Order) {
             .run_until_cancelled(wait_to_start(&daemon, &session, &order, &mut place, needs_slot))
             .await
         {
-            Some(Turn::Start(_slot)) => run(&daemon, order, work, &mut place).await,
+            Some(Turn::Start(_slot)) => run(&daemon, &session, order, work, &mut place).await,
             Some(Turn::Expired) => end_unstarted(&daemon, id, order.expires_at, Status::Expired).await,
             None => {}
         }
@@ -181,15 +180,17 @@ async fn wait_to_start(
         slot = ready => slot,
         () = expired => return Turn::Expired,
     };
-    let is_fresh = session.gateway_time() <= order.expires_at.min(order.sent_at + FRESH);
-    if is_fresh || session.ping(Some(order.id)).await.is_ok_and(|now| now <= order.expires_at) {
-        Turn::Start(slot)
-    } else {
-        Turn::Expired
+    let mut trusted_until = order.sent_at + FRESH;
+    while session.gateway_time() > trusted_until.min(order.expires_at) {
+        match session.ping(Some(order.id)).await {
+            Ok(now) if now <= order.expires_at => trusted_until = now + CONFIRMED,
+            _ => return Turn::Expired,
+        }
     }
+    Turn::Start(slot)
 }
 
-async fn run(daemon: &Arc<Daemon>, order: Order, work: Result<Work>, place: &mut Place) {
+async fn run(daemon: &Arc<Daemon>, session: &Session, order: Order, work: Result<Work>, place: &mut Place) {
     let (runner, id, keep_until) = (&daemon.runner, order.id, order.expires_at);
     let job = Arc::new(Job::new(daemon.clone(), order));
     let _started = match runner.running.lock().entry(id) {
@@ -200,35 +201,39 @@ async fn run(daemon: &Arc<Daemon>, order: Order, work: Result<Work>, place: &mut
     };
     if let Some(mark) = daemon.journal.claim(id, keep_until).await {
         job.begin(mark);
-        let outcome = async {
-            job.check_stop().inspect_err(|_| job.set(fields! { "started": false }))?;
-            (work?.begin)(job.clone()).await
-        };
-        let outcome = tokio::select! {
-            biased;
-            outcome = AssertUnwindSafe(outcome).catch_unwind() => outcome,
-            never = job.report_as_it_goes() => match never {},
-            never = place.give_way_after(HEAD_START) => match never {},
-        };
-        let unknown = |cause: &str| {
-            (
-                Status::Interrupted,
-                Some(Code::Unavailable.because(format!("{cause} It will not be run again."))),
-            )
-        };
-        let (status, error) = match (outcome, job.stop_reason()) {
-            (Ok(Ok(())), _) => (Status::Completed, None),
-            (Ok(Err(_)), Some(Stop::Cancelled)) => (Status::Cancelled, None),
-            (Ok(Err(_)), Some(Stop::Shutdown)) => {
-                unknown("The computer's daemon was stopped during this task.")
-            }
-            (Ok(Err(error)), _) => (Status::Failed, Some(error)),
-            (Err(_), _) => {
-                unknown("The computer's daemon hit a fault during this task; its log has the details.")
-            }
+        // The claim can take long, on a full disk or a computer that fell asleep.
+        let (status, error) = if session.gateway_time() > keep_until {
+            (Status::Expired, None)
+        } else {
+            perform(&job, work, place).await
         };
         tracing::debug!(task = %id, %status, "task ended");
         job.finish(status, error);
     }
     runner.running.lock().remove(&id);
+}
+
+async fn perform(job: &Arc<Job>, work: Result<Work>, place: &mut Place) -> (Status, Option<Error>) {
+    let outcome = async {
+        job.check_stop().inspect_err(|_| job.set(fields! { "started": false }))?;
+        (work?.begin)(job.clone()).await
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = AssertUnwindSafe(outcome).catch_unwind() => outcome,
+        never = job.report_as_it_goes() => match never {},
+        never = place.give_way() => match never {},
+    };
+    let unknown = |cause: &str| {
+        (Status::Interrupted, Some(Code::Unavailable.because(format!("{cause} It will not be run again."))))
+    };
+    match (outcome, job.stop_reason()) {
+        (Ok(Ok(())), _) => (Status::Completed, None),
+        (Ok(Err(_)), Some(Stop::Cancelled)) => (Status::Cancelled, None),
+        (Ok(Err(_)), Some(Stop::Shutdown)) => unknown("The computer's daemon was stopped during this task."),
+        (Ok(Err(error)), _) => (Status::Failed, Some(error)),
+        (Err(_), _) => {
+            unknown("The computer's daemon hit a fault during this task; its log has the details.")
+        }
+    }
 }

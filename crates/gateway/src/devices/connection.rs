@@ -21,6 +21,7 @@ use longarm_protocol::{
 };
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
+use uuid::Uuid;
 
 use super::{Link, facts, link::MAX_UNSENT, sync};
 use crate::{
@@ -30,6 +31,10 @@ use crate::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(GATEWAY_PATIENCE_SECONDS);
+
+/// Until its hello a socket is fenced by nothing, so it gets little time and memory.
+const HELLO_PATIENCE: Duration = Duration::from_secs(20);
+const MAX_HELLO_MESSAGES: usize = 64;
 
 /// Most links are idle, and the default buffers would be most of their cost.
 const SOCKET_BUFFER: usize = 2048;
@@ -42,8 +47,8 @@ pub async fn open(
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
-    let Some((device, account)) =
-        super::authenticate(&gateway.db, bearer(&headers).unwrap_or_default()).await?
+    let id = Uuid::now_v7();
+    let Some((device, account)) = sync::dial(&gateway, bearer(&headers).unwrap_or_default(), id).await?
     else {
         return Ok(StatusCode::GONE.into_response());
     };
@@ -53,14 +58,14 @@ pub async fn open(
         .max_message_size(MAX_MESSAGE)
         .max_frame_size(MAX_MESSAGE);
     let connections = gateway.links.connections.clone();
-    Ok(upgrade.on_upgrade(move |socket| connections.track_future(run(gateway, device, account, socket))))
+    Ok(upgrade.on_upgrade(move |socket| connections.track_future(run(gateway, id, device, account, socket))))
 }
 
-async fn run(gateway: Gateway, device: DeviceId, account: AccountId, socket: WebSocket) {
+async fn run(gateway: Gateway, id: Uuid, device: DeviceId, account: AccountId, socket: WebSocket) {
     let (mut sink, stream) = socket.split();
     let mut frames = Frames { stream, inbox: Inbox::default() };
-    let Some(hello) = frames.hello().await else { return };
-    let link = Arc::new(Link::new(device, account, hello.journal.id));
+    let Ok(Some(hello)) = timeout(HELLO_PATIENCE, frames.hello()).await else { return };
+    let link = Arc::new(Link::new(id, device, account, hello.journal.id));
     let reports = Reports::default();
     if hello.version != frames::VERSION {
         link.close(Goodbye::Incompatible);
@@ -101,11 +106,12 @@ impl Frames {
     }
 
     async fn hello(&mut self) -> Option<Hello> {
-        loop {
+        for _ in 0..MAX_HELLO_MESSAGES {
             if let Some((FromDevice::Hello(hello), _)) = self.next().await?.pop() {
                 return Some(hello);
             }
         }
+        None
     }
 }
 
@@ -121,7 +127,8 @@ async fn read(gateway: &Gateway, link: &Link, frames: &mut Frames, reports: &Rep
     while let Some(received) = frames.next().await {
         for (frame, size) in received {
             match frame {
-                FromDevice::Report(report) => {
+                FromDevice::Report(mut report) => {
+                    tasks::confine(gateway, &mut report);
                     let (waiting, bytes) = &mut *reports.waiting.lock();
                     waiting.push(report);
                     *bytes += size;

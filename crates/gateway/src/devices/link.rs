@@ -49,9 +49,12 @@ impl Links {
 
     /// The newer link wins.
     pub(super) fn insert(&self, link: Arc<Link>) {
-        if let Some(older) = self.by_device.write().insert(link.device_id, link) {
-            older.close(Goodbye::Replaced);
-        }
+        let mut links = self.by_device.write();
+        let older = match links.get(&link.device_id) {
+            Some(newer) if newer.id > link.id => Some(link),
+            _ => links.insert(link.device_id, link),
+        };
+        older.inspect(|older| older.close(Goodbye::Replaced));
     }
 
     pub(super) fn remove(&self, link: &Link) {
@@ -93,9 +96,9 @@ struct Queries {
 }
 
 impl Link {
-    pub(super) fn new(device_id: DeviceId, account_id: AccountId, journal_id: JournalId) -> Self {
+    pub(super) fn new(id: Uuid, device_id: DeviceId, account_id: AccountId, journal_id: JournalId) -> Self {
         let link = Self {
-            id: Uuid::now_v7(),
+            id,
             device_id,
             account_id,
             journal_id,

@@ -4,30 +4,41 @@ use std::{collections::HashMap, sync::Arc};
 
 use chrono::Utc;
 use longarm_protocol::{
-    JournalId, Result, TaskId,
-    frames::{self, FromGateway, Goodbye, Hello, JournalState},
-    refuse,
+    AccountId, Code, DeviceId, Error, JournalId, Result, TaskId,
+    frames::{self, FromGateway, Hello, JournalState},
     wire::Lane,
 };
+use uuid::Uuid;
 
 use super::{Link, link::MAX_UNSENT};
 use crate::{
-    Gateway,
+    Gateway, secret,
     tasks::{self, Unfinished},
 };
 
 /// How many tasks are read from the database at once.
 const CLAIM_BATCH: usize = 16;
 
+/// The paired device that a credential belongs to. From now on only the link `id` may speak for it.
+pub async fn dial(gateway: &Gateway, credential: &str, id: Uuid) -> Result<Option<(DeviceId, AccountId)>> {
+    let dial = sqlx::query_as(
+        "UPDATE devices SET dialled = $2 WHERE credential_hash = $1 AND removed_at IS NULL RETURNING id, account_id",
+    );
+    Ok(dial.bind(secret::hash(credential)).bind(id).fetch_optional(&gateway.db).await?)
+}
+
 /// Settles the past, and makes `link` the device's one link.
 pub async fn greet(gateway: &Gateway, link: &Arc<Link>, hello: Hello) -> Result<()> {
-    let known = sqlx::query_as("SELECT journal_id, journal_mark FROM devices WHERE id = $1");
-    let (known_journal, mark): (Option<JournalId>, i64) =
-        known.bind(link.device_id).fetch_one(&gateway.db).await?;
-    let journal = hello.journal;
-    let known_mark = if known_journal == Some(journal.id) { mark } else { 0 };
-
+    // Read first: if the device has still not dialled again afterwards, its hello is no older than these.
     let unfinished = tasks::unfinished(&gateway.db, link.device_id).await?;
+    let known = sqlx::query_as("SELECT journal_id, journal_mark FROM devices WHERE id = $1 AND dialled = $2");
+    let known: Option<(Option<JournalId>, i64)> =
+        known.bind(link.device_id).bind(link.id).fetch_optional(&gateway.db).await?;
+    let (known_journal, mark) = known.ok_or_else(superseded)?;
+    let journal = hello.journal;
+    // Marks say nothing across journals.
+    let known_mark = if known_journal == Some(journal.id) { mark } else { journal.acknowledged_mark };
+
     let in_journal: HashMap<TaskId, i32> = journal.open.iter().copied().collect();
     let (lost, sound): (Vec<_>, Vec<_>) =
         unfinished.into_iter().partition(|task| is_lost(gateway, task, &journal, &in_journal, known_mark));
@@ -38,15 +49,15 @@ pub async fn greet(gateway: &Gateway, link: &Arc<Link>, hello: Hello) -> Result<
     link.send(&FromGateway::Welcome { now: frames::now(), limits: gateway.settings.limits.for_devices() });
     gateway.links.insert(link.clone());
     let linked = sqlx::query(
-        "UPDATE devices SET link_id = $2, journal_id = $3, journal_mark = $4, last_seen = now() WHERE id = $1 AND removed_at IS NULL",
+        "UPDATE devices SET link_id = $2, journal_id = $3, journal_mark = $4, last_seen = now()
+         WHERE id = $1 AND dialled = $2 AND removed_at IS NULL",
     );
     let mark = known_mark.min(journal.mark).max(journal.acknowledged_mark);
     let linked =
         linked.bind(link.device_id).bind(link.id).bind(journal.id).bind(mark).execute(&gateway.db).await?;
     gateway.caches.devices.forget(&link.device_id);
     if linked.rows_affected() == 0 {
-        link.close(Goodbye::Removed);
-        refuse!(NotFound, "The device was removed.");
+        return Err(superseded());
     }
 
     // Work that the ledger has given up on must not go on unseen.
@@ -58,6 +69,10 @@ pub async fn greet(gateway: &Gateway, link: &Arc<Link>, hello: Hello) -> Result<
     Ok(())
 }
 
+fn superseded() -> Error {
+    Code::Conflict.because("The device has dialled again, or was removed.")
+}
+
 /// Whether the task may have started with nobody left who knows how it ended.
 fn is_lost(
     gateway: &Gateway,
@@ -66,7 +81,8 @@ fn is_lost(
     in_journal: &HashMap<TaskId, i32>,
     known_mark: i64,
 ) -> bool {
-    let ledger_went_back = journal.acknowledged_mark > known_mark && task.created_at < gateway.started_at;
+    let ledger_went_back =
+        journal.acknowledged_mark > known_mark && task.created_at < *gateway.database_since.lock();
     let journal_went_back =
         task.sent_to.is_some_and(|sent_to| sent_to != journal.id || journal.mark < known_mark);
     let reports_are_missing = match in_journal.get(&task.id) {

@@ -6,7 +6,7 @@ use longarm_protocol::{
 };
 use rmcp::{
     ErrorData,
-    model::{self, CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload},
+    model::{self, CreateTaskResult, DetailedTask, GetTaskResult, ProtocolVersion, TaskPayload},
 };
 
 use super::handler::{Context, Handler, exchange, tool_result};
@@ -24,8 +24,10 @@ pub async fn handle_for(
     context: &Context,
 ) -> Option<CreateTaskResult> {
     let unfinished = matches!(status_in(result)?, Status::Queued | Status::Running);
-    let wanted =
-        unfinished && catalogue().get(tool)?.starts_task() && context.client_capabilities()?.supports_tasks();
+    let wanted = unfinished
+        && catalogue().get(tool)?.starts_task()
+        && context.protocol_version()?.as_str() >= ProtocolVersion::V_2026_07_28.as_str()
+        && context.client_capabilities()?.supports_tasks();
     if wanted {
         Box::pin(describe(handler, result, context)).await.ok().map(CreateTaskResult::new)
     } else {

@@ -17,11 +17,14 @@ pub struct Filter {
     pub before: Option<TaskId>,
 }
 
-/// Newest first.
+/// Newest first. Large details, such as images, are left out.
 pub async fn list(db: &PgPool, account: AccountId, filter: Filter, limit: i64) -> Result<Vec<Task>> {
     // Built up, and not written with optional conditions, so that each combination gets its own index.
-    let mut query =
-        QueryBuilder::new(concat!("SELECT ", task_columns!(), " FROM tasks t WHERE account_id = "));
+    let mut query = QueryBuilder::new(concat!(
+        "SELECT ",
+        task_columns!("CASE WHEN octet_length(t.details) < 65536 THEN t.details END"),
+        " FROM tasks t WHERE account_id = "
+    ));
     query.push_bind(account);
     if let Some(tools) = filter.tools {
         query.push(" AND tool = ANY (").push_bind(tools).push(")");

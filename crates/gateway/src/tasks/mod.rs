@@ -3,9 +3,16 @@
 /// The columns of a [`Task`], from a table or result named `t`.
 macro_rules! task_columns {
     () => {
-        "t.id, t.account_id, t.device_id, t.workspace_id, t.peer_id, t.ai_session_id, t.tool, t.fingerprint, t.sent_to, \
-         t.status, t.cancel_requested, t.output_length, t.answered, t.created_at, t.expires_at, t.updated_at, \
-         t.finished_at, t.approval, t.error, t.details"
+        $crate::tasks::task_columns!("t.details")
+    };
+    ($details:literal) => {
+        concat!(
+            "t.id, t.account_id, t.device_id, t.workspace_id, t.peer_id, t.ai_session_id, t.tool, t.fingerprint, t.sent_to, \
+             t.status, t.cancel_requested, t.output_length, t.answered, t.created_at, t.expires_at, t.updated_at, \
+             t.finished_at, t.approval, t.error, ",
+            $details,
+            " AS details"
+        )
     };
 }
 pub(crate) use task_columns;
@@ -18,6 +25,7 @@ pub mod history;
 pub mod output;
 mod recorder;
 mod replay;
+mod restore;
 pub mod view;
 mod watchers;
 
@@ -29,7 +37,8 @@ use longarm_protocol::{
     AccountId, AiSessionId, Approval, ApprovalId, Code, DeviceId, Error, Fields, JournalId, PeerId, Result,
     Status, TaskId, WorkspaceId,
 };
-pub use recorder::Recorder;
+pub use recorder::{Recorder, confine};
+pub use restore::settle_after_restore;
 use sqlx::PgPool;
 use uuid::Uuid;
 pub use watchers::{Snapshot, Watch, Watchers};

@@ -41,9 +41,9 @@ async fn read(db: &PgPool, task: &Task, range: Range<i64>) -> Result<(i64, Strin
     }
     let bytes: Vec<u8> = sqlx::query_scalar(
         "SELECT coalesce(string_agg(substring(output FROM ($2 - start + 1)::integer FOR ($3 - $2)::integer), '' ORDER BY position), '')
-         FROM (SELECT output, position, position - length(output) AS start FROM task_events
-               WHERE task_id = $1 AND position > $2 AND position < $3 + $4) chunks
-         WHERE start < $3",
+         FROM (SELECT output, position, position - length(output) AS start, lag(position, 1, 0::bigint) OVER (ORDER BY position, seq) AS previous
+               FROM task_events WHERE task_id = $1 AND position > $2 AND position < $3 + $4) chunks
+         WHERE start < $3 AND start >= previous",
     )
     .bind(task.id)
     .bind(range.start)

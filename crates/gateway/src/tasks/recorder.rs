@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use longarm_protocol::{DeviceId, JournalId, Report, Result, Status, TaskId, refuse};
+use longarm_protocol::{DeviceId, Fields, JournalId, Report, Result, Status, TaskId, budget, refuse};
 use serde_json::value::RawValue;
 use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
@@ -16,6 +16,9 @@ use crate::{
 
 /// The device keeps the limit on output. This much over it is allowed for the note that marks the gap.
 const OUTPUT_SLACK: usize = 4096;
+
+/// Several times the most that a daemon asks a person to read.
+const MAX_APPROVAL_WEIGHT: usize = 2 << 20;
 
 /// Links' batches in one statement. Each can be megabytes.
 const MAX_BATCHES: usize = 64;
@@ -52,12 +55,7 @@ pub struct Reports(mpsc::UnboundedReceiver<Batch>);
 impl Reports {
     pub async fn run(mut self, gateway: Gateway) {
         let (mut writer, mut batches) = (Writer::new(&gateway.db), Vec::new());
-        let max_output = (gateway.settings.limits.max_output_bytes + OUTPUT_SLACK) as i64;
         while self.0.recv_many(&mut batches, MAX_BATCHES).await > 0 {
-            batches
-                .iter_mut()
-                .flat_map(|batch| &mut batch.reports)
-                .for_each(|report| confine(report, max_output));
             let result = commit(&gateway, &mut writer, &batches).await;
             for batch in batches.drain(..) {
                 let _ = batch.done.send(result.clone());
@@ -66,12 +64,17 @@ impl Reports {
     }
 }
 
-/// Keeps a faulty device from storing what readers of the ledger do not expect.
-fn confine(report: &mut Report, max_output: i64) {
+/// Keeps a faulty device from storing what readers of the ledger do not expect, or failing a commit that it shares.
+pub fn confine(gateway: &Gateway, report: &mut Report) {
+    let max_output = (gateway.settings.limits.max_output_bytes + OUTPUT_SLACK) as i64;
     report.position = report.position.clamp(0, max_output);
     let room = Report::MAX_OUTPUT.min((max_output - report.position) as usize);
     report.output.truncate(report.output.floor_char_boundary(room));
-    report.details.take_if(|details| !details.get().starts_with('{'));
+    report.details.take_if(|details| serde_json::from_str::<Fields>(details.get()).is_err());
+    report.approval.take_if(|approval| budget::weight_of_json(approval) > MAX_APPROVAL_WEIGHT);
+    if let Some(error) = &mut report.error {
+        error.message = budget::brief(&error.message, budget::RESULT);
+    }
     if !report.status.is_final() {
         report.status = Status::Running;
     }
@@ -125,6 +128,8 @@ async fn commit(gateway: &Gateway, writer: &mut Writer, batches: &[Batch]) -> Re
             Snapshot { output: output.filter(|output| output.len() as i64 == task.output_length), task }
         }),
     );
+    // These were stored before, perhaps by a commit whose acknowledgement was lost and which woke nobody.
+    steps.into_keys().for_each(|(_, task)| gateway.watchers.wake(task));
     Ok(())
 }
 

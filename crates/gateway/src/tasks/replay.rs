@@ -41,6 +41,8 @@ pub async fn find(gateway: &Gateway, new: &NewTask, fingerprint: Uuid) -> Result
     };
     let original = match &new.retry_token {
         Some(token) => match holder_of(gateway, new, token).await? {
+            // The agent that the first call left out can no longer be worked out. Once it is stated, the two match.
+            Some(task) if !is_same(&task) && new.new_peer.is_some() && new.obstacle.is_some() => None,
             Some(task) if !is_same(&task) => refuse!(
                 RetryTokenConflict,
                 "That retry_token was already used for a different operation, and nothing ran. Repeat this call with a fresh UUID as its retry_token."

@@ -34,6 +34,9 @@ use crate::{Gateway, audit, grants::Caller};
 /// A caller that repeats at once is slowed by this, so that refusing its flood costs the others nothing.
 const OVER_RATE_DELAY: Duration = Duration::from_millis(200);
 
+/// A call that outlasts the longest wait by this much is stuck on a silent database.
+const OVERTIME: Duration = Duration::from_secs(30);
+
 /// Runs a tool and records that it did. A refusal is a result with an `error` field.
 pub async fn invoke(
     gateway: &Gateway,
@@ -93,7 +96,14 @@ async fn run(
         arguments::normalise(&entry.parameters, arguments, gateway.settings.limits.max_message_bytes)?;
     catalogue::check_borrowed_scopes(&arguments, caller.scopes)?;
     let call = Call::new(gateway.clone(), caller, host, &arguments)?;
-    (entry.handler)(call, arguments).await
+    let limit = Duration::from_secs(gateway.settings.limits.max_wait_seconds.max(50).into()) + OVERTIME;
+    match tokio::time::timeout(limit, (entry.handler)(call, arguments)).await {
+        Ok(result) => result,
+        Err(_) => refuse!(
+            Unavailable,
+            "The gateway's database stopped answering. Repeat the call, with the same retry_token if it had one."
+        ),
+    }
 }
 
 /// Whether the tool takes `wait_seconds`.

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use longarm_protocol::{Fields, Result, Status, budget};
+use longarm_protocol::{Code, Fields, Result, Status, budget, fields};
 use tokio::time::{Instant, sleep_until};
 
 use super::Call;
@@ -29,7 +29,15 @@ pub struct Wait {
 
 impl Call {
     /// Waits until the task ends or needs a person, or the time is up, and returns it as it then stands.
-    pub async fn follow(&self, mut wait: Wait) -> Result<Fields> {
+    pub async fn follow(&self, wait: Wait) -> Result<Fields> {
+        let id = wait.task.id;
+        // A caller who is not told the id would start the work again.
+        let unreadable = "The task is stored, but the gateway cannot read it just now. Follow it with task_status; do not send it again.";
+        let last_known = || fields! { "task_id": id, "error": Code::Unavailable.because(unreadable) };
+        Ok(self.wait_and_view(wait).await.unwrap_or_else(|_| last_known()))
+    }
+
+    async fn wait_and_view(&self, mut wait: Wait) -> Result<Fields> {
         let gateway = &self.gateway;
         let device = devices::get(gateway, self.account(), wait.task.device_id).await?;
         let seconds =
@@ -50,17 +58,16 @@ impl Call {
         while waiting && matches!(snapshot.task.status(), Status::Queued | Status::Running) {
             tokio::select! {
                 biased;
-                () = wait.watch.changed() => match wait.watch.refresh(&snapshot.task).await {
-                    Ok(newer) => {
-                        snapshot = newer;
-                        waiting = Instant::now() < deadline;
-                    }
-                    // The caller must still learn its task's id.
-                    Err(_) => waiting = false,
-                },
+                () = wait.watch.changed() => {
+                    snapshot = wait.watch.refresh(&snapshot.task).await?;
+                    waiting = Instant::now() < deadline;
+                }
                 () = &mut timer => {
                     waiting = Instant::now() < deadline;
-                    if let Some(progress) = self.host.progress.as_ref().filter(|_| waiting) {
+                    if !waiting {
+                        // A commit whose acknowledgement was lost wakes nobody.
+                        snapshot = wait.watch.refresh(&snapshot.task).await?;
+                    } else if let Some(progress) = &self.host.progress {
                         progress(start.elapsed().as_secs_f64(), describe(&snapshot.task)).await;
                         timer.as_mut().reset(deadline.min(Instant::now() + PROGRESS_INTERVAL));
                     }

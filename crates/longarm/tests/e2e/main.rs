@@ -10,6 +10,7 @@ mod console_account;
 mod diagnostics;
 mod doctor;
 mod endpoint;
+mod faulty_device;
 mod files;
 mod git;
 mod limits;

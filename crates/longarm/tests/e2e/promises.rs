@@ -294,3 +294,46 @@ async fn a_stopping_gateway_answers_its_waiters() {
     stack.gateway.start_again().await;
     assert_eq!(stack.client.finish(&task).await["status"], "completed");
 }
+
+#[tokio::test]
+async fn a_backlog_starts_in_order_and_before_newer_work() {
+    let mut stack = Stack::start().await;
+    stack.allow("full").await;
+    stack.take_device_offline().await;
+    stack.call("shell_run", json!({ "command": "sleep 60" })).await;
+    for number in 0..10 {
+        stack.call("file_write", json!({ "path": "file", "content": number })).await;
+    }
+    let turn = stack.call("agent_send", json!({ "message": "[[run cat file]]" })).await;
+    stack.bring_device_online().await;
+    let newer =
+        stack.call("file_edit", json!({ "path": "file", "old_text": "9", "new_text": "9 and newer" })).await;
+    assert_eq!(stack.client.finish(&newer).await["status"], "completed");
+    assert!(stack.client.finish(&turn).await["output"].as_str().unwrap().starts_with('9'));
+    assert_eq!(stack.device.lines("file"), ["9 and newer"]);
+}
+
+#[tokio::test]
+async fn a_ledger_that_went_back_in_time_reruns_nothing_and_calls_nothing_unstarted() {
+    let mut stack = Stack::start().await;
+    let task = stack.send(&stack.peer().await, "[[append ran x]]").await;
+    let reopen = format!(
+        "UPDATE tasks SET status = 'queued', last_seq = 0, finished_at = NULL WHERE id = '{}'",
+        task["task_id"].as_str().unwrap()
+    );
+
+    // Under a running gateway, as after a failover that lost the last commits.
+    stack.gateway.database.execute(&reopen).await;
+    assert_eq!(stack.client.finish(&task).await["status"], "interrupted");
+
+    // From a dump, which writes every row again, and in which the task was not sent and has since expired.
+    stack.take_device_offline().await;
+    stack.gateway.process.kill().await;
+    let restore = format!(
+        "{reopen}; UPDATE tasks SET sent_to = NULL, expires_at = now(); UPDATE settings SET value = value"
+    );
+    stack.gateway.database.execute(&restore).await;
+    stack.gateway.start_again().await;
+    assert_eq!(stack.client.status(&task).await["status"], "interrupted");
+    assert_eq!(stack.device.lines("ran"), ["x"]);
+}

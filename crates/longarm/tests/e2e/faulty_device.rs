@@ -1,0 +1,95 @@
+//! A device that speaks the link by hand, and badly.
+
+use futures_util::{SinkExt, StreamExt};
+use longarm_testkit::harness::{Device, Stack, text, until};
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio_tungstenite::{
+    WebSocketStream, client_async,
+    tungstenite::{Message, client::IntoClientRequest},
+};
+
+struct Link(WebSocketStream<TcpStream>);
+
+impl Link {
+    async fn dial(stack: &Stack, device: &Device) -> Self {
+        let identity: Value =
+            serde_json::from_slice(&std::fs::read(device.home.state().join("device/identity.json")).unwrap())
+                .unwrap();
+        let address = stack.gateway.url.trim_start_matches("http://");
+        let mut request = format!("ws://{address}/device/link").into_client_request().unwrap();
+        request
+            .headers_mut()
+            .insert("authorization", format!("Bearer {}", text(&identity["credential"])).parse().unwrap());
+        Self(client_async(request, TcpStream::connect(address).await.unwrap()).await.unwrap().0)
+    }
+
+    async fn send(&mut self, frame: impl ToString) {
+        self.0.send(Message::binary(format!("\0{}\n", frame.to_string()))).await.unwrap();
+    }
+
+    async fn hello(&mut self, journal: &str) {
+        let inventory = json!({ "folders": [{ "path": "/project", "access": "full" }] });
+        let journal = json!({ "id": journal, "mark": 0, "acknowledged_mark": 0, "open": [] });
+        self.send(json!({ "hello": { "version": 1, "inventory": inventory, "journal": journal } })).await;
+    }
+
+    /// Reads until a frame of this kind. False if the link closes first.
+    async fn gets(&mut self, kind: &str) -> bool {
+        while let Some(Ok(Message::Binary(message))) = self.0.next().await {
+            if String::from_utf8_lossy(&message).contains(&format!("{{\"{kind}\":")) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+#[tokio::test]
+async fn a_device_cannot_touch_another_devices_tasks_peers_or_workspaces() {
+    let stack = Stack::start().await;
+    let peer = stack.peer().await;
+    let victim = stack.submit(&peer, "[[wait go]][[say true]]").await;
+    let faulty = Device::pair(&stack.gateway, "Faulty").await;
+    let mut link = Link::dial(&stack, &faulty).await;
+    link.hello(&faulty.id).await;
+    let workspace = stack.client.wait_until_online(&faulty.id).await["workspaces"][0]["workspace_id"].take();
+
+    let facts = json!([{ "peer_closed": { "id": peer["peer_id"] } }, { "workspace_closed": { "id": stack.workspace_id } }, { "newer_fact": 1 }]);
+    let report = json!({ "task_id": victim["task_id"], "seq": 9, "mark": 1, "status": "completed", "position": 0, "output": "false", "facts": facts });
+    link.send(json!({ "newer_frame": 1 })).await;
+    link.send(json!({ "report": report })).await;
+    assert!(link.gets("ack").await);
+
+    // On its own task: details that no reader could decode, and output that overlaps.
+    let own = stack
+        .client
+        .call("shell_run", json!({ "workspace_id": workspace, "command": "true", "wait_seconds": 0 }))
+        .await;
+    assert!(link.gets("task").await);
+    for (seq, status) in [(1, "queued"), (2, "completed")] {
+        let id = &own["task_id"];
+        link.send(format!(r#"{{"report":{{"task_id":{id},"seq":{seq},"mark":1,"status":"{status}","position":0,"output":"own","details":{{"a":"\ud800"}}}}}}"#)).await;
+        assert!(link.gets("ack").await);
+    }
+    assert_eq!(stack.client.finish(&own).await["output"], "own");
+
+    stack.device.write("go", "");
+    assert_eq!(stack.client.finish(&victim).await["output"], "true");
+    assert_eq!(stack.send(&peer, "still open").await["output"], "still open");
+}
+
+#[tokio::test]
+async fn a_hello_that_arrives_after_a_newer_link_changes_nothing() {
+    let mut stack = Stack::start().await;
+    stack.take_device_offline().await;
+    let mut stale = Link::dial(&stack, &stack.device).await;
+    stack.bring_device_online().await;
+    let task = stack.submit(&stack.peer().await, "[[append ran x]][[wait go]][[say done]]").await;
+    until("it starts", async || !stack.device.lines("ran").is_empty()).await;
+
+    stale.hello(&stack.device.id).await;
+    assert!(!stale.gets("welcome").await);
+    stack.device.write("go", "");
+    assert_eq!(stack.client.finish(&task).await["output"], "done");
+}
