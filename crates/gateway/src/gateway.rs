@@ -9,7 +9,6 @@ use std::{
 };
 
 use anyhow::anyhow;
-use axum::serve::ListenerExt;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use longarm_protocol::{AccountId, AiSessionId, DeviceId, PeerId, WorkspaceId, frames::Goodbye};
 use sqlx::PgPool;
@@ -25,7 +24,7 @@ use crate::{
     outbound::Outbound,
     peers::Peer,
     relay::Relay,
-    secret, settings, signals, sweeper,
+    secret, server, settings, signals, sweeper,
     tasks::{Admissions, Recorder, Watchers},
     workspaces::Workspace,
 };
@@ -158,11 +157,7 @@ impl Gateway {
 
     /// Serves until `stop`. Then waiters get their tasks' state, and devices are sent elsewhere.
     pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let service = http::router(self.clone()).into_make_service_with_connect_info::<SocketAddr>();
-        let server =
-            axum::serve(listener, service).with_graceful_shutdown(self.stopping.clone().cancelled_owned());
-        let server = tokio::spawn(server.into_future());
+        let server = tokio::spawn(server::serve(listener, http::router(self.clone()), self.stopping.clone()));
         tokio::select! {
             () = stop.cancelled() => self.stopping.cancel(),
             () = self.stopping.cancelled() => {}

@@ -19,6 +19,7 @@ pub mod outbound;
 mod peers;
 mod relay;
 mod secret;
+mod server;
 mod sessions;
 mod settings;
 mod signals;

@@ -40,8 +40,12 @@ impl Intake {
     }
 
     pub async fn read(self: &Arc<Self>, account: AccountId, body: Body) -> Result<(Bytes, Held)> {
-        let (mut chunks, mut held) = (body.into_data_stream(), Held { intake: self.clone(), account, bytes: 0 });
-        let late = |_| Err(Code::InvalidArgument.because(format!("The request took over {} s to arrive. Send it again.", PATIENCE.as_secs())));
+        let (mut chunks, mut held) =
+            (body.into_data_stream(), Held { intake: self.clone(), account, bytes: 0 });
+        let late = |_| {
+            Err(Code::InvalidArgument
+                .because(format!("The request took over {} s to arrive. Send it again.", PATIENCE.as_secs())))
+        };
         let body = timeout(PATIENCE, self.collect(&mut chunks, &mut held)).await.unwrap_or_else(late);
         if body.is_err() {
             tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = chunks.next().await {} }));
@@ -50,11 +54,13 @@ impl Intake {
     }
 
     async fn collect(&self, chunks: &mut BodyDataStream, held: &mut Held) -> Result<Bytes> {
-        let (mut body, declared) = (BytesMut::new(), axum::body::HttpBody::size_hint(chunks).lower() as usize);
+        let (mut body, declared) =
+            (BytesMut::new(), axum::body::HttpBody::size_hint(chunks).lower() as usize);
         held.add(OVERHEAD)?;
         while declared.max(body.len()) <= self.max_body {
             let Some(chunk) = chunks.next().await else { return Ok(body.freeze()) };
-            let chunk = chunk.map_err(|_| Code::InvalidArgument.because("The request was cut off. Send it again."))?;
+            let chunk = chunk
+                .map_err(|_| Code::InvalidArgument.because("The request was cut off. Send it again."))?;
             held.add(chunk.len())?;
             body.extend_from_slice(&chunk);
         }
@@ -64,10 +70,14 @@ impl Intake {
 
 impl Held {
     fn add(&mut self, bytes: usize) -> Result<()> {
-        let (mut held, share) = (self.intake.held.lock(), SHARE_FLOOR.max(SHARE_IN_BODIES * self.intake.max_body));
+        let (mut held, share) =
+            (self.intake.held.lock(), SHARE_FLOOR.max(SHARE_IN_BODIES * self.intake.max_body));
         let total = held.entry(self.account).or_default();
         if *total + bytes > share {
-            refuse!(RateLimited, "This account's calls under way are at their limit of {share} bytes. Let some end, then repeat the call.");
+            refuse!(
+                RateLimited,
+                "This account's calls under way are at their limit of {share} bytes. Let some end, then repeat the call."
+            );
         }
         *total += bytes;
         self.bytes += bytes;

@@ -3,6 +3,7 @@
 pub mod card;
 mod events;
 mod handler;
+mod intake;
 mod keep_alive;
 mod task_extension;
 mod tool_list;
@@ -18,13 +19,13 @@ use axum::{
     extract::Request,
     http::{
         HeaderMap, HeaderValue, Method, StatusCode,
-        header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE},
+        header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
     routing::any,
 };
-use futures_util::TryStreamExt;
 use handler::Handler;
+use intake::{Held, Intake};
 use longarm_protocol::Code;
 use rmcp::transport::{
     StreamableHttpServerConfig, StreamableHttpService,
@@ -49,17 +50,20 @@ struct Exchange {
     accepts_stream: bool,
     /// Set when the answer is a list of tools.
     lists_tools: OnceLock<()>,
+    _memory: Held,
 }
 
 struct Endpoint {
     gateway: Gateway,
+    intake: Arc<Intake>,
     service: StreamableHttpService<Handler, NeverSessionManager>,
 }
 
 pub fn routes(gateway: &Gateway) -> Router<Gateway> {
     let handler = Handler(gateway.clone());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config(gateway));
-    let endpoint = Arc::new(Endpoint { gateway: gateway.clone(), service });
+    let intake = Intake::new(gateway.settings.limits.max_body_bytes);
+    let endpoint = Arc::new(Endpoint { gateway: gateway.clone(), intake, service });
     let route = any(move |request| async move { endpoint.serve(request).await }).layer(cors(gateway));
     // Both are served, since a redirect would lose the bearer.
     Router::new().route("/mcp", route.clone()).route("/mcp/", route)
@@ -108,15 +112,11 @@ impl Endpoint {
             None => None,
         };
         let Some(caller) = caller else { return Ok(challenge(&self.gateway, &request)) };
-        if let Err(too_large) = self.check_length(request.headers()) {
-            // A client that is still sending would get a broken pipe in place of the answer.
-            let discard = request.into_body().into_data_stream().try_for_each(|_| std::future::ready(Ok(())));
-            tokio::spawn(tokio::time::timeout(Duration::from_secs(10), discard));
-            return Err(too_large.into());
-        }
+        let (body, _memory) = self.intake.read(caller.account_id, std::mem::take(request.body_mut())).await?;
+        *request.body_mut() = body.into();
 
         let accepts_stream = loosen(request.headers_mut());
-        let exchange = Arc::new(Exchange { caller, accepts_stream, lists_tools: OnceLock::new() });
+        let exchange = Arc::new(Exchange { caller, accepts_stream, lists_tools: OnceLock::new(), _memory });
         request.extensions_mut().insert(exchange.clone());
         let answer = Box::pin(async move { self.service.handle(request).await.map(Body::new) });
         let response = if accepts_stream { keep_alive::respond(answer).await } else { answer.await };
@@ -124,16 +124,6 @@ impl Endpoint {
             Some(()) => tool_list::fill(response, exchange.caller.scopes).await,
             None => response,
         })
-    }
-
-    fn check_length(&self, headers: &HeaderMap) -> longarm_protocol::Result<()> {
-        let limit = self.gateway.settings.limits.max_body_bytes;
-        match headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok()) {
-            Some(length) if length > limit => Err(Code::TooLarge.because(format!(
-                "The request has {length} bytes, over the limit of {limit}. Send less, or split it."
-            ))),
-            _ => Ok(()),
-        }
     }
 }
 

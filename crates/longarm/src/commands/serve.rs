@@ -42,6 +42,8 @@ impl Serve {
     }
 
     pub async fn start(self) -> anyhow::Result<(Gateway, TcpListener, Database)> {
+        // Each device holds a socket, and the usual limit is 1,024.
+        rlimit::increase_nofile_limit(65_536)?;
         let listener = Gateway::listen(&self.settings)?;
         let metrics = match self.settings.monitoring.metrics_listen {
             Some(address) => Some(listen_for_scrapes(address).await?),

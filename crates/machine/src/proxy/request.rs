@@ -1,7 +1,7 @@
 //! Reads the first request on a connection to the proxy.
 
 use http::{HeaderValue, Uri};
-use tokio::{io::AsyncReadExt, net::TcpStream};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::gate::Destination;
 
@@ -23,7 +23,7 @@ pub(super) struct Request {
 
 impl Request {
     /// `None` unless it is `CONNECT host:port`, or a request for an `http://` address.
-    pub async fn read(client: &mut TcpStream) -> Option<Self> {
+    pub async fn read(client: &mut (impl AsyncRead + Unpin)) -> Option<Self> {
         let mut received = Vec::with_capacity(4096);
         while received.len() < LONGEST_HEAD && client.read_buf(&mut received).await.ok()? > 0 {
             let mut headers = [httparse::EMPTY_HEADER; 128];
