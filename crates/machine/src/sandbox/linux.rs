@@ -54,7 +54,7 @@ const CACHES: [(&str, &str); 9] = [
     ("XDG_CACHE_HOME", "xdg"),
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
-    ("npm_config_store_dir", "pnpm"),
+    ("pnpm_config_store_dir", "pnpm"),
     ("YARN_GLOBAL_FOLDER", "yarn"),
     ("BUN_INSTALL_CACHE_DIR", "bun"),
     ("GOMODCACHE", "go"),
