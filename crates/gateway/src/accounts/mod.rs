@@ -64,6 +64,15 @@ pub(crate) async fn with_password(db: &PgPool, name: &str) -> Result<Option<(Acc
     Ok(find.bind(names::key(names::checked("account's name", name)?)).fetch_optional(db).await?)
 }
 
+/// Refuses if `stored` is no longer the account's password hash. It waits for a reset that is under way.
+pub(crate) async fn check_not_reset(db: &PgPool, account: AccountId, stored: &str) -> Result<()> {
+    let find = sqlx::query("SELECT FROM accounts WHERE id = $1 AND password = $2 FOR SHARE");
+    let found = find.bind(account).bind(stored).fetch_optional(db).await?;
+    found
+        .map(drop)
+        .ok_or_else(|| Code::NotAllowed.because("The password has just been changed. Sign in again."))
+}
+
 /// Sets the password of the link's account, and voids its other links. A refused password leaves the link unused.
 pub(crate) async fn set_password_by_link(
     db: &PgPool,
@@ -95,25 +104,22 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
         None => None,
     };
     let mut transaction = db.begin().await?;
-    // First and alone: this waits for any code being exchanged, so the next statement sees that grant too.
-    sqlx::query("DELETE FROM authorization_codes WHERE account_id = $1")
-        .bind(account)
-        .execute(&mut *transaction)
-        .await?;
-    sqlx::query(
-        "WITH revoked AS (UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
-              signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1),
-              unguarded AS (DELETE FROM second_factors WHERE account_id = $1),
-              forgotten AS (DELETE FROM known_browsers WHERE account_id = $1),
-              unlinked AS (DELETE FROM provider_identities WHERE account_id = $1),
-              unpaired AS (DELETE FROM pairing_offers WHERE answered_by = $1),
-              voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
-         UPDATE accounts SET password = $2 WHERE id = $1",
-    )
-    .bind(account)
-    .bind(password)
-    .execute(&mut *transaction)
-    .await?;
+    let set = sqlx::query("UPDATE accounts SET password = $2 WHERE id = $1");
+    set.bind(account).bind(password).execute(&mut *transaction).await?;
+    // A password gives a session, a session a code, and a code a grant. Each statement waits for such a step that is
+    // under way, so the next one sees what it made.
+    for statement in [
+        "DELETE FROM browser_sessions WHERE account_id = $1",
+        "DELETE FROM authorization_codes WHERE account_id = $1",
+        "UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL",
+        "DELETE FROM second_factors WHERE account_id = $1",
+        "DELETE FROM known_browsers WHERE account_id = $1",
+        "DELETE FROM provider_identities WHERE account_id = $1",
+        "DELETE FROM pairing_offers WHERE answered_by = $1",
+        "DELETE FROM one_use_codes WHERE account_id = $1",
+    ] {
+        sqlx::query(statement).bind(account).execute(&mut *transaction).await?;
+    }
     signals::announce(&mut *transaction, account).await?;
     Ok(transaction.commit().await?)
 }

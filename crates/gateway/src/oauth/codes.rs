@@ -11,7 +11,7 @@ use super::{
     parameters::Parameters,
     redirects,
 };
-use crate::secret;
+use crate::{secret, web::SignedIn};
 
 const LIFETIME: TimeDelta = TimeDelta::minutes(10);
 
@@ -31,18 +31,20 @@ pub fn code_challenge(verifier: &str) -> String {
 
 pub async fn issue(
     db: &PgPool,
-    account: AccountId,
+    person: &SignedIn,
     callback: &Callback,
     request: &Request,
 ) -> OAuthResult<String> {
     let code = secret::generate("lao");
+    // The lock on the session keeps a password reset from missing this code.
     sqlx::query(
         "WITH kept AS (UPDATE oauth_clients SET used = true WHERE id = $2)
-         INSERT INTO authorization_codes VALUES ($1, $2, $3, $4, $5, $6, now() + $7)",
+         INSERT INTO authorization_codes
+         SELECT $1, $2, account_id, $4, $5, $6, now() + $7 FROM browser_sessions WHERE id = $3 FOR SHARE",
     )
     .bind(secret::hash(&code))
     .bind(&callback.client.id)
-    .bind(account)
+    .bind(person.session_id)
     .bind(request.scopes.to_string())
     .bind(callback.redirect_uri.as_str())
     .bind(&request.code_challenge)

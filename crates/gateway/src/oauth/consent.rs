@@ -57,7 +57,7 @@ pub async fn decide(State(gateway): State<Gateway>, person: SignedIn, uri: Uri, 
         }
         let is_ticked = |scope: &Scope| form.all("scope").any(|ticked| ticked == scope.name());
         request.scopes = request.scopes.iter().filter(is_ticked).collect();
-        codes::issue(&gateway.db, person.account_id, &callback, &request).await
+        codes::issue(&gateway.db, &person, &callback, &request).await
     };
     let code = code.await;
     Ok(callback.answer(&gateway, code))

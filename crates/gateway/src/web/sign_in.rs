@@ -72,8 +72,13 @@ pub(super) async fn submit(
     visitor: Visitor,
     Form(fields): Form<Fields>,
 ) -> PageResult {
-    match check_password(&gateway, &visitor, &fields.username, &fields.password).await {
-        Ok(account) => proven(&gateway, visitor, account, &fields.next).await,
+    match verify(&gateway, &visitor, &fields.username, &fields.password).await {
+        Ok((account, stored)) => {
+            let signed_in = proven(&gateway, visitor, account, &fields.next).await?;
+            // A reset during the check ended the sessions that it saw, and this one must not get past it.
+            accounts::check_not_reset(&gateway.db, account, &stored).await?;
+            Ok(signed_in)
+        }
         Err(error) => {
             let page = SignIn {
                 username: &fields.username,
@@ -93,6 +98,16 @@ pub async fn check_password(
     name: &str,
     given: &str,
 ) -> Result<AccountId> {
+    Ok(verify(gateway, visitor, name, given).await?.0)
+}
+
+/// Also gives the stored hash that matched.
+async fn verify(
+    gateway: &Gateway,
+    visitor: &Visitor,
+    name: &str,
+    given: &str,
+) -> Result<(AccountId, String)> {
     let db = &gateway.db;
     let (account, stored) = match accounts::with_password(db, name).await {
         Err(error) if error.code == Code::InvalidArgument => (None, None),
@@ -108,7 +123,7 @@ pub async fn check_password(
     for (limit, subject) in &limits {
         limit.count(db, subject).await?;
     }
-    let (true, Some(account)) = (password::matches(given, stored).await, account) else {
+    let (true, Some(found)) = (password::matches(given, stored.clone()).await, account.zip(stored)) else {
         refuse!(
             NotAllowed,
             "That name or password is wrong. The gateway's operator can reset a lost password."
@@ -117,5 +132,5 @@ pub async fn check_password(
     for (limit, subject) in &limits {
         limit.refund(db, subject).await?;
     }
-    Ok(account)
+    Ok(found)
 }

@@ -1,6 +1,6 @@
 //! `connection_diagnostics`.
 
-use longarm_testkit::harness::{ACCOUNT, Gateway, Stack, text, until};
+use longarm_testkit::harness::{ACCOUNT, Device, Gateway, Stack, text, until};
 use serde_json::json;
 
 const TOOL: &str = "connection_diagnostics";
@@ -11,7 +11,7 @@ async fn names_the_first_broken_link_and_the_calls_that_arrived() {
     let unpaired = gateway.client(ACCOUNT).await.call(TOOL, json!({})).await;
     assert!(unpaired["first_broken"] == "device" && text(&unpaired["next"]).contains("longarm device pair"));
 
-    let device = longarm_testkit::harness::Device::pair(&gateway, "Home PC").await;
+    let device = Device::pair(&gateway, "Home PC").await;
     let mut stack = Stack::around(gateway, device).await;
     let client = stack.gateway.client(ACCOUNT).await;
     client.call("task_cancel", json!({})).await;

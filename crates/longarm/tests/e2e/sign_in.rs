@@ -1,6 +1,6 @@
 //! Passwords, sessions, and what protects the pages.
 
-use longarm_testkit::harness::{ACCOUNT, Browser, Gateway, PASSWORD, Page};
+use longarm_testkit::harness::{ACCOUNT, Browser, Gateway, PASSWORD, Page, until};
 
 const SESSIONS: &str = "SELECT count(*) FROM browser_sessions";
 
@@ -53,4 +53,33 @@ async fn forms_from_other_sites_are_refused_and_sign_in_leads_to_no_other_site()
         let page = browser.post("/sign-in", &[fields[0], fields[1], ("next", next)]).await;
         assert_eq!(page.url.as_str(), format!("{}/", gateway.url), "{next}");
     }
+}
+
+#[tokio::test]
+async fn behind_https_the_cookies_are_secure_and_bound_to_the_host() {
+    let gateway = Gateway::start(&["--public-url", "https://longarm.example"]).await;
+    let cookies = Browser::cookies_at_sign_in(&gateway.url, ACCOUNT).await;
+    assert_eq!(cookies.len(), 2);
+    for cookie in cookies {
+        assert!(
+            cookie.starts_with("__Host-") && ["Secure", "HttpOnly"].iter().all(|it| cookie.contains(it)),
+            "{cookie}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_sign_in_that_a_reset_overtakes_is_refused() {
+    let gateway = Gateway::start(&[]).await;
+    let mut resetting = gateway.database.connect().await;
+    sqlx::raw_sql("BEGIN; UPDATE accounts SET password = NULL").execute(&mut resetting).await.unwrap();
+    let browser = Browser::new(&gateway.url);
+    let commit = async {
+        until("the old password has matched", async || gateway.database.count(SESSIONS).await == 1).await;
+        sqlx::raw_sql("COMMIT").execute(&mut resetting).await.unwrap();
+    };
+    let (page, ()) =
+        tokio::join!(browser.post("/sign-in", &[("username", ACCOUNT), ("password", PASSWORD)]), commit);
+    page.assert_shows(403, "just been changed");
+    assert_eq!(browser.get("/pair").await.url.path(), "/sign-in");
 }

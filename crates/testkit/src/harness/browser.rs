@@ -48,6 +48,16 @@ impl Browser {
         browser
     }
 
+    /// The `Set-Cookie` lines that signing in gives.
+    pub async fn cookies_at_sign_in(gateway_url: &str, account: &str) -> Vec<String> {
+        let request =
+            Self::new(gateway_url).form("/sign-in", &[("username", account), ("password", PASSWORD)]);
+        let http =
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(redirect::Policy::none());
+        let answer = http.build().unwrap().execute(request.build().unwrap()).await.unwrap();
+        answer.headers().get_all("set-cookie").iter().map(|line| line.to_str().unwrap().into()).collect()
+    }
+
     /// `target` is a path or a whole URL.
     pub async fn get(&self, target: &str) -> Page {
         Page::of(self.request("GET", target)).await

@@ -89,3 +89,12 @@ async fn bad_documents_are_refused_and_the_last_good_copy_is_kept() {
     app.connect(&person).await;
     assert!(fetches.load(SeqCst) > 1);
 }
+
+#[tokio::test]
+#[ignore = "waits out the ten seconds that a fetch may take"]
+async fn a_document_that_never_comes_is_given_up() {
+    let host = serve(|_| Router::new().fallback(std::future::pending::<()>)).await;
+    let (gateway, person, _) = start(&ALLOW_LOOPBACK).await;
+    let app = App::new(&gateway.url, &format!("{host}/client.json"));
+    person.get(&app.authorization_url(json!({}))).await.assert_shows(400, "timed out");
+}

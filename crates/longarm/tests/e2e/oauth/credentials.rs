@@ -2,7 +2,7 @@
 
 use jsonwebtoken::{EncodingKey, Header};
 use longarm_testkit::harness::{
-    ACCOUNT, App, Browser, Client, Gateway, PASSWORD, Page, json_answer, text, until, with,
+    ACCOUNT, App, Browser, Client, Gateway, Page, json_answer, text, until, with,
 };
 use serde_json::{Value, json};
 
@@ -48,14 +48,11 @@ async fn opens(app: &App, place: Place, secret: &str) -> bool {
 
 /// One secret of each kind for the account, with the one place where it belongs.
 async fn secrets(gateway: &Gateway, app: &App, account: &str) -> Vec<(&'static str, String, Option<Place>)> {
-    let (url, person) = (&gateway.url, Browser::new(&gateway.url));
-    let fields = [("username", account), ("password", PASSWORD)];
-    let plain =
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
-    let signed_in = plain.build().unwrap().post(format!("{url}/sign-in")).form(&fields).send().await.unwrap();
-    let cookie = |name| signed_in.cookies().find(|cookie| cookie.name() == name).unwrap().value().to_owned();
-    person.post("/sign-in", &fields).await;
-
+    let (url, person) = (&gateway.url, Browser::signed_in(&gateway.url, account).await);
+    let cookies = Browser::cookies_at_sign_in(url, account).await;
+    let cookie = |name: &str| {
+        cookies.iter().find_map(|line| line.strip_prefix(name)?.split(['=', ';']).nth(1)).unwrap().to_owned()
+    };
     let tokens = app.connect(&person).await;
     let pairing_code = async || gateway.home.run(&["pairing-code", "--account", account]).await;
     let offer = person.request("POST", "/device/offer").json(&json!({ "name": "PC" }));

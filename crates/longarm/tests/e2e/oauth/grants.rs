@@ -1,6 +1,6 @@
 //! A grant's life: its scopes, its refresh tokens, its signing key and its end.
 
-use longarm_testkit::harness::{ACCOUNT, App, Browser, Stack, json_answer, text, until};
+use longarm_testkit::harness::{ACCOUNT, App, Browser, Stack, json_answer, query_of, text, until};
 use serde_json::json;
 
 use super::{is_accepted, start};
@@ -18,7 +18,7 @@ async fn the_person_chooses_the_scopes() {
         let consent = person.get(&app.authorization_url(json!({ "scope": asked }))).await;
         let fields =
             Vec::from_iter(ticked.iter().map(|&scope| ("scope", scope)).chain([("decision", "allow")]));
-        let back = longarm_testkit::harness::query_of(&person.submit(&consent, &fields).await.location());
+        let back = query_of(&person.submit(&consent, &fields).await.location());
         let (_, tokens) = json_answer(app.exchange(&text(&back["code"]), json!({}))).await;
         assert_eq!(tokens["scope"], granted);
 
