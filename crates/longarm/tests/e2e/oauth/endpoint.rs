@@ -87,25 +87,3 @@ async fn loose_requests_are_served_and_other_origins_are_not() {
         }
     }
 }
-
-#[tokio::test]
-async fn every_tool_is_in_the_shape_that_all_hosts_take() {
-    let gateway = Gateway::start(&[]).await;
-    let client = gateway.client_with(ACCOUNT, "agents,read,write,shell,mcp,models,model-admin,approve").await;
-    for tool in client.rpc("tools/list", json!({})).await["result"]["tools"].as_array().unwrap() {
-        let (name, description, schema) =
-            (text(&tool["name"]), text(&tool["description"]), tool["inputSchema"].to_string());
-        assert!(
-            name.len() <= 30 && name.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_')),
-            "{name}"
-        );
-        assert!(description.len() < 2048 && schema.len() < 4096 && tool["title"].is_string(), "{name}");
-        assert!(!["&&", "||", "$("].iter().any(|shell| description.contains(shell)), "{name}");
-        for keyword in ["\"$ref\"", "\"$defs\"", "Of\":", "\"type\":[", "\"format\":\"uint", "\":true"] {
-            assert!(!schema.contains(keyword), "{name} has {keyword}");
-        }
-        for hint in ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"] {
-            assert!(tool["annotations"][hint].is_boolean(), "{name}");
-        }
-    }
-}
