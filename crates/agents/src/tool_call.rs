@@ -120,6 +120,10 @@ fn diff(block: Block) -> Option<Diff> {
 pub(crate) struct OpenCalls(VecDeque<Arc<ToolCall>>);
 
 impl OpenCalls {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Returns the call as it now stands, and whether its title, status or arguments changed.
     pub fn apply(&mut self, update: Update) -> (Arc<ToolCall>, bool) {
         let known = self.0.iter().position(|call| call.id == update.tool_call_id);

@@ -164,6 +164,8 @@ impl<'a> Turn<'a> {
         if !self.conversation.in_turn {
             return;
         }
+        // Codex presents a command such as `tail -f` as reading a file.
+        self.ran_a_command |= !self.calls.is_empty();
         let connection = &mut self.conversation.runtime.connection;
         connection.notify("session/cancel", json!({ "sessionId": self.conversation.id }));
         let winding_down = async {

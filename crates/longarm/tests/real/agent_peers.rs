@@ -61,6 +61,12 @@ async fn cancel(stack: &Stack, turn: &Value) {
     stack.client.wait_for(turn, "cancelled").await;
 }
 
+async fn cancels_the_command(stack: &Stack, running: &Value) {
+    until("the command runs", async || long_command_runs()).await;
+    cancel(stack, running).await;
+    assert!(!long_command_runs());
+}
+
 async fn survives_a_killed_daemon(stack: &mut Stack, peer: &Value, running: &Value) {
     until("the command runs", async || long_command_runs()).await;
     stack.take_device_offline().await;
@@ -107,10 +113,7 @@ async fn without_a_sandbox(real: RealAgent) {
         assert_eq!(turn["denied"].is_array(), decision == "deny", "{turn}");
     }
 
-    let running = command(&stack, LONG_COMMAND, "allow").await;
-    until("the command runs", async || long_command_runs()).await;
-    cancel(&stack, &running).await;
-    assert!(!long_command_runs());
+    cancels_the_command(&stack, &command(&stack, LONG_COMMAND, "allow").await).await;
 
     let running = command(&stack, LONG_COMMAND, "allow").await;
     survives_a_killed_daemon(&mut stack, &peer, &running).await;
@@ -136,17 +139,18 @@ async fn in_the_sandbox(real: RealAgent) {
         "{turn}"
     );
 
-    // A host other than its provider is a person's to allow. Gemini refuses this command by itself.
-    if real != RealAgent::Gemini {
-        let elsewhere = ScriptedModel::start().await;
-        let turn = stack.submit(&peer, &format!("[[shell curl -s --noproxy none {}]]", elsewhere.url)).await;
-        let asking = stack.client.wait_for(&turn, "needs_approval").await;
-        assert_eq!(asking["approval"]["summary"], elsewhere.url.replace("http://", "Connect to "));
-        stack.client.decide(&turn, "deny").await;
-        completes(&stack, &turn).await;
-    }
+    // A host other than its provider is a person's to allow.
 
-    let running = stack.submit(&peer, &format!("[[shell {LONG_COMMAND}]]")).await;
+    let elsewhere = ScriptedModel::start().await;
+    let turn = stack.submit(&peer, &format!("[[shell curl -s --noproxy none {}]]", elsewhere.url)).await;
+    let asking = stack.client.wait_for(&turn, "needs_approval").await;
+    assert_eq!(asking["approval"]["summary"], elsewhere.url.replace("http://", "Connect to "));
+    stack.client.decide(&turn, "deny").await;
+    completes(&stack, &turn).await;
+
+    let long = format!("[[shell {LONG_COMMAND}]]");
+    cancels_the_command(&stack, &stack.submit(&peer, &long).await).await;
+    let running = stack.submit(&peer, &long).await;
     survives_a_killed_daemon(&mut stack, &peer, &running).await;
 
     stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;

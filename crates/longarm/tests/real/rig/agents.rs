@@ -110,7 +110,7 @@ impl RealAgent {
                     "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
                     "privacy": { "usageStatisticsEnabled": false },
                     "telemetry": { "enabled": false },
-                    "tools": { "allowed": ["run_shell_command(cat)", "write_file"] },
+                    "tools": { "allowed": ["run_shell_command", "write_file"] },
                     "security": { "auth": { "selectedType": "gemini-api-key" } },
                     "model": { "name": "gemini-2.5-flash" },
                 });
