@@ -1,4 +1,5 @@
 use longarm_testkit::{
+    git::publish_project,
     harness::{ACCOUNT, Stack, text, with},
     model_servers::{CHAT, EMBEDDING, ModelServer, Step, VISION},
 };
@@ -183,4 +184,24 @@ async fn deleting_sessions_stops_their_turns_and_is_for_their_account_alone() {
     assert_error(&client.finish(&tasks[1]).await, "peer_closed", &[]);
     assert_eq!(client.call("session_get", json!({})).await["sessions"], json!([]));
     completes(&stack, "session_send", with(&session(&stack, CHAT).await, json!({ "message": "Hi." }))).await;
+}
+
+#[tokio::test]
+async fn a_local_model_reviews_an_agents_work() {
+    let double = ModelServer::lm_studio();
+    let stack = stack_with(&double.url()).await;
+    stack.device.write("README", "A project.");
+    publish_project(&stack.device.folder);
+    stack.allow("full").await;
+    double.engine().steps.push_back(Step::Say("Fine. VERDICT: APPROVE".into()));
+    let arguments =
+        json!({ "workspace_id": stack.workspace_id, "goal": "[[write note hello]]", "reviewer": CHAT });
+    let done = completes(&stack, "agent_run_loop", arguments).await;
+    assert_eq!(done["review"]["verdict"], "approved", "{done}");
+    assert!(text(&last_message(&double)).contains("+hello"));
+
+    // A peer is no model session, and outlives their deletion.
+    assert_eq!(completes(&stack, "session_delete", json!({ "all": true })).await["deleted"], 0);
+    let reviewer = json!({ "workspace_id": done["workspace_id"], "peer_id": done["reviewer_peer_id"] });
+    assert_eq!(stack.send(&reviewer, "Sure?").await["output"], "Heard 3 messages — ✓");
 }
