@@ -66,6 +66,7 @@ impl Loop {
         let branch = (arguments.branch.clone().or(own_branch)).unwrap_or_else(|| {
             format!("longarm/{}-{:06x}", slug(&arguments.goal, 40), job.id.0.as_u128() & 0xff_ffff)
         });
+        check_runtimes(&job, &arguments).await?;
         if arguments.push {
             git::open(&job.daemon, &source, Access::Ask).await?.remote_for(&branch)?;
         }
@@ -205,6 +206,22 @@ impl Loop {
             repository.review(ReviewQuery { base: Some(&self.start), ..Default::default() }).await?.size;
         self.job.set(fields_of(size));
         Ok(size)
+    }
+}
+
+/// Comes before the worktree, so that a misspelt name leaves nothing behind.
+async fn check_runtimes(job: &Job, arguments: &AgentRunLoop) -> Result<()> {
+    let name = arguments.agent.as_deref().unwrap_or_default();
+    let agents = agents::available(&job.daemon.policy.rules(), &job.daemon.options);
+    if !agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(name)) {
+        refuse!(
+            AgentUnavailable,
+            "{name:?} is no coding agent, and a local model cannot change files. Choose agent from list_devices."
+        );
+    }
+    match &arguments.reviewer {
+        Some(reviewer) => agents::check_runtime(job, reviewer.trim()).await,
+        None => Ok(()),
     }
 }
 

@@ -60,6 +60,7 @@ pub async fn remove(job: &Job, top: &Path) -> Result<()> {
         repository.remove_worktree().await?;
     }
     Record::delete(&job.daemon.home, top);
+    job.daemon.agents.sleep_within(top).await;
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use longarm_testkit::{
     git::{git, publish_project},
     harness::{ACCOUNT, Stack, code, text, until, with},
+    model_servers::{CHAT, ModelServer, Step},
 };
 use serde_json::{Value, json};
 
@@ -143,4 +144,31 @@ async fn a_loop_has_its_worktree_to_itself_and_stops_when_cancelled() {
     let cancelled = stack.client.wait_for(&task, "cancelled").await;
     assert!(cancelled["verdict"].is_null() && Path::new(&text(&cancelled["path"])).join("work").exists());
     assert_eq!(git(&stack.device.folder, "log --all --format=%s"), "first");
+}
+
+#[tokio::test]
+async fn a_local_model_reviews_but_cannot_do_the_work() {
+    let (stack, server) = (project("full", "").await, ModelServer::lm_studio());
+    stack.device.home.run(&["device", "model-server", "add", &server.url()]).await;
+    until("it is listed", async || stack.client.device(&stack.device.id).await["model_servers"].is_array())
+        .await;
+    for refused in [json!({ "agent": CHAT }), json!({ "reviewer": "nobody" })] {
+        assert_eq!(code(&run(&stack, with(&refused, json!({ "goal": "x" }))).await), "agent_unavailable");
+    }
+    assert_eq!(git(&stack.device.folder, "branch"), "* main");
+
+    let answers = ["Add [[append second too]]\nVERDICT: CHANGES", "Good.\nVERDICT: APPROVE"];
+    server.engine().steps.extend(answers.map(|answer| Step::Say(answer.into())));
+    let done = run(&stack, json!({ "goal": "[[append first one]]", "reviewer": CHAT })).await;
+    assert_eq!(with(&done, json!({ "status": "completed", "rounds": 2, "files_changed": 2 })), done);
+    assert!(server.engine().chats.last().unwrap().to_string().contains("+too"));
+
+    // The agent wakes in the new folder when its worktree is closed and opened again.
+    let peer = json!({ "workspace_id": done["workspace_id"], "peer_id": done["peer_id"] });
+    stack.call("workspace_close", json!({ "workspace_id": done["workspace_id"] })).await;
+    stack
+        .client
+        .call("workspace_open", json!({ "path": stack.device.folder, "branch": done["branch"] }))
+        .await;
+    assert_eq!(text(&stack.send(&peer, "[[run cat second]]").await["output"]).trim(), "too");
 }

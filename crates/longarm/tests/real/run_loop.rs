@@ -53,6 +53,10 @@ async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     assert!(text(&done["output"]).contains("The check failed with exit code 1"), "{done}");
     assert_eq!(git(&folder, "show mend:add.js"), "module.exports = (a, b) => a+b");
     assert_eq!(git(&folder, "status --short --branch"), "## main");
+
+    // The agent's sandbox is still up, with its stand-ins in the worktree.
+    let closed = stack.call("workspace_close", json!({ "workspace_id": done["workspace_id"] })).await;
+    assert_eq!(closed["worktree_removed"], true, "{closed}");
 }
 
 for_each_agent!(mends_a_failing_test_while_the_gateway_is_down: codex Codex, claude Claude);
