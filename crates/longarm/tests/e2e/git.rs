@@ -90,3 +90,26 @@ async fn a_rejected_push_changes_nothing() {
         stack.call("git_publish", json!({ "message": "Change a", "push": true, "branch": "new" })).await;
     assert_eq!(elsewhere["commit"], git(folder.join("../origin.git"), "rev-parse new"), "{elsewhere}");
 }
+
+#[tokio::test]
+async fn a_push_over_ssh_uses_the_users_command_and_not_the_repositorys() {
+    let stack = Stack::start().await;
+    let (folder, home) = (&stack.device.folder, stack.device.home.path());
+    stack.device.write("a.txt", "one\n");
+    publish_project(folder);
+    // It stands in for ssh: it records the host, and runs the server's command here.
+    stack.device.write("../ssh", format!("cd {}; echo \"$1\" >> hosts; exec sh -c \"$2\"", home.display()));
+    let user = format!("[core]\nsshCommand = sh {}/ssh\n[ssh]\nvariant = simple\n", home.display());
+    stack.device.write("../.gitconfig", user);
+    git(folder, "config core.sshCommand false");
+    git(folder, "remote set-url origin git@forge.invalid:origin.git");
+
+    stack.device.write("a.txt", "two\n");
+    let asked = stack.call("git_publish", json!({ "message": "Change a", "push": true })).await;
+    assert!(text(&asked["approval"]["summary"]).ends_with("git@forge.invalid:origin.git"), "{asked}");
+    assert!(stack.device.lines("../hosts").is_empty());
+    stack.client.decide(&asked, "allow").await;
+    let published = stack.client.finish(&asked).await;
+    assert_eq!(published["commit"], git(home.join("origin.git"), "rev-parse main"), "{published}");
+    assert_eq!(stack.device.lines("../hosts"), ["git@forge.invalid"]);
+}
