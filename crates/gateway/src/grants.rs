@@ -58,7 +58,7 @@ pub(crate) async fn authenticate(gateway: &Gateway, bearer: &str) -> Result<Opti
 
 /// Makes a long-lived token. It is shown this once.
 pub async fn create_token(
-    db: &PgPool,
+    db: impl PgExecutor<'_>,
     account: AccountId,
     name: &str,
     scopes: Scopes,

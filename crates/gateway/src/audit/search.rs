@@ -5,9 +5,6 @@ use longarm_protocol::{AccountId, DeviceId, GrantId, Result, Status, TaskId};
 use sqlx::{PgPool, Postgres, QueryBuilder};
 use uuid::Uuid;
 
-/// The most records that one search looks at. An index for each filter would slow every call, to speed a rare page.
-const WINDOW: i64 = 20_000;
-
 #[derive(Clone)]
 pub struct Filter {
     pub account: AccountId,
@@ -17,6 +14,14 @@ pub struct Filter {
     pub failures_only: bool,
     /// Only records with a lower id, which is an earlier time.
     pub before: Uuid,
+}
+
+impl Filter {
+    /// The most records that one search looks at. An index for each filter would slow every call, to speed a rare
+    /// page. Failures lie scattered among the rest, so each costs more to read.
+    fn window(&self) -> i64 {
+        if self.failures_only { 4_000 } else { 20_000 }
+    }
 }
 
 #[derive(sqlx::FromRow)]
@@ -40,7 +45,7 @@ pub async fn page(db: &PgPool, filter: &Filter, limit: i64) -> Result<(Vec<Found
              (SELECT name FROM devices WHERE id = a.device_id) AS device FROM (SELECT * ",
     );
     push_range(&mut query, filter);
-    query.push(format_args!(" LIMIT {WINDOW}) a WHERE true"));
+    query.push(format_args!(" LIMIT {}) a WHERE true", filter.window()));
     if let Some(tool) = &filter.tool {
         query.push(" AND tool = ").push_bind(tool);
     }
@@ -59,7 +64,7 @@ pub async fn page(db: &PgPool, filter: &Filter, limit: i64) -> Result<(Vec<Found
     }
     let mut edge = QueryBuilder::new("SELECT id ");
     push_range(&mut edge, filter);
-    edge.push(format_args!(" OFFSET {} LIMIT 1", WINDOW - 1));
+    edge.push(format_args!(" OFFSET {} LIMIT 1", filter.window() - 1));
     let edge: Option<Uuid> = edge.build_query_scalar().fetch_optional(db).await?;
     Ok((found, edge))
 }

@@ -5,6 +5,7 @@ use axum::{Form, extract::State, response::Redirect};
 use chrono::{DateTime, Utc};
 use longarm_protocol::{Code, Result};
 use serde::Deserialize;
+use sqlx::{PgPool, PgTransaction};
 use uuid::Uuid;
 
 use super::{Frame, Ids, missing, second_factor, words};
@@ -16,10 +17,12 @@ use crate::{
 
 #[derive(Template)]
 #[template(path = "console/account.html")]
-struct Account {
+struct Account<'a> {
     frame: Frame,
     has_password: bool,
     has_second_factor: bool,
+    /// The host of the gateway's OIDC provider.
+    provider: Option<&'a str>,
     browsers: Vec<Browser>,
 }
 
@@ -47,6 +50,7 @@ pub async fn page(gateway: &Gateway, person: &SignedIn, outcome: Option<Result<S
         frame,
         has_password,
         has_second_factor,
+        provider: gateway.settings.oidc.host(),
         browsers,
     })
 }
@@ -66,6 +70,19 @@ pub async fn confirm_password(
     }
 }
 
+/// A transaction in which to make a credential. A reset of the account comes wholly before it, and this refuses, or
+/// wholly after it, and undoes it.
+pub async fn while_signed_in(db: &PgPool, person: &SignedIn) -> Result<PgTransaction<'static>> {
+    let mut transaction = db.begin().await?;
+    let lock = sqlx::query("SELECT FROM accounts WHERE id = $1 FOR NO KEY UPDATE");
+    lock.bind(person.account_id).execute(&mut *transaction).await?;
+    let session = sqlx::query("SELECT FROM browser_sessions WHERE id = $1").bind(person.session_id);
+    match session.fetch_optional(&mut *transaction).await? {
+        Some(_) => Ok(transaction),
+        None => Err(Code::NotAllowed.because("This browser has just been signed out. Sign in again.")),
+    }
+}
+
 #[derive(Deserialize)]
 pub struct NewPassword {
     current: String,
@@ -80,6 +97,8 @@ pub async fn change_password(
 ) -> PageResult {
     let change = async {
         confirm_password(&gateway, &visitor, &person, &form.current).await?;
+        let hash = password::hash(&form.password).await?;
+        let mut transaction = while_signed_in(&gateway.db, &person).await?;
         sqlx::query(
             "WITH signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1 AND id <> $2),
                   voided AS (DELETE FROM one_use_codes WHERE account_id = $1)
@@ -87,9 +106,10 @@ pub async fn change_password(
         )
         .bind(person.account_id)
         .bind(person.session_id)
-        .bind(password::hash(&form.password).await?)
-        .execute(&gateway.db)
+        .bind(hash)
+        .execute(&mut *transaction)
         .await?;
+        transaction.commit().await?;
         Ok("Your password is changed, and your other browsers are signed out.".into())
     };
     page(&gateway, &person, Some(change.await)).await

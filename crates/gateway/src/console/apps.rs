@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
 use longarm_protocol::{Code, GrantId, Result, Scope};
 
-use super::{Frame, Ids, missing, words};
+use super::{Frame, Ids, account, missing, words};
 use crate::{
     Gateway,
     grants::{self, Grant},
@@ -49,7 +49,10 @@ pub async fn create_token(
     let create = async {
         let scopes = values("scope").map(str::parse::<Scope>).collect::<Result<_>>()?;
         let name = values("name").next().unwrap_or_default();
-        Ok(grants::create_token(&gateway.db, person.account_id, name, scopes).await?.1)
+        let mut transaction = account::while_signed_in(&gateway.db, &person).await?;
+        let (_, token) = grants::create_token(&mut *transaction, person.account_id, name, scopes).await?;
+        transaction.commit().await?;
+        Ok(token)
     };
     page(&gateway, &person, Some(create.await)).await
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{FromRequestParts, Path},
+    extract::{DefaultBodyLimit, FromRequestParts, Path},
     http::{
         header::{CACHE_CONTROL, CONTENT_TYPE},
         request::Parts,
@@ -44,7 +44,9 @@ use crate::{
     web::{Page, PageError, PageResult, SignedIn},
 };
 
-pub fn routes() -> Router<Gateway> {
+pub fn routes(gateway: &Gateway) -> Router<Gateway> {
+    // A follow-up may be as long as any message, unlike other forms.
+    let long_form = DefaultBodyLimit::max(gateway.settings.limits.max_body_bytes);
     let asset =
         |kind, body: &'static str| get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=600")], body));
     Router::new()
@@ -55,7 +57,7 @@ pub fn routes() -> Router<Gateway> {
         .route("/tasks/{task}/output", get(downloads::output))
         .route("/tasks/{task}/record", get(downloads::record))
         .route("/tasks/{task}/approvals/{approval}", get(approval::show).post(approval::decide))
-        .route("/peers/{peer}", get(conversation::peer).post(conversation::send))
+        .route("/peers/{peer}", get(conversation::peer).post(conversation::send).layer(long_form))
         .route("/devices", get(devices::show))
         .route("/devices/{device}/remark", post(devices::remark))
         .route("/devices/{device}/remove", post(devices::remove))

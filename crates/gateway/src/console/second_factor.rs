@@ -150,10 +150,11 @@ pub(super) async fn turn_on(
         }
         let add = sqlx::query("INSERT INTO second_factors VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         let add = add.bind(person.account_id).bind(secret.as_bytes()).bind(step_of(&secret, &form.code)?);
-        if add.execute(&gateway.db).await?.rows_affected() == 0 {
+        let mut transaction = account::while_signed_in(&gateway.db, &person).await?;
+        if add.execute(&mut *transaction).await?.rows_affected() == 0 {
             refuse!(Conflict, "You have a second factor already. Turn it off first, under Account.");
         }
-        Ok(())
+        Ok(transaction.commit().await?)
     };
     match store.await {
         Ok(()) => account::page(&gateway, &person, Some(Ok("Signing in now takes a code too.".into()))).await,

@@ -80,7 +80,7 @@ impl Transcript {
             }
             let notes = events.iter().filter_map(|event| event.notes.as_deref()).flatten();
             parts.extend(notes.map(|note| match note.diff.as_deref().filter(|diff| !diff.is_empty()) {
-                Some(diff) => Part::Change(&note.title, Diff::of(diff)),
+                Some(diff) => Part::Change(&note.title, Diff::of(diff, &note.title)),
                 None => Part::Step(&note.title),
             }));
         }
@@ -130,16 +130,18 @@ struct Diff<'a> {
 }
 
 impl<'a> Diff<'a> {
-    fn of(unified: &'a str) -> Self {
+    /// Each file is named once, unless `title` has done so.
+    fn of(unified: &'a str, title: &str) -> Self {
         let mut lines: Vec<(&str, &str)> = Vec::new();
         let mut rest = unified.lines().peekable();
         while let Some(line) = rest.next() {
             // A removed line may start with dashes too, but no added one with pluses then follows.
             let names =
                 line.starts_with("--- ").then(|| rest.next_if(|next| next.starts_with("+++ "))).flatten();
-            lines.extend(names.map(|_| ("place", line)));
-            lines.push(match (names, line.as_bytes().first()) {
-                (Some(new_name), _) => ("place", new_name),
+            let file = names.map(|new| if new == "+++ /dev/null" { &line[4..] } else { &new[4..] });
+            lines.push(match (file, line.as_bytes().first()) {
+                (Some(file), _) if lines.is_empty() && title.ends_with(file) => continue,
+                (Some(file), _) => ("place", file),
                 (_, Some(b'+')) => ("added", line),
                 (_, Some(b'-')) => ("removed", line),
                 (_, Some(b'@')) => ("place", line),

@@ -29,7 +29,10 @@ pub fn list() -> ListResourcesResult {
 
 pub fn read(gateway: &Gateway, uri: &str) -> Result<ReadResourceResult, ErrorData> {
     if uri != URI {
-        return Err(ErrorData::resource_not_found(format!("The only resource is {URI}."), None));
+        return Err(ErrorData::resource_not_found(
+            format!("The only resource is {URI}."),
+            Some(json!({ "uri": uri })),
+        ));
     }
     let html = format!(
         include_str!("card/card.html"),

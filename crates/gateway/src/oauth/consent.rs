@@ -84,7 +84,7 @@ impl Consent<'_> {
     }
 }
 
-fn in_plain_words(scope: Scope) -> (&'static str, &'static str) {
+pub fn in_plain_words(scope: Scope) -> (&'static str, &'static str) {
     match scope {
         Scope::Agents => {
             ("Run coding agents", "They can read and change files and run commands in your allowed folders.")

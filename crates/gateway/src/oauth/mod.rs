@@ -25,6 +25,7 @@ use axum::{
     routing::{get, post},
 };
 pub(crate) use codes::code_challenge;
+pub(crate) use consent::in_plain_words;
 use longarm_protocol::Result;
 use sqlx::PgPool;
 use tower_http::{

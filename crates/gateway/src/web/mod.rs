@@ -40,7 +40,7 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .merge(crate::oauth::pages())
         .merge(crate::devices::pairing::pages())
         .route("/assets/style.css", get(stylesheet))
-        .merge(crate::console::routes())
+        .merge(crate::console::routes(gateway))
         .route_layer(
             CsrfLayer::new()
                 .add_trusted_origin(&gateway.public_url)

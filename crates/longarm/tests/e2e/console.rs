@@ -2,6 +2,7 @@
 
 use longarm_testkit::{
     harness::{ACCOUNT, Browser, Client, Gateway, Stack, text, until},
+    model_servers::{CHAT, ModelServer},
     receiver::Receiver,
 };
 use serde_json::json;
@@ -198,4 +199,15 @@ async fn a_rare_record_is_found_behind_more_than_one_search_looks_at() {
     assert!(older.html.matches("<time").count() == 1 && !older.html.contains("Older calls"));
     assert_eq!(browser.get("/activity.csv?tool=embed").await.html.lines().count(), 2);
     assert_eq!(browser.get("/activity.csv").await.html.lines().count(), 20_101);
+}
+
+#[tokio::test]
+async fn a_model_session_takes_a_follow_up() {
+    let (double, (stack, browser)) = (ModelServer::lm_studio(), start().await);
+    stack.device.home.run(&["device", "model-server", "add", &double.url()]).await;
+    let session = stack.client.call("session_start", json!({ "model": CHAT })).await;
+    let path = format!("/peers/{}", text(&stack.client.finish(&session).await["session_id"]));
+    let (form, mut live) = (browser.get(&path).await, browser.watch(&path).await);
+    browser.submit(&form, &[("message", "Hello\r\nthere")]).await.assert_shows(200, "Hello\nthere");
+    assert!(live.shows("class=\"prose\"").await && live.shows("<meter").await);
 }
