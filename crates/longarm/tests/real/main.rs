@@ -5,6 +5,7 @@ mod agent_peers;
 mod agent_profiles;
 mod behind_proxy;
 mod compose;
+mod console;
 mod hosts;
 mod mcp_servers;
 mod models;
