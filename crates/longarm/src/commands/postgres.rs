@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, process::ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use longarm_postgres::Embedded;
 
 #[derive(clap::Args)]
@@ -16,9 +16,23 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
+        // Either mistake would make an empty database, and a backup of that looks like a success.
+        let is_named = |name| std::env::var_os(name).is_some_and(|url| !url.is_empty());
+        ensure!(
+            !["LONGARM_DATABASE_URL", "DATABASE_URL"].into_iter().any(is_named),
+            "a database URL is set, so the embedded database is not in use; run {} on that database itself",
+            self.program
+        );
+        let folder = crate::home()?.path().join("postgres");
+        ensure!(
+            folder.exists() || self.program == "pg_restore",
+            "there is no embedded database in {}; set LONGARM_HOME as it is for the gateway",
+            folder.display()
+        );
+
         // Ctrl-C is for the program, which may only cancel a query.
         let _stop = crate::signals::stop_requested()?;
-        let database = Embedded::visit(&crate::home()?.path().join("postgres")).await?;
+        let database = Embedded::visit(&folder).await?;
         let status = database.client(&self.program).await?.args(&self.arguments).status();
         database.stop().await;
         let status = status

@@ -58,3 +58,11 @@ async fn a_restored_backup_works_and_reruns_nothing() {
         "finished\nrunning\nqueued\nlater\nafterwards\n"
     );
 }
+
+#[tokio::test]
+async fn a_database_that_is_not_the_gateways_is_never_backed_up() {
+    let mut home = Home::default();
+    assert!(home.refusal(&["postgres", "pg_dump"]).await.contains("there is no embedded database"));
+    home.env.push(("DATABASE_URL".into(), "postgres:///longarm".into()));
+    assert!(home.refusal(&["postgres", "pg_dump"]).await.contains("a database URL is set"));
+}

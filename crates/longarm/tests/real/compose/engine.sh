@@ -7,7 +7,7 @@ ip link set lo up
 mkdir -p /var/lib/containers
 for folder in /run /var/lib/containers; do mount -t tmpfs tmpfs "$folder"; done
 mkdir /run/rig
-cd /run/rig
+cd /run/rig || exit
 
 cat >containers.conf <<END
 [containers]
