@@ -113,6 +113,7 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
         "DELETE FROM authorization_codes WHERE account_id = $1",
         "UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL",
         "DELETE FROM second_factors WHERE account_id = $1",
+        "DELETE FROM channels WHERE account_id = $1",
         "DELETE FROM known_browsers WHERE account_id = $1",
         "DELETE FROM provider_identities WHERE account_id = $1",
         "DELETE FROM pairing_offers WHERE answered_by = $1",

@@ -70,7 +70,7 @@ pub async fn confirm_password(
     }
 }
 
-/// A transaction in which to make a credential. A reset of the account comes wholly before it, and this refuses, or
+/// A transaction in which to make a credential or a channel. A reset of the account comes wholly before it, and this refuses, or
 /// wholly after it, and undoes it.
 pub async fn while_signed_in(db: &PgPool, person: &SignedIn) -> Result<PgTransaction<'static>> {
     let mut transaction = db.begin().await?;

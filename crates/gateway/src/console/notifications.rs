@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::Url;
 use uuid::Uuid;
 
-use super::{Frame, Ids, words};
+use super::{Frame, Ids, account, words};
 use crate::{
     Gateway,
     accounts::attempts::Limit,
@@ -102,7 +102,9 @@ pub async fn add(State(gateway): State<Gateway>, person: SignedIn, Form(form): F
         events: boxes.into_iter().filter_map(|(ticked, event)| ticked.map(|_| event)).collect(),
         with_content: form.content.is_some(),
     };
-    let added = channels::add(&gateway, person.account_id, new).await;
+    let mut transaction = account::while_signed_in(&gateway.db, &person).await?;
+    let added = channels::add(&gateway, &mut transaction, person.account_id, new).await;
+    transaction.commit().await?;
     let secret = added.clone().ok().flatten();
     page(&gateway, &person, Some(added.map(|_| "Added. Send a test to see that it works.".into())), secret)
         .await

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use longarm_protocol::{AccountId, Code, GrantId, Result, refuse};
 use serde::Deserialize;
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgPool};
 use url::Url;
 use uuid::Uuid;
 
@@ -51,7 +51,12 @@ pub struct NewChannel<'a> {
 }
 
 /// Adds a person's channel. For a webhook, returns the secret that will sign it.
-pub async fn add(gateway: &Gateway, account: AccountId, new: NewChannel<'_>) -> Result<Option<String>> {
+pub async fn add(
+    gateway: &Gateway,
+    db: &mut PgConnection,
+    account: AccountId,
+    new: NewChannel<'_>,
+) -> Result<Option<String>> {
     if new.events.is_empty() {
         refuse!(InvalidArgument, "Tick at least one thing to be told of.");
     }
@@ -77,7 +82,7 @@ pub async fn add(gateway: &Gateway, account: AccountId, new: NewChannel<'_>) -> 
     .bind(new.events)
     .bind(new.with_content)
     .bind(MAX_CHANNELS)
-    .execute(&gateway.db)
+    .execute(db)
     .await?;
     if added.rows_affected() == 0 {
         refuse!(Conflict, "An account can have {MAX_CHANNELS} channels. Remove one first.");

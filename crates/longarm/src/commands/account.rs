@@ -60,7 +60,7 @@ impl Action {
                 let account = accounts::named(db, name).await?;
                 accounts::reset(db, account.id, password).await?;
                 eprintln!(
-                    "Reset the account {}. Its apps must sign in again, and its tokens be made again.",
+                    "Reset the account {}. Its apps must sign in again, and its tokens, notification channels and second factor be made again.",
                     account.name
                 );
                 offer_link(db, &account, password).await?;

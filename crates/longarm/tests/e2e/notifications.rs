@@ -1,7 +1,7 @@
 //! Notifications to a person's webhook and ntfy topic. E-mail and signatures are tried in the `real` suite.
 
 use longarm_testkit::{
-    harness::{ACCOUNT, Browser, Gateway, Stack, text, until},
+    harness::{ACCOUNT, Browser, Gateway, PASSWORD, Stack, text, until, with},
     receiver::Receiver,
 };
 use serde_json::json;
@@ -129,4 +129,21 @@ async fn addresses_that_cannot_be_used_are_refused_by_name() {
         .refusal(&["serve", "--mail-from", "a@example.invalid", "--smtp-url", "http://me:hush@host"])
         .await;
     assert!(refusal.contains("smtps://") && !refusal.contains("hush"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_reset_deletes_the_channels_that_the_old_password_could_have_added() {
+    let (stack, thief, receiver) = start().await;
+    let peer = stack.peer().await;
+    thief.add_channel("webhook", &receiver.url("/thief"), &[("content", "on")]).await;
+    let reset =
+        stack.gateway.home.try_run(&["account", "reset", ACCOUNT, "--password-stdin"], PASSWORD).await;
+    assert!(reset.stderr.contains("notification channels"), "{}", reset.stderr);
+
+    let owner = Browser::signed_in(&stack.gateway.url, ACCOUNT).await;
+    assert!(!owner.add_channel("webhook", &receiver.url("/owner"), &[]).await.html.contains("/thief"));
+    let ask = with(&peer, json!({ "message": "[[ask make]]" }));
+    stack.gateway.client(ACCOUNT).await.call("agent_send_peer", ask).await;
+    receiver.wait_for("/owner", "task.needs_approval", 200).await;
+    assert!(receiver.posts("/thief").is_empty());
 }
