@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 const BOTH: &str = "application/json, text/event-stream";
 
 /// A request of the 2026-07-28 revision, from a client that declares the tasks extension.
-async fn modern(client: &Client, method: &str, params: Value) -> Value {
+pub async fn modern(client: &Client, method: &str, params: Value) -> Value {
     let meta = json!({ "_meta": {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientInfo": { "name": "test", "version": "1" },

@@ -6,6 +6,8 @@ use longarm_testkit::{
 };
 use serde_json::{Value, json};
 
+use crate::endpoint::modern;
+
 const SECRET: &str = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
 fn subscription(url: &str, arguments: Value) -> Value {
@@ -13,7 +15,7 @@ fn subscription(url: &str, arguments: Value) -> Value {
 }
 
 async fn subscribe(client: &Client, params: &Value) -> Value {
-    let mut answer = client.rpc("events/subscribe", params.clone()).await;
+    let mut answer = modern(client, "events/subscribe", params.clone()).await;
     assert!(answer["result"]["id"].is_string(), "{answer}");
     answer["result"].take()
 }
@@ -32,7 +34,11 @@ async fn a_subscription_is_verified_renewed_kept_through_a_restart_and_ended_by_
     let (host, peer) = (stack.gateway.client(ACCOUNT).await, stack.peer().await);
     let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "host", "version": "1" } });
     assert_eq!(host.rpc("initialize", hello).await["result"]["capabilities"]["events"], json!({}));
-    let listed = host.rpc("events/list", json!({})).await["result"]["events"][1].take();
+    assert_eq!(
+        modern(&host, "server/discover", json!({})).await["result"]["capabilities"]["events"],
+        json!({})
+    );
+    let listed = modern(&host, "events/list", json!({})).await["result"]["events"][1].take();
     assert_eq!((&listed["name"], &listed["delivery"]), (&json!("task.ended"), &json!(["webhook"])));
 
     let params = subscription(&receiver.url("/chat"), json!({ "peer_id": peer["peer_id"], "task_id": "" }));
