@@ -40,6 +40,8 @@ pub struct State {
     /// With no trailing slash.
     pub public_url: String,
     pub db: PgPool,
+    /// The port that it listens on.
+    pub(crate) port: u16,
     pub(crate) started_at: chrono::DateTime<chrono::Utc>,
     /// Since when the database has been in sight. Tasks stored after this cannot have come from a backup.
     pub(crate) database_since: parking_lot::Mutex<chrono::DateTime<chrono::Utc>>,
@@ -131,6 +133,7 @@ impl Gateway {
             settings,
             public_url,
             db,
+            port: address.port(),
             started_at: chrono::Utc::now(),
             database_since: chrono::Utc::now().into(),
             caches: Caches::default(),

@@ -9,6 +9,7 @@ use longarm_protocol::{
     Code, DeviceId, Error, Result, TaskId,
     frames::{Goodbye, Operation, Reply},
 };
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
@@ -43,11 +44,10 @@ impl Relay {
         let address: ServerAddr = url.parse().ok().context(
             "--nats-url is not a NATS URL; write it as nats://USER:PASSWORD@HOST:4222, or tls://…",
         )?;
-        let options = match (address.username(), address.password()) {
-            (Some(user), Some(password)) => {
-                ConnectOptions::with_user_and_password(user.into(), password.into())
-            }
-            (Some(token), None) => ConnectOptions::with_token(token.into()),
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let options = match (address.username().map(decoded), address.password().map(decoded)) {
+            (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
+            (Some(token), None) => ConnectOptions::with_token(token),
             _ => ConnectOptions::new(),
         };
         let options =

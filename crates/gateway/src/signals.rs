@@ -102,7 +102,7 @@ impl Listener {
     async fn follow(&mut self, gateway: &Gateway) -> anyhow::Result<()> {
         match timeout(QUIET, self.listener.try_recv()).await {
             Ok(signal) => apply(gateway, signal?.context("closed")?.payload().parse().ok()).await?,
-            Err(_) => drop(timeout(QUIET, sqlx::raw_sql("SELECT").execute(&mut self.listener)).await??),
+            Err(_) => timeout(QUIET, sqlx::raw_sql("SELECT").execute(&mut self.listener)).await?.map(drop)?,
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What every page stands on: sign-in, sessions, the layout, and the protections that pages need.
 
+mod local_user;
 pub mod oidc;
 mod page;
 pub mod session;

@@ -63,7 +63,7 @@ impl SignedIn {
              SELECT account_id, name, s.id AS session_id FROM browser_sessions s JOIN accounts a ON a.id = account_id
              WHERE token_hash = $1 AND s.created_at > now() - $2",
         );
-        Ok(find.bind(secret::hash(token)).bind(LIFETIME).fetch_optional(db).await?)
+        Ok(find.bind(visitor.session_hash(token)).bind(LIFETIME).fetch_optional(db).await?)
     }
 }
 
@@ -78,10 +78,10 @@ pub async fn begin(gateway: &Gateway, mut visitor: Visitor, account: AccountId, 
          INSERT INTO browser_sessions (id, token_hash, account_id, user_agent) VALUES ($1, $2, $3, $4)",
     )
     .bind(Uuid::now_v7())
-    .bind(secret::hash(&session))
+    .bind(visitor.session_hash(&session))
     .bind(account)
     .bind(&visitor.user_agent)
-    .bind(visitor.cookie(SESSION_COOKIE).map(secret::hash))
+    .bind(visitor.cookie(SESSION_COOKIE).map(|token| visitor.session_hash(token)))
     .bind(visitor.cookie(BROWSER_COOKIE).map(secret::hash))
     .bind(secret::hash(&browser))
     .bind(REMEMBERED)
@@ -105,7 +105,7 @@ pub(super) async fn known_browser<'a>(
 
 pub(super) async fn sign_out(State(gateway): State<Gateway>, mut visitor: Visitor) -> PageResult {
     sqlx::query("DELETE FROM browser_sessions WHERE token_hash = $1")
-        .bind(visitor.cookie(SESSION_COOKIE).map(secret::hash))
+        .bind(visitor.cookie(SESSION_COOKIE).map(|token| visitor.session_hash(token)))
         .execute(&gateway.db)
         .await?;
     visitor.remove_cookie(SESSION_COOKIE);

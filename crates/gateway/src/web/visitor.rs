@@ -1,16 +1,17 @@
 //! What is known of a request before anyone has signed in: its network, its browser and its cookies.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use axum::{
-    extract::FromRequestParts,
+    extract::{ConnectInfo, FromRequestParts},
     http::{header::USER_AGENT, request::Parts},
     response::{IntoResponse, Response},
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
 
-use crate::{ClientAddress, Gateway};
+use super::local_user;
+use crate::{ClientAddress, Gateway, secret};
 
 pub struct Visitor {
     pub address: IpAddr,
@@ -18,6 +19,7 @@ pub struct Visitor {
     /// Return it in the response, for changes to reach the browser.
     pub cookies: CookieJar,
     secure: bool,
+    local_user: Option<u32>,
 }
 
 impl FromRequestParts<Gateway> for Visitor {
@@ -26,11 +28,19 @@ impl FromRequestParts<Gateway> for Visitor {
     async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
         let client = ClientAddress::from_request_parts(parts, gateway).await;
         let user_agent = parts.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
+        let secure = gateway.public_url.starts_with("https:");
+        let local_user = match parts.extensions.get::<ConnectInfo<SocketAddr>>() {
+            Some(&ConnectInfo(peer)) if !secure && peer.ip().to_canonical().is_loopback() => {
+                local_user::of(peer, gateway.port).await
+            }
+            _ => None,
+        };
         Ok(Self {
             address: client.map_err(IntoResponse::into_response)?.0,
             user_agent: user_agent.unwrap_or_default().chars().take(300).collect(),
             cookies: CookieJar::from_headers(&parts.headers),
-            secure: gateway.public_url.starts_with("https:"),
+            secure,
+            local_user,
         })
     }
 }
@@ -39,6 +49,11 @@ impl Visitor {
     /// The subject of a rate limit.
     pub fn network(&self) -> String {
         ClientAddress(self.address).network().to_string()
+    }
+
+    /// What is stored for a session's secret. For another user of this computer it comes out differently.
+    pub(super) fn session_hash(&self, token: &str) -> secret::Hash {
+        secret::hash(&format!("{token} {}", self.local_user.map_or(-1, i64::from)))
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {

@@ -7,6 +7,7 @@ mod behind_proxy;
 mod compose;
 mod console;
 mod hosts;
+mod local_users;
 mod mcp_servers;
 mod models;
 mod replicas;

@@ -18,7 +18,7 @@ pub struct Nats {
 impl Nats {
     pub async fn start() -> Self {
         let port = free_port();
-        Self { url: format!("nats://longarm:secret@127.0.0.1:{port}"), port, server: serve(port).await }
+        Self { url: format!("nats://longarm:s%40cret@127.0.0.1:{port}"), port, server: serve(port).await }
     }
 
     /// `kill -9`.
@@ -47,7 +47,7 @@ async fn serve(port: u16) -> Child {
         "--user",
         "longarm",
         "--pass",
-        "secret",
+        "s@cret",
     ]);
     let server = command
         .stderr(Stdio::null())
