@@ -11,7 +11,9 @@ mod memory;
 mod models;
 mod processes;
 mod recovery;
+mod replicas;
 mod soak;
+mod wide;
 
 use clap::Parser;
 
@@ -21,6 +23,8 @@ enum Command {
     Load(load::Single),
     /// Measure Longarm's main calls, each beside any peers' same call
     Calls(calls::Calls),
+    /// Time the other tools, the OAuth endpoints and the command line, on small and large inputs
+    Wide,
     /// Measure what many idle devices cost a gateway, and their return after a restart
     Fleet(fleet::Fleet),
     /// Measure memory while a large turn is stored and paged out
@@ -33,6 +37,8 @@ enum Command {
     Fairness(fairness::Fairness),
     /// Measure the console's pages on a long history, and how soon output reaches an open one
     Console(console::Console),
+    /// Measure what a second replica adds to a call, and how soon a revocation holds on it
+    Replicas,
     /// Measure how soon service is back after a fault
     Recovery,
     /// Run steady work, and show whether memory, descriptors and the journal level off
@@ -46,12 +52,14 @@ async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Load(command) => command.run().await,
         Command::Calls(command) => command.run().await,
+        Command::Wide => wide::run().await,
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,
+        Command::Replicas => replicas::run().await,
         Command::Recovery => recovery::run().await,
         Command::Soak(command) => command.run().await,
         Command::Faults(command) => command.run().await,

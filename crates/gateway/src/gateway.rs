@@ -29,6 +29,9 @@ use crate::{
     workspaces::Workspace,
 };
 
+/// How long a replica fails `/readyz` and still answers, so that its proxy stops sending before the port closes.
+const NOTICE: Duration = Duration::from_millis(1500);
+
 /// How long open requests get to finish when the gateway stops.
 const DRAIN: Duration = Duration::from_secs(5);
 
@@ -160,12 +163,17 @@ impl Gateway {
 
     /// Serves until `stop`. Then waiters get their tasks' state, and devices are sent elsewhere.
     pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
-        let server = tokio::spawn(server::serve(listener, http::router(self.clone()), self.stopping.clone()));
+        let closing = CancellationToken::new();
+        let server = tokio::spawn(server::serve(listener, http::router(self.clone()), closing.clone()));
         tokio::select! {
             () = stop.cancelled() => self.stopping.cancel(),
             () = self.stopping.cancelled() => {}
         }
         self.links.all().iter().for_each(|link| link.close(Goodbye::Restarting));
+        if self.relay.is_some() {
+            tokio::time::sleep(NOTICE).await;
+        }
+        closing.cancel();
         let drained = async {
             let _ = tokio::join!(server, self.links.closed());
             self.audit.flush(&self.db).await;

@@ -47,6 +47,9 @@ pub async fn open(
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
+    if gateway.stopping.is_cancelled() {
+        return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
+    }
     let id = Uuid::now_v7();
     let Some((device, account)) = sync::dial(&gateway, bearer(&headers).unwrap_or_default(), id).await?
     else {
