@@ -62,8 +62,11 @@ pub async fn open(daemon: &Daemon, workspace: &Workspace, needed: Access) -> Res
         workspace.open().map(|folder| (workspace, folder))
     })
     .await?;
-    let sandbox = daemon.sandbox.clone().filter(|_| workspace.access != Access::Full);
-    Git { allowed: workspace.allowed, sandbox, scratch: daemon.home.device(SCRATCH) }.open(folder).await
+    let is_trusted = workspace.access == Access::Full;
+    let sandbox = daemon.sandbox.clone().filter(|_| !is_trusted);
+    Git { allowed: workspace.allowed, is_trusted, sandbox, scratch: daemon.home.device(SCRATCH) }
+        .open(folder)
+        .await
 }
 
 /// Puts the commit on its branch, and says so in the job's result.

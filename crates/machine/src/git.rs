@@ -42,6 +42,8 @@ pub use worktree::Worktree;
 pub struct Git {
     /// The real path of the allowed folder.
     pub allowed: PathBuf,
+    /// Whether the level is `full`, where a repository may choose how its commits are signed.
+    pub is_trusted: bool,
     pub sandbox: Option<Sandbox>,
     /// A folder for temporary files, which no sandbox can reach.
     pub scratch: PathBuf,

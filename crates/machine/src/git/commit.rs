@@ -2,7 +2,7 @@
 
 use longarm_protocol::{Result, refuse};
 
-use super::{Change, ChangeKind, Repository, branch_ref, call::Call};
+use super::{Change, ChangeKind, Repository, branch_ref, call::Call, config::means_on};
 
 /// What git leaves in its folder while one of these is half done.
 const UNFINISHED: [(&str, &str); 5] = [
@@ -134,13 +134,13 @@ impl Repository {
             let call = call.settings([("i18n.commitEncoding", "UTF-8")]).args(parents).args([tree]);
             call.input(format!("{}\n", message.trim())).text()
         };
-        if !self.config.is_on("commit.gpgsign") {
+        // A sandbox can make a repository, which must not get to use the owner's keys.
+        let setting = |key| if self.git.is_trusted { self.config.get(key) } else { self.config.users(key) };
+        if !setting("commit.gpgsign").is_some_and(means_on) {
             return finish(self.writing(["commit-tree", "--no-gpg-sign"])).await;
         }
-        // The repository may choose the key, but not the program.
-        let key = ["user.signingkey", "gpg.format"]
-            .into_iter()
-            .filter_map(|key| Some((key, self.config.get(key)?)));
+        // Even a trusted repository chooses only the key, and not the program.
+        let key = ["user.signingkey", "gpg.format"].into_iter().filter_map(|key| Some((key, setting(key)?)));
         let stranger = self.stranger().await?;
         finish(stranger.call(["commit-tree", "--gpg-sign"]).settings(key)).await
     }

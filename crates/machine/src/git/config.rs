@@ -37,6 +37,10 @@ const PROGRAMS: [(&str, &str, &str); 7] = [
 const HARMLESS: &str = "user.name user.email author.name author.email committer.name committer.email \
     core.autocrlf core.eol core.symlinks core.filemode core.ignorecase core.precomposeunicode core.longpaths";
 
+pub(super) fn means_on(value: &str) -> bool {
+    !["", "0", "false", "no", "off"].contains(&&*value.to_lowercase())
+}
+
 struct Entry {
     is_users: bool,
     key: String,
@@ -72,12 +76,8 @@ impl Config {
         self.0.iter().rfind(|entry| entry.key == key).map(|entry| entry.value.as_str())
     }
 
-    fn users(&self, key: &str) -> Option<&str> {
+    pub fn users(&self, key: &str) -> Option<&str> {
         self.0.iter().rfind(|entry| entry.is_users && entry.key == key).map(|entry| entry.value.as_str())
-    }
-
-    pub fn is_on(&self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| !["", "0", "false", "no", "off"].contains(&&*value.to_lowercase()))
     }
 
     /// The names between a key's `start` and `end`, such as those of the remotes.

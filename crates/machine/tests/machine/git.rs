@@ -20,9 +20,14 @@ fn project() -> Sample {
 }
 
 async fn open_at(sample: &Sample, folder: Folder) -> Result<Repository> {
-    Git { allowed: sample.root.clone(), sandbox: None, scratch: sample.base.join("scratch") }
-        .open(folder)
-        .await
+    Git {
+        allowed: sample.root.clone(),
+        is_trusted: false,
+        sandbox: None,
+        scratch: sample.base.join("scratch"),
+    }
+    .open(folder)
+    .await
 }
 
 async fn open(sample: &Sample) -> Repository {
@@ -271,4 +276,24 @@ async fn a_filter_that_is_required_stops_the_commit_instead_of_being_skipped() {
     sample.put(".gitattributes", "*.key filter=encrypt\n");
     sample.put("a.key", "plain\n");
     assert_refused(commit(&open(&sample).await, None, &[]).await, Code::NotAllowed, "filter program");
+}
+
+#[tokio::test]
+async fn only_a_trusted_repository_chooses_how_commits_are_signed() {
+    let sample = project();
+    for setting in ["commit.gpgsign true", "gpg.format ssh", "user.signingkey /no/such/key"] {
+        git(&sample.root, &format!("config {setting}"));
+    }
+    sample.put("a.txt", "uno\n");
+    let trusted = Git {
+        allowed: sample.root.clone(),
+        is_trusted: true,
+        sandbox: None,
+        scratch: sample.base.join("scratch"),
+    };
+    let error = commit(&trusted.open(sample.folder()).await.unwrap(), None, &[]).await.unwrap_err();
+    assert!(error.to_string().contains("commit-tree"), "{error}");
+
+    commit(&open(&sample).await, None, &[]).await.unwrap();
+    assert!(!git(&sample.root, "cat-file commit HEAD").contains("gpgsig"));
 }
