@@ -1,14 +1,21 @@
 //! An agent's tool calls, put together from the updates that describe them piece by piece.
 
-use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::acp::messages::{Block, Update};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_OPEN_BYTES: usize = 16 << 20;
+
+const NO_OPTIONS: [&str; 4] = ["command", "cmd", "description", "timeout"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolCall {
@@ -75,6 +82,13 @@ impl ToolCall {
             command: String,
         }
         serde_json::from_str::<Input>(self.input.as_ref()?.get()).ok().map(|input| input.command)
+    }
+
+    /// Its other arguments that can change what a command does, such as the working folder, as JSON.
+    pub fn command_options(&self) -> Option<String> {
+        let mut options: BTreeMap<String, Value> = serde_json::from_str(self.input.as_ref()?.get()).ok()?;
+        options.retain(|name, _| !NO_OPTIONS.contains(&name.as_str()));
+        serde_json::to_string(&options).ok().filter(|_| !options.is_empty())
     }
 
     fn merge(&mut self, update: Update) {

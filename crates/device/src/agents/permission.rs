@@ -31,8 +31,6 @@ fn is_an_ordinary_edit(hold: &Hold, call: &ToolCall) -> bool {
 
 fn question(hold: &Hold, call: &ToolCall) -> Ask {
     let mut parts = vec![call.command().unwrap_or_else(|| call.title.clone())];
-    let always = (call.kind == ToolKind::Execute && !parts[0].is_empty())
-        .then(|| Ask::to_run(&parts[0], &hold.workspace.path).always);
     parts.extend(call.paths.iter().map(|path| format!("Path: {}", path.display())));
     match &call.input {
         Some(input) if call.diffs.is_empty() => parts.push(format!("Arguments: {input}")),
@@ -41,6 +39,16 @@ fn question(hold: &Hold, call: &ToolCall) -> Ask {
     Ask {
         summary: describe(call, &hold.workspace.path),
         detail: parts.join("\n\n"),
-        always: always.flatten(),
+        always: exact_command(hold, call),
     }
+}
+
+/// What "allow always" would cover. A title can be as little as the tool's name, so it never counts.
+fn exact_command(hold: &Hold, call: &ToolCall) -> Option<String> {
+    let line = call.command().filter(|line| call.kind == ToolKind::Execute && !line.is_empty())?;
+    let command = Ask::to_run(&line, &hold.workspace.path).always?;
+    Some(match call.command_options() {
+        Some(options) => format!("{command}, with {options}"),
+        None => command,
+    })
 }

@@ -78,3 +78,23 @@ async fn a_question_ends_with_the_agent_that_asked_it() {
     assert_eq!(code(&stack.client.finish(&turn).await), "agent_failed");
     assert_eq!(create(&stack, json!({})).await["status"], "completed");
 }
+
+#[tokio::test]
+async fn always_covers_only_a_known_command_in_its_folder() {
+    let stack = Stack::start().await;
+    let peer = stack.peer().await;
+    for input in [
+        r#"{"script":"ls"}"#,
+        r#"{"script":"make deploy"}"#,
+        r#"{"command":["make","deploy"]}"#,
+        r#"{"command":"make","cwd":"a"}"#,
+        r#"{"command":"make","cwd":"b"}"#,
+    ] {
+        let turn = stack.send(&peer, &format!("[[ask {input}]]")).await;
+        assert_eq!(turn["status"], "needs_approval", "{input}");
+        stack.client.decide(&turn, "allow_always").await;
+        stack.client.finish(&turn).await;
+    }
+    let again = r#"[[ask {"cwd":"a","command":"make","description":"Again"}]]"#;
+    assert_eq!(said(&stack, &peer, again).await, "allowed");
+}

@@ -10,7 +10,7 @@
 //! | `[[pid]]`, `[[model]]`, `[[mode]]`, `[[env NAME]]` | Says its process id, its model, its mode, or a variable (`unset`). |
 //! | `[[attachments]]` | Says the prompt's other blocks, as JSON. |
 //! | `[[usage USED SIZE]]` | Reports how full its context is. |
-//! | `[[ask COMMAND]]` | Asks to run it, and says `allowed` or `denied`. Runs nothing. |
+//! | `[[ask COMMAND]]` | Asks to run it, and says `allowed` or `denied`. Runs nothing. A JSON object is sent as the whole input. |
 //! | `[[run COMMAND]]` | Runs it with `sh` unasked, and says what it printed. |
 //! | `[[write PATH TEXT]]` | Asks to write the file, and says `written` or `denied`. |
 //! | `[[orphan PATH]]` | Starts a lasting command in another process group, and appends its id there. |
@@ -100,7 +100,11 @@ impl Turn {
                 json!({ "sessionUpdate": "usage_update", "used": number(first), "size": number(rest) }),
             ),
             "ask" => {
-                let allowed = self.call_tool(command_call(argument), true, || ());
+                let mut call = command_call(argument);
+                if let Ok(input @ Value::Object(_)) = serde_json::from_str(argument) {
+                    call["rawInput"] = input;
+                }
+                let allowed = self.call_tool(call, true, || ());
                 self.say(if allowed { "allowed" } else { "denied" });
             }
             "run" => drop(self.call_tool(command_call(argument), false, || self.run_command(argument))),
