@@ -71,9 +71,20 @@ impl Agent {
         needs.hosts.extend(profile.hosts.iter().map(|&host| host.to_owned()));
 
         needs.readable.extend(self.program_files(support));
-        needs.readable.extend(state.iter().flat_map(|folder| scripts_in(folder)).chain(settings));
+        needs.readable.extend(settings);
         needs.writable.extend(state);
         needs
+    }
+
+    /// The scripts in its state folders. It can make such entries itself, so they are to be protected,
+    /// and never followed.
+    pub fn scripts(&self) -> Vec<PathBuf> {
+        self.profile
+            .state
+            .iter()
+            .filter_map(|path| in_home(path))
+            .flat_map(|folder| scripts_in(&folder))
+            .collect()
     }
 
     /// Writes ahead what the agent would write in `workspace` and the sandbox will not let it.

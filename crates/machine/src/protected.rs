@@ -9,6 +9,8 @@ use std::{
     sync::LazyLock,
 };
 
+use crate::process::Launch;
+
 /// Git's hooks and config, and agents' settings, relative to a project. A folder ends in `/`.
 pub const IN_PROJECT: &[&str] = &[
     ".git/hooks/",
@@ -23,8 +25,16 @@ pub const IN_PROJECT: &[&str] = &[
     "opencode.jsonc",
 ];
 
-/// Their counterparts in the home folder, which count when an allowed folder contains it.
-pub const IN_HOME: &[&str] = &[".gitconfig", ".config/git/", ".claude.json", ".config/opencode/"];
+/// Their counterparts in the home folder, and the folders that an agent's sandbox is given, which must
+/// not become links. They count when an allowed folder contains them.
+pub const IN_HOME: &[&str] = &[
+    ".gitconfig",
+    ".config/git/",
+    ".claude.json",
+    ".config/opencode/",
+    ".local/share/opencode/",
+    ".local/state/opencode/",
+];
 
 /// Names that hold credentials wherever they are, such as in a backup of a home folder.
 pub(crate) const STORES_ANYWHERE: &[&str] =
@@ -70,6 +80,22 @@ const STORES_IN_HOME: &[&str] = &[
 
 static HOME: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| std::env::home_dir().map(|home| crate::folder::real_path(&home).unwrap_or(home)));
+
+/// The real path of the user's home folder.
+pub fn home() -> Option<&'static Path> {
+    HOME.as_deref()
+}
+
+/// Makes git pass over a bare repository that it merely finds itself in. Such a one needs no protected
+/// name, so a file tool could write it, with a config that names a program.
+pub fn distrust_bare_repositories(launch: Launch) -> Launch {
+    let count = launch.env.get(OsStr::new("GIT_CONFIG_COUNT"));
+    let index: u32 = count.and_then(|count| count.to_str()?.parse().ok()).unwrap_or(0);
+    launch
+        .env(format!("GIT_CONFIG_KEY_{index}"), "safe.bareRepository")
+        .env(format!("GIT_CONFIG_VALUE_{index}"), "explicit")
+        .env("GIT_CONFIG_COUNT", (index + 1).to_string())
+}
 
 /// A protected path, which need not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]

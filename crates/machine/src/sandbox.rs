@@ -22,6 +22,9 @@ pub struct Confinement {
     pub read_only: bool,
     /// Shown read-only. One that lies in a writable folder cannot be created either.
     pub readable: Vec<PathBuf>,
+    /// Kept from change where the sandbox could write them, and never a reason to show anything.
+    /// Whatever a sandbox could have made belongs here, since it may be a link to anywhere.
+    pub protected: Vec<PathBuf>,
     /// One that is missing is created as a folder, unless its name has an extension.
     pub writable: Vec<PathBuf>,
     /// Reached without asking: `example.com`, `*.example.com` or `example.com:8443`.
@@ -38,6 +41,7 @@ impl Confinement {
             workspace,
             read_only: false,
             readable: Vec::new(),
+            protected: Vec::new(),
             writable: Vec::new(),
             hosts: Vec::new(),
             ask,

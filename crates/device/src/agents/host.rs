@@ -132,7 +132,8 @@ impl<'a> Host<'a> {
             terms.lowered.iter().filter(|(path, access)| *access == Access::Read && path.exists());
         readable.extend(only_readable.map(|(path, _)| path.clone()));
         let plain = Confinement::new(folder.path(), ask_for_hosts(agent, asker.clone()));
-        let confinement = Confinement { read_only, readable, writable, hosts, ..plain };
+        let confinement =
+            Confinement { read_only, readable, protected: agent.scripts(), writable, hosts, ..plain };
         let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(|error| {
             Code::AgentUnavailable.because(format!("The sandbox for {} failed: {error}.", agent.name))
         })?;

@@ -1,6 +1,7 @@
 //! The sandbox itself, on real bubblewrap.
 
 mod files;
+mod leftovers;
 mod network;
 mod shell_run;
 

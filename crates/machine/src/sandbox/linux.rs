@@ -8,6 +8,7 @@
 mod exclusion;
 mod guard;
 pub(crate) mod init;
+mod projects;
 mod protection;
 mod repository;
 pub(crate) mod shield;
@@ -28,12 +29,16 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::{guard::Guard, stand_in::is_stand_in};
-use self::{protection::Protection, repository::Worktree, view::View};
+use self::{
+    protection::Protection,
+    repository::Worktree,
+    view::{View, with_real_folder},
+};
 use super::Confinement;
 use crate::{
     environment::{self, Environment},
     process::{Command, Ending, Launch},
-    protected,
+    protected::credential_stores,
     proxy::Gate,
 };
 
@@ -129,36 +134,38 @@ impl Sandbox {
 
     /// Turns a launch into one that runs the same program inside. It can be started once.
     pub async fn confine(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Guard)> {
-        let Confinement { workspace, read_only, readable, writable, hosts, ask } = confinement;
+        let Confinement { workspace, read_only, readable, protected, writable, hosts, ask } = confinement;
         let gate = Arc::new(Gate::new(&hosts, ask));
         let worktree = Worktree::of(&workspace);
 
-        let mut view = View::of_system();
+        let mut protection = Protection::of(&workspace, worktree.as_ref())?;
+        let read_only = read_only || protection.covers_the_workspace();
+        let secrets = self.secrets();
+
+        let mut view = View::of_system(secrets.clone());
         toolchains::show(&mut view, &launch);
         view.share(&workspace, !read_only)?;
         if let Some(worktree) = &worktree {
             view.share(&worktree.common, !read_only)?;
             view.share(&worktree.own, !read_only)?;
         }
-        let mut protection = Protection::of(&workspace, worktree.as_ref());
-        let granted = |store: &Path| readable.iter().chain(&writable).any(|path| store.starts_with(path));
-        let roots_secrets = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
-        let stores = protected::credential_stores().iter().map(PathBuf::as_path);
-        for store in stores.chain(roots_secrets.map(Path::new)).filter(|store| !granted(store)) {
-            protection.hide(&mut view, store);
-        }
         for path in &writable {
             if path.extension().is_none() && !path.exists() {
                 fs::create_dir_all(path)?;
             }
+            // What must be protected in it was found by listing it.
+            projects::check_listable(path)?;
             view.show_writable(path);
             protection.exempt(path);
         }
-        for path in &readable {
-            view.show(path);
-            protection.add_setting(path);
+        readable.iter().for_each(|path| view.show(path));
+        readable.iter().chain(&protected).for_each(|path| protection.add_setting(path));
+        // Last, so that it holds whatever has brought a secret into view.
+        for secret in &secrets {
+            if view.shows(secret) && !is_granted(secret, &readable, &writable) {
+                protection.hide(&mut view, secret);
+            }
         }
-        protection.hide(&mut view, &self.0.state);
 
         let project = worktree.as_ref().and_then(|worktree| worktree.common.parent()).unwrap_or(&workspace);
         view.place(&self.cache_of(project)?, inside::CACHE, true);
@@ -183,7 +190,19 @@ impl Sandbox {
 
     /// Removes the stand-ins that a killed daemon left in a workspace.
     pub fn tidy(&self, workspace: &Path) {
-        Protection::of(workspace, Worktree::of(workspace).as_ref()).adopt_leftovers();
+        if let Ok(protection) = Protection::of(workspace, Worktree::of(workspace).as_ref()) {
+            protection.adopt_leftovers();
+        }
+    }
+
+    fn secrets(&self) -> Vec<PathBuf> {
+        let roots = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
+        credential_stores()
+            .iter()
+            .cloned()
+            .chain(roots.map(PathBuf::from))
+            .chain([self.0.state.clone()])
+            .collect()
     }
 
     /// Each project has its own, so that one cannot plant a package or a setting for another.
@@ -194,6 +213,19 @@ impl Sandbox {
         fs::create_dir_all(&cache)?;
         Ok(cache)
     }
+}
+
+/// Whether it is named itself, or is a file right in a writable folder, as an agent's login is.
+fn is_granted(secret: &Path, readable: &[PathBuf], writable: &[PathBuf]) -> bool {
+    let names = |paths: &[PathBuf], wanted: &Path| {
+        let leads_there = |named: &PathBuf| {
+            credential_stores().contains(named) && named.canonicalize().is_ok_and(|real| real == wanted)
+        };
+        paths.iter().map(|path| with_real_folder(path)).any(|named| named == wanted || leads_there(&named))
+    };
+    let real_folder = secret.parent().and_then(|folder| folder.canonicalize().ok());
+    let holds_login = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| Some(real) == real_folder);
+    names(readable, secret) || names(writable, secret) || !secret.is_dir() && writable.iter().any(holds_login)
 }
 
 fn environment_inside(mut env: Environment) -> Environment {

@@ -10,7 +10,7 @@ use super::{Home, offline, output_of, outside};
 use crate::rig::isolated;
 
 /// A script that prints each of these commands that succeeds.
-fn attempts(commands: &[&str]) -> String {
+pub fn attempts(commands: &[&str]) -> String {
     commands.iter().map(|line| format!("if ({line}) >/dev/null 2>&1; then echo '{line}'; fi\n")).collect()
 }
 

@@ -2,24 +2,26 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    io,
     os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use super::{
-    repository::{self, Worktree},
+    projects::{self, MOST_LINKS, Nested, is_denial},
+    repository::Worktree,
     shield::Cover,
     stand_in::{EMPTY, EMPTY_JSON, Shape, StandIns, THIS_FOLDER, is_stand_in},
-    view::View,
+    view::{View, with_real_folder},
 };
-use crate::protected;
+use crate::protected::{self, Protected};
 
 /// Further entries of a git folder that can send git to other hooks and config.
 const REDIRECTS: [(&str, Shape); 3] =
     [("commondir", THIS_FOLDER), ("modules", Shape::Folder), ("worktrees", Shape::Folder)];
 
-const MOST_LINKS: usize = 16;
+/// Settings that are read in place of others, or that hold a login, so that an empty one is not the same as none.
+const SHADOWING: [&str; 2] = [".config.json", ".claude.json"];
 
 pub(super) struct Protection {
     workspace: PathBuf,
@@ -32,21 +34,21 @@ pub(super) struct Protection {
 }
 
 impl Protection {
-    pub fn of(workspace: &Path, worktree: Option<&Worktree>) -> Self {
-        let (mut paths, mut git_folders) = (Vec::new(), Vec::new());
-        for project in repository::nested_in(workspace).into_iter().chain([workspace.to_owned()]) {
+    pub fn of(workspace: &Path, worktree: Option<&Worktree>) -> io::Result<Self> {
+        let Nested { repositories, closed } = Nested::of(workspace)?;
+        let mut paths: Vec<_> = closed.into_iter().map(|folder| (folder, None)).collect();
+        let mut git_folders = Vec::new();
+        for project in repositories.into_iter().chain([workspace.to_owned()]) {
             let git = project.join(".git");
             for entry in protected::inside(&project).filter(|entry| !entry.path.starts_with(&git)) {
-                let shape = match entry.path.file_name() {
-                    // OpenCode writes into this folder if it exists, and does not start if it cannot.
-                    Some(name) if name == ".opencode" => Shape::DeadEnd,
-                    _ if entry.is_folder => Shape::Folder,
-                    Some(name) if protected::is_protected_name(name) => Shape::DeadEnd,
-                    _ => neutral_shape(&entry.path),
-                };
-                paths.push((entry.path, (project == workspace).then_some(shape)));
+                let shape = (project == workspace).then(|| shape_of(&entry));
+                paths.push((entry.path, shape));
             }
             git_folders.push(git);
+        }
+        for entry in workspace.ancestors().skip(1).flat_map(protected::inside) {
+            let shape = shape_of(&entry);
+            paths.extend(projects::meeting(workspace, entry.path).map(|path| (path, Some(shape))));
         }
         if let Some(Worktree { common, own }) = worktree {
             git_folders.push(common.clone());
@@ -54,15 +56,23 @@ impl Protection {
                 .extend(["commondir", "gitdir", "config.worktree"].map(|name| (own.join(name), Some(EMPTY))));
         }
         let (hidden, exempt, stand_ins) = Default::default();
-        Self { workspace: workspace.to_owned(), paths, git_folders, hidden, exempt, stand_ins }
+        Ok(Self { workspace: workspace.to_owned(), paths, git_folders, hidden, exempt, stand_ins })
+    }
+
+    /// Whether the workspace lies in a protected path of a project around it. The worktrees that agents
+    /// keep beside their settings are ordinary projects.
+    pub fn covers_the_workspace(&self) -> bool {
+        let mut below = self.paths.iter().filter_map(|(path, _)| self.workspace.strip_prefix(path).ok());
+        below.any(|rest| !rest.starts_with("worktrees") && !rest.starts_with("worktree"))
     }
 
     pub fn add_setting(&mut self, path: &Path) {
-        let real_folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-        let path =
-            real_folder.zip(path.file_name()).map_or(path.to_owned(), |(folder, name)| folder.join(name));
-        let shape = neutral_shape(&path);
-        self.paths.push((path, Some(shape)));
+        let shape = if SHADOWING.iter().any(|name| path.ends_with(name)) {
+            Shape::DeadEnd
+        } else {
+            neutral_shape(path)
+        };
+        self.paths.push((with_real_folder(path), Some(shape)));
     }
 
     /// Lifts the protection of what an agent must write, for when the workspace is the home folder.
@@ -70,13 +80,14 @@ impl Protection {
         self.exempt.push(writable.to_owned());
     }
 
+    /// A folder that refuses the way to the secret is hidden whole, since the sandbox could change its mode.
     pub fn hide(&mut self, view: &mut View, secret: &Path) {
-        if view.shows(secret) {
-            if secret.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-                view.blank(secret);
-            }
-            self.hidden.push(secret.to_owned());
+        let in_reach = |path: &&Path| !path.symlink_metadata().is_err_and(|error| is_denial(&error));
+        let secret = secret.ancestors().find(in_reach).unwrap_or(secret);
+        if secret.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            view.blank(secret);
         }
+        self.hidden.push(secret.to_owned());
     }
 
     /// The mounts that are needed as the files stand now, each folder before what it holds.
@@ -88,7 +99,11 @@ impl Protection {
             }
         }
         for secret in &self.hidden {
-            let Ok(found) = secret.symlink_metadata() else { continue };
+            let found = match secret.symlink_metadata() {
+                Ok(found) => found,
+                Err(error) if is_denial(&error) => return Err(cannot_protect(secret, &error)),
+                Err(_) => continue,
+            };
             // Under a renamed folder, the next sandbox would not know what to hide.
             let movable =
                 |folder: &&Path| view.writable_mount_of(folder).is_some_and(|mount| mount != *folder);
@@ -142,9 +157,7 @@ impl Protection {
                 let shape = shape.filter(|_| is_last).unwrap_or(Shape::Folder);
                 let stands_in = match self.stand_ins.hold(step, shape) {
                     Err(error) if nobody_can_create(step, &error) => break 'link,
-                    held => held.map_err(|error| {
-                        io::Error::new(error.kind(), format!("cannot protect {}: {error}", step.display()))
-                    })?,
+                    held => held.map_err(|error| cannot_protect(step, &error))?,
                 };
                 let kind = step.symlink_metadata()?.file_type();
                 if kind.is_dir() && !is_last && !stands_in {
@@ -155,13 +168,27 @@ impl Protection {
                 if stands_in || !kind.is_symlink() {
                     break 'link;
                 }
-                let target = step.with_file_name(fs::read_link(step)?);
-                path = without_dots(&target.join(path.strip_prefix(step).unwrap_or(&path)));
+                path = projects::through_link(&path, step)?;
                 continue 'link;
             }
             break;
         }
         Ok(())
+    }
+}
+
+fn cannot_protect(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot protect {}: {error}", path.display()))
+}
+
+fn shape_of(entry: &Protected) -> Shape {
+    match entry.path.file_name() {
+        // OpenCode writes into this folder if it exists, and does not start if it cannot.
+        Some(name) if name == ".opencode" => Shape::DeadEnd,
+        _ if entry.is_folder => Shape::Folder,
+        Some(name) if protected::is_protected_name(name) => Shape::DeadEnd,
+        Some(name) if name == "config" => EMPTY,
+        _ => neutral_shape(&entry.path),
     }
 }
 
@@ -190,16 +217,4 @@ fn nobody_can_create(path: &Path, error: &io::Error) -> bool {
         io::ErrorKind::PermissionDenied => !path.parent().is_some_and(ours),
         _ => false,
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
 }

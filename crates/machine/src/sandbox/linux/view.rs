@@ -10,6 +10,8 @@ use std::{
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, fstat, openat2, stat};
 
+use crate::protected;
+
 const SYSTEM: &str = "/usr /etc /opt /bin /sbin /lib /lib32 /lib64 /libx32 /nix /gnu /snap \
     /home/linuxbrew/.linuxbrew /run/current-system/sw /sys/devices/system/cpu";
 
@@ -31,20 +33,25 @@ pub(super) struct View {
     /// In path order a folder comes before what it holds, which is the order to mount them in.
     entries: BTreeMap<PathBuf, Entry>,
     shared: Vec<(PathBuf, OwnedFd)>,
+    /// No link leads into these.
+    secrets: Vec<PathBuf>,
 }
 
 impl View {
-    pub fn of_system() -> Self {
+    pub fn of_system(secrets: Vec<PathBuf>) -> Self {
         let fresh = [("/proc", "--proc"), ("/dev", "--dev"), ("/tmp", "--dir"), ("/var/tmp", "--dir")];
         let entries = fresh.into_iter().map(|(path, option)| (path.into(), Entry::Fresh(option))).collect();
-        let mut view = Self { entries, shared: Vec::new() };
+        let mut view = Self { entries, shared: Vec::new(), secrets };
         SYSTEM.split_whitespace().for_each(|path| view.show(path.as_ref()));
         view
     }
 
     /// Shows a path read-only, if it exists.
     pub fn show(&mut self, path: &Path) {
-        if let Some(real) = self.link_to_real(path).filter(|real| !self.shows(real)) {
+        let Some(real) = self.link_to_real(path) else { return };
+        // What lies in a secret needs a mount of its own, since the rest of that will be hidden.
+        let mount = self.mount_of(&real).map(|(mount, _)| mount);
+        if !self.shows(&real) || self.is_secret(&real) && !mount.is_some_and(|mount| self.is_secret(mount)) {
             self.entries.insert(real, Entry::Shown { writable: false });
         }
     }
@@ -137,14 +144,43 @@ impl View {
         above.find(|(_, entry)| !matches!(entry, Entry::Fresh("--dir")))
     }
 
-    /// The real path, which `path` will lead to inside as well.
+    fn is_secret(&self, path: &Path) -> bool {
+        self.secrets.iter().any(|secret| path.starts_with(secret))
+    }
+
+    /// Whether the way to `path` passes through a shared folder, where any link may be a sandbox's work.
+    fn passes_through_shared(&self, path: &Path) -> bool {
+        let is_shared = |real: PathBuf| self.shared.iter().any(|(folder, _)| real.starts_with(folder));
+        !self.shared.is_empty()
+            && path.ancestors().skip(1).any(|folder| folder.canonicalize().is_ok_and(is_shared))
+    }
+
+    /// Whether links lead from `path` to a secret, or to the whole home folder, which it does not name.
+    fn strays(&self, path: &Path, real: &Path) -> bool {
+        let holds_home = || protected::home().is_some_and(|home| home.starts_with(real));
+        (self.is_secret(real) || holds_home()) && {
+            let named = with_real_folder(path);
+            named != real && !self.is_secret(&named)
+        }
+    }
+
+    /// The real path, which `path` will lead to inside as well, unless its links are not to be trusted.
     fn link_to_real(&mut self, path: &Path) -> Option<PathBuf> {
         let real = path.canonicalize().ok().filter(|_| path.is_absolute())?;
+        if real != path && (self.passes_through_shared(path) || self.strays(path, &real)) {
+            return None;
+        }
         if real != path && !path.iter().any(|name| name == "..") {
             self.entries.entry(path.to_owned()).or_insert_with(|| Entry::Link(real.clone()));
         }
         Some(real)
     }
+}
+
+/// Resolves every link but one at the end.
+pub(super) fn with_real_folder(path: &Path) -> PathBuf {
+    let real_folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    real_folder.zip(path.file_name()).map_or(path.to_owned(), |(folder, name)| folder.join(name))
 }
 
 /// Where an absolute `path` lies when the root is at `root`.
