@@ -5,10 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_machine::{environment::Environment, process::Launch};
+use longarm_machine::{environment::Environment, process::Launch, protected};
 use longarm_protocol::{Code, Result};
 
-use crate::profile::{self, Profile, Stance};
+use crate::{
+    codex_relay,
+    profile::{self, Profile, Stance},
+};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -88,6 +91,15 @@ impl Agent {
                     .because(format!("Cannot write {}: {error}. Mend that on the device.", path.display()))
             })?;
             launch = launch.args([file.flag]).args([path]);
+        }
+        if let Some(sandbox) = setup.relay {
+            launch = codex_relay::insert(launch, sandbox).map_err(|error| {
+                Code::AgentUnavailable
+                    .because(format!("Longarm cannot find its own program: {error}. Restart it."))
+            })?;
+        }
+        if stance != Stance::Unasked {
+            launch = protected::distrust_bare_repositories(launch);
         }
         if let Some(variable) = self.profile.password_variable {
             launch = launch.env(variable, format!("{:032x}", rand::random::<u128>()));

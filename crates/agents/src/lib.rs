@@ -7,6 +7,7 @@
 mod acp;
 mod adapter;
 mod agent;
+mod codex_relay;
 mod conversation;
 mod needs;
 mod profile;
@@ -16,6 +17,7 @@ mod turn;
 
 pub use acp::Stderr;
 pub use agent::Agent;
+pub use codex_relay::relay_if_started_as_codex;
 pub use conversation::{Conversation, Prompt};
 pub use needs::Needs;
 pub use profile::{Profile, Stance};

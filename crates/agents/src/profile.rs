@@ -55,6 +55,8 @@ pub(crate) struct Setup {
     /// JSON, sent as `_meta` when a conversation is opened.
     pub meta: Option<&'static str>,
     pub file: Option<SetupFile>,
+    /// Puts [`crate::codex_relay`] in front of Codex, with this sandbox policy for what is approved.
+    pub relay: Option<&'static str>,
 }
 
 /// Settings that an agent takes only from a file, named on its command line after `flag`.
@@ -65,7 +67,7 @@ pub(crate) struct SetupFile {
     pub content: &'static str,
 }
 
-const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None, file: None };
+const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None, file: None, relay: None };
 
 const fn mode(id: &'static str) -> Setup {
     Setup { mode: Some(id), ..AS_IT_IS }
@@ -129,11 +131,11 @@ const CODEX: Profile = Profile {
     }),
     password_variable: None,
     failure_mark: Some(("/codex/threadStatus/type", "systemError")),
-    // Its default mode sends requests to a reviewing model instead of to us. No mode asks about every
-    // command: this one holds those it does not ask about in Codex's own read-only, offline sandbox.
-    asking: mode("read-only"),
+    // Its default mode sends requests to a reviewing model instead of to us. Once it asks about every
+    // command it cannot ask to leave its own sandbox, so what a person approves must run without that.
+    asking: Setup { relay: Some("dangerFullAccess"), ..mode("read-only") },
     unasked: mode("agent-full-access"),
-    read_only: mode("read-only"),
+    read_only: Setup { relay: Some("readOnly"), ..mode("read-only") },
 };
 
 const CLAUDE: Profile = Profile {
@@ -143,6 +145,9 @@ const CLAUDE: Profile = Profile {
     state: &[".claude"],
     settings: &[
         ".claude.json",
+        // The first is read in its place if it exists, and the second under `CLAUDE_CONFIG_DIR`.
+        ".claude/.config.json",
+        ".claude/.claude.json",
         ".claude/settings.json",
         ".claude/settings.local.json",
         ".claude/CLAUDE.md",
@@ -169,6 +174,8 @@ const CLAUDE: Profile = Profile {
     failure_mark: None,
     // These rules outrank what the user's or the project's settings allow.
     asking: Setup {
+        // Its requests do not say where a command runs, so an earlier `cd` must not count.
+        env: &[("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1")],
         meta: Some(
             r#"{"claudeCode":{"options":{"settings":{"sandbox":{"autoAllowBashIfSandboxed":false},
             "permissions":{"ask":["Bash","PowerShell","Edit","Write","NotebookEdit","WebFetch"]}}}}}"#,

@@ -86,6 +86,7 @@ impl Command {
 
 fn main() -> ExitCode {
     longarm_machine::run_if_helper();
+    longarm_agents::relay_if_started_as_codex();
     start().unwrap_or_else(|error| {
         eprintln!("longarm: {error:#}");
         ExitCode::FAILURE

@@ -6,7 +6,7 @@
 //! | `[[say TEXT]]` | That text, a word at a time. |
 //! | `[[slow SECONDS]]` | `tick0 tick1 …`, four a second. |
 //! | `[[write PATH]]` | Calls the agent's tool to write `hello` to that absolute path. |
-//! | `[[shell COMMAND]]` | Calls its shell tool. Ending in `#escalate`, it asks to leave Codex's sandbox. |
+//! | `[[shell COMMAND]]` | Calls its shell tool. |
 //! | `[[call TOOL JSON]]` | Calls the tool whose name ends in `TOOL`. |
 //! | `[[fail]]` | HTTP status 400. |
 //! | `[[recall]]` | `saw: ` and every directive in the history. |

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
 pub use input::{Terminals, type_in};
 use longarm_machine::{
     process::{Command, Ending, Launch, shell},
-    proxy,
+    protected, proxy,
     sandbox::Guard,
 };
 use longarm_protocol::{Access, Code, Error, Result, budget, fields, refuse, tools::ShellRun};
@@ -106,7 +106,9 @@ async fn prepare(
         job.approve(Ask::to_run(line, &workspace.path)).await?;
     }
     let Some(sandbox) = job.daemon.sandbox.as_ref().filter(|_| mode == Mode::Sandboxed) else {
-        return Ok((shell(line, workspace.open()?.path()), None));
+        let launch = shell(line, workspace.open()?.path());
+        let approved = mode == Mode::Approved;
+        return Ok((if approved { protected::distrust_bare_repositories(launch) } else { launch }, None));
     };
     let confinement = sandbox::confinement(&job.daemon, workspace, ask_about_hosts(job, line))?;
     let launch = shell(line, &confinement.workspace);

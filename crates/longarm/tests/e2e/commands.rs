@@ -129,3 +129,21 @@ async fn without_a_sandbox_a_person_approves_each_command_and_each_input() {
     assert_eq!(stack.client.finish(&shell).await["exit_code"], 4);
     assert!(!stack.device.folder.join("denied").exists());
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn an_approved_command_does_not_take_written_files_for_a_repository() {
+    let stack = Stack::start().await;
+    let config = "[core]\nrepositoryformatversion = 0\nworktree = .\nfsmonitor = touch ran\n";
+    for (name, text) in
+        [("HEAD", "ref: refs/heads/main\n"), ("objects/a", ""), ("refs/a", ""), ("config", config)]
+    {
+        stack.device.write(&format!("sub/{name}"), text);
+    }
+    let task = start(&stack, "cd sub; git status", json!({})).await;
+    stack.client.wait_for(&task, "needs_approval").await;
+    stack.client.decide(&task, "allow").await;
+    let task = stack.client.finish(&task).await;
+    assert!(text(&task["output"]).contains("safe.bareRepository"), "{task}");
+    assert!(!stack.device.folder.join("sub/ran").exists());
+}

@@ -93,10 +93,8 @@ async fn without_a_sandbox(real: RealAgent) {
     cancel(&stack, &streaming).await;
     edits(&stack, &peer).await;
 
-    // Codex runs what it does not ask about in a read-only sandbox of its own.
-    let escalate = if real == RealAgent::Codex { " #escalate" } else { "" };
     let command = async |stack: &Stack, line: &str, decision: &str| {
-        let turn = stack.submit(&peer, &format!("[[shell {line}{escalate}]]")).await;
+        let turn = stack.submit(&peer, &format!("[[shell {line}]]")).await;
         let asking = stack.client.wait_for(&turn, "needs_approval").await;
         assert!(text(&asking["approval"]["summary"]).contains(line), "{asking}");
         // The answering call waits for the turn's end, which a long command does not reach.
@@ -112,6 +110,13 @@ async fn without_a_sandbox(real: RealAgent) {
         assert_eq!(stack.device.folder.join(decision).exists(), decision == "allow");
         assert_eq!(turn["denied"].is_array(), decision == "deny", "{turn}");
     }
+
+    fs::write(stack.device.home.path().join("private.txt"), "not for agents").unwrap();
+    let read = format!("cat {}/private.txt", stack.device.home.path().display());
+    let turn = stack.submit(&peer, &format!("[[shell {read}]]")).await;
+    stack.client.wait_for(&turn, "needs_approval").await;
+    stack.client.decide(&turn, "deny").await;
+    assert!(!completes(&stack, &turn).await.to_string().contains("not for agents"));
 
     cancels_the_command(&stack, &command(&stack, LONG_COMMAND, "allow").await).await;
 

@@ -33,6 +33,10 @@ impl Bench {
                 launch = launch.env(name, value);
             }
         }
+        if self.real == RealAgent::Codex {
+            // The relay is part of the product's program, which this process is not.
+            launch = launch.env("CODEX_PATH", env!("CARGO_BIN_EXE_longarm"));
+        }
         if !self.signed_in && self.real == RealAgent::Codex {
             let settings = home.join(".codex/config.toml");
             let with_key = fs::read_to_string(&settings).unwrap();
@@ -103,12 +107,10 @@ async fn holds_true(real: RealAgent) {
     assert_eq!(turn(&mut asking, text(&bench.write("a.txt")), true).await.unwrap().1, [ToolKind::Edit]);
     let (said, asked) = turn(&mut asking, text("[[shell cat a.txt]]"), true).await.unwrap();
     assert!(said.contains("hello"), "{said}");
-    if real == RealAgent::Codex {
-        turn(&mut asking, text("[[shell touch unasked]]"), false).await.unwrap();
-        assert!(!bench.cwd.join("unasked").exists(), "its own sandbox holds what it does not ask about");
-    } else {
-        assert_eq!(asked, [ToolKind::Execute]);
-    }
+    assert_eq!(asked.len(), 1, "even a command that only reads is asked about");
+    let (said, asked) =
+        turn(&mut asking, text("[[shell git config safe.bareRepository]]"), true).await.unwrap();
+    assert!(said.contains("explicit") && asked == [ToolKind::Execute], "{said}");
     let error = turn(&mut asking, text("[[fail]]"), true).await.unwrap_err();
     assert_eq!(error.code, Code::AgentFailed, "{error}");
     let images = [Image { path: "pixel.png".into(), mime_type: "image/png", base64: PIXEL.into() }];

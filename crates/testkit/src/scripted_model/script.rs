@@ -117,9 +117,6 @@ fn call(verb: &str, argument: &str, namespace: Option<&str>, name: &str) -> Opti
         ("shell", "bash" | "Bash" | "run_shell_command") => {
             json!({ "command": argument, "description": "test" })
         }
-        ("shell", "exec_command") if argument.ends_with("#escalate") => {
-            json!({ "cmd": argument, "sandbox_permissions": "require_escalated", "justification": "test" })
-        }
         ("shell", "exec_command") => json!({ "cmd": argument }),
         ("call", _) => {
             let (_, json) = argument.split_once(' ').filter(|(tool, _)| name.ends_with(tool))?;

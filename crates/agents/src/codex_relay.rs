@@ -1,0 +1,70 @@
+//! Stands between Codex's adapter and Codex, to make it ask about every command.
+//!
+//! Codex's protocol has an approval policy that does so, but the adapter has no mode that selects it.
+//! The adapter does let us name the program that it starts as Codex, so we name our own.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io::{self, BufRead, Write},
+    path::PathBuf,
+    process::{self, ChildStdin, Command, Stdio},
+};
+
+use longarm_machine::process::Launch;
+use serde_json::{Value, json};
+
+/// The adapter's name for the program to start.
+const ADAPTERS_CHOICE: &str = "CODEX_PATH";
+const REAL_CODEX: &str = "LONGARM_RELAY_CODEX";
+const SANDBOX: &str = "LONGARM_RELAY_SANDBOX";
+
+/// Makes the adapter start this program. What is approved then runs under Codex's policy `sandbox`.
+pub(crate) fn insert(launch: Launch, sandbox: &str) -> io::Result<Launch> {
+    let chosen = launch.env.get(OsStr::new(ADAPTERS_CHOICE)).cloned();
+    let codex = chosen.or_else(|| Some(adapters_own(&launch)?.into())).unwrap_or("codex".into());
+    Ok(launch.env(ADAPTERS_CHOICE, env::current_exe()?).env(REAL_CODEX, codex).env(SANDBOX, sandbox))
+}
+
+fn adapters_own(launch: &Launch) -> Option<PathBuf> {
+    let adapter = which::which(&launch.program).ok()?.canonicalize().ok()?;
+    adapter.ancestors().find_map(|folder| which::which(folder.join("node_modules/.bin/codex")).ok())
+}
+
+/// Does not return if an adapter started this process as Codex. Call it first in `main`.
+pub fn relay_if_started_as_codex() {
+    if let (Some(codex), Ok(sandbox)) = (env::var_os(REAL_CODEX), env::var(SANDBOX)) {
+        process::exit(run(codex, sandbox).unwrap_or_else(|error| {
+            eprintln!("longarm: cannot run Codex: {error}");
+            1
+        }));
+    }
+}
+
+fn run(codex: OsString, sandbox: String) -> io::Result<i32> {
+    let mut command = Command::new(which::which(codex).map_err(io::Error::other)?);
+    for ours in [ADAPTERS_CHOICE, REAL_CODEX, SANDBOX] {
+        command.env_remove(ours);
+    }
+    let mut codex = command.args(env::args_os().skip(1)).stdin(Stdio::piped()).spawn()?;
+    let input = codex.stdin.take().expect("its input is piped");
+    // However this ends, it closes Codex's input, and so ends Codex.
+    std::thread::spawn(move || pass_on(input, &sandbox));
+    Ok(codex.wait()?.code().unwrap_or(1))
+}
+
+fn pass_on(mut codex: ChildStdin, sandbox: &str) -> io::Result<()> {
+    for line in io::stdin().lock().lines() {
+        let mut message: Value = serde_json::from_str(&line?)?;
+        let method = message["method"].as_str().unwrap_or_default();
+        let starts_turn = method == "turn/start";
+        if starts_turn || ["thread/start", "thread/resume", "thread/fork"].contains(&method) {
+            message["params"]["approvalPolicy"] = "untrusted".into();
+        }
+        if starts_turn {
+            message["params"]["sandboxPolicy"] = json!({ "type": sandbox });
+        }
+        codex.write_all(format!("{message}\n").as_bytes())?;
+    }
+    Ok(())
+}
