@@ -26,7 +26,8 @@ pub struct Draft {
     output: String,
     /// Once the start of the output has had its share: the latest bytes, and how many fell out before them.
     tail: Option<(VecDeque<u8>, usize)>,
-    notes: Vec<Note>,
+    /// Each with how much of `output` came before it.
+    notes: Vec<(usize, Note)>,
     notes_size: usize,
 }
 
@@ -55,12 +56,10 @@ impl Draft {
         self.notes_size =
             self.notes_size.saturating_add(serde_json::to_vec(&note).map_or(0, |json| json.len()));
         if self.notes_size <= MAX_NOTES {
-            self.notes.push(note);
+            self.notes.push((self.output.len(), note));
         } else if !was_full {
-            self.notes.push(Note {
-                title: "Further activity is not recorded: there was too much.".into(),
-                diff: None,
-            });
+            let title = "Further activity is not recorded: there was too much.".into();
+            self.notes.push((self.output.len(), Note { title, diff: None }));
         }
     }
 
@@ -94,15 +93,27 @@ impl Draft {
         }
 
         let (output, mut reports) = (std::mem::take(&mut self.output), Vec::new());
-        let mut rest = output.as_str();
-        while rest.len() > Report::MAX_OUTPUT {
-            let chunk;
-            (chunk, rest) = rest.split_at(rest.floor_char_boundary(Report::MAX_OUTPUT));
-            reports.push(self.next_report(task, Status::Running, chunk));
+        let (mut waiting, mut start) = (std::mem::take(&mut self.notes).into_iter().peekable(), 0);
+        // A report's notes follow its output, so one ends wherever a note was made.
+        loop {
+            let most = output.floor_char_boundary(start + Report::MAX_OUTPUT);
+            let end = waiting.peek().map_or(most, |&(place, _)| most.min(place));
+            let notes = std::iter::from_fn(|| waiting.next_if(|&(place, _)| place == end));
+            let (notes, chunk) = (notes.map(|(_, note)| note).collect(), &output[start..end]);
+            if end == output.len() {
+                let facts = std::mem::take(&mut self.facts);
+                reports.push(Report {
+                    details,
+                    error,
+                    notes,
+                    facts,
+                    ..self.next_report(task, status, chunk)
+                });
+                return reports;
+            }
+            reports.push(Report { notes, ..self.next_report(task, Status::Running, chunk) });
+            start = end;
         }
-        let (notes, facts) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.facts));
-        reports.push(Report { details, error, notes, facts, ..self.next_report(task, status, rest) });
-        reports
     }
 
     fn next_report(&mut self, task: TaskId, status: Status, output: &str) -> Report {

@@ -211,3 +211,15 @@ async fn a_model_session_takes_a_follow_up() {
     browser.submit(&form, &[("message", "Hello\r\nthere")]).await.assert_shows(200, "Hello\nthere");
     assert!(live.shows("class=\"prose\"").await && live.shows("<meter").await);
 }
+
+#[tokio::test]
+async fn tool_activity_stands_between_the_words_around_it() {
+    let (stack, browser) = start().await;
+    let turn = "[[say One.]][[write a x]][[say Two.]][[write b x]][[flood 64000]][[write c x]][[say Three.]]";
+    let task = stack.client.finish(&stack.send(&stack.peer().await, turn).await).await;
+    let page = browser.get(&format!("/tasks/{}", text(&task["task_id"]))).await;
+    let said = page.between("class=\"said\"", "class=\"foot\"");
+    let places =
+        ["One.", ": a<", "Two.", ": b<", "0999", ": c<", "Three."].map(|part| said.find(part).expect(part));
+    assert!(places.is_sorted(), "{places:?}");
+}
