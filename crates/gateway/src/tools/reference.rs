@@ -28,7 +28,11 @@ pub fn reference() -> String {
 
 fn section(entry: &Entry) -> String {
     let scope = entry.scope.map_or("any token".into(), |scope| format!("scope `{scope}`"));
-    let kind = if entry.shares == Shares::Task { "Task" } else { "Query" };
+    let kind = match entry.shares {
+        Shares::Nothing => "Answered by the gateway",
+        Shares::Device => "Query",
+        Shares::Task => "Task",
+    };
     let own = entry
         .parameters
         .iter()

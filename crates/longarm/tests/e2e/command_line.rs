@@ -160,3 +160,9 @@ async fn resetting_an_account_revokes_its_tokens_and_removing_it_cuts_off_its_de
     let logs = stack.gateway.process.log() + &stack.device.daemon().log();
     assert!(!logs.contains("private prompt") && !logs.contains(&stack.client.token), "{logs}");
 }
+
+#[tokio::test]
+async fn the_tool_reference_is_current() {
+    let page = include_str!("../../../../docs/tools.md");
+    assert!(Home::default().run(&["tools"]).await == page.trim(), "run `longarm tools > docs/tools.md`");
+}

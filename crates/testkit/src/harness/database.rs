@@ -1,7 +1,9 @@
 //! A database for each test, on one PostgreSQL server that the test process starts.
 
+use std::fs::File;
+
 use longarm_postgres::Embedded;
-use rustix::process::{Pid, getuid, test_kill_process};
+use rustix::process::getuid;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, postgres::PgConnectOptions};
 use tokio::sync::OnceCell;
 
@@ -14,8 +16,8 @@ pub struct Database {
 
 impl Database {
     pub async fn create() -> Self {
-        static SERVER: OnceCell<Embedded> = OnceCell::const_new();
-        let server = SERVER.get_or_init(start_server).await;
+        static SERVER: OnceCell<(Embedded, File)> = OnceCell::const_new();
+        let (server, _) = SERVER.get_or_init(start_server).await;
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
         let mut connection = PgConnection::connect(server.url()).await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
@@ -57,20 +59,18 @@ impl Database {
     }
 }
 
-/// The server ends with this process. Its files are removed by the next run.
-async fn start_server() -> Embedded {
+/// The server ends with this process. Its files are removed by a later run, which finds their lock free.
+async fn start_server() -> (Embedded, File) {
     let runs = std::env::temp_dir().join(format!("longarm-test-databases-{}", getuid().as_raw()));
     for earlier in std::fs::read_dir(&runs).into_iter().flatten().flatten() {
-        let pid = earlier
-            .file_name()
-            .to_str()
-            .and_then(|name| name.split('-').next()?.parse().ok())
-            .and_then(Pid::from_raw);
-        if pid.is_some_and(|pid| test_kill_process(pid).is_err()) {
+        if File::open(earlier.path().join("in-use")).is_ok_and(|lock| lock.try_lock().is_ok()) {
             let _ = std::fs::remove_dir_all(earlier.path());
         }
     }
-    Embedded::serve(&runs.join(format!("{}-{}", std::process::id(), uuid::Uuid::new_v4().simple())))
-        .await
-        .unwrap()
+    let own = runs.join(&uuid::Uuid::new_v4().simple().to_string()[..8]);
+    std::fs::create_dir_all(&own).unwrap();
+    // Locked before it gets its name, so that no other run sees it free.
+    let lock = File::create(own.join("new")).unwrap();
+    lock.lock().and_then(|()| std::fs::rename(own.join("new"), own.join("in-use"))).unwrap();
+    (Embedded::serve(&own.join("postgres")).await.unwrap(), lock)
 }
