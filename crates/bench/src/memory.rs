@@ -19,7 +19,10 @@ impl Memory {
         let mut stack = Stack::start().await;
         let (gateway, daemon) = (stack.gateway.process.id(), stack.device.daemon().id());
         tokio::time::sleep(Duration::from_secs(2)).await;
-        println!("An idle daemon holds {:.1} MB", megabytes(daemon, "VmRSS"));
+        let (resident, own) = (megabytes(daemon, "VmRSS"), megabytes(daemon, "RssAnon"));
+        println!(
+            "An idle daemon has {resident:.1} MB resident, of which {own:.1} MB is not program code that the system can share or drop"
+        );
 
         let peer = stack.peer().await;
         let (before, start) = ([gateway, daemon].map(|id| megabytes(id, "VmRSS")), Instant::now());
