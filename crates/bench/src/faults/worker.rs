@@ -37,6 +37,7 @@ struct Open {
 pub async fn run(cluster: &Cluster, history: &History, progress: &Progress, device: usize, random: StdRng) {
     let mut worker = Worker { cluster, history, device, random, peer: None };
     while !progress.is_over() {
+        worker.retire_old_peer().await;
         let mut open = Vec::new();
         for _ in 0..worker.random.random_range(1..=3) {
             open.extend(worker.submit().await);
@@ -83,12 +84,16 @@ impl Worker<'_> {
         format!("{:032x}", self.random.random::<u128>())
     }
 
-    /// The arguments that address this worker's peer. `None` if a new one could not be opened just now.
-    async fn peer(&mut self) -> Option<Value> {
+    /// Closing a peer cancels its turns, so this is for when it has none open.
+    async fn retire_old_peer(&mut self) {
         if let Some((old, _)) = self.peer.take_if(|(_, turns)| *turns >= TURNS_PER_PEER) {
             let close = json!({ "peer_id": old["peer_id"], "retry_token": self.key(), "wait_seconds": 0 });
             self.call("agent_close_peer", &close).await;
         }
+    }
+
+    /// The arguments that address this worker's peer. `None` if a new one could not be opened just now.
+    async fn peer(&mut self) -> Option<Value> {
         if self.peer.is_none() {
             let workspace = json!({ "workspace_id": self.cluster.computers[self.device].workspace_id });
             let create = with(&workspace, json!({ "retry_token": self.key(), "wait_seconds": 2 }));
