@@ -112,7 +112,25 @@ pub fn inside(workspace: &Path) -> impl Iterator<Item = Protected> {
     };
     let in_home = HOME.iter().flat_map(move |home| IN_HOME.iter().map(move |name| entry(home, name)));
     let in_project = IN_PROJECT.iter().map(move |name| entry(workspace, name));
-    in_project.chain(in_home.filter(move |protected| protected.path.starts_with(workspace)))
+    let hooks = moved_hooks(workspace).map(|path| Protected { path, is_folder: true });
+    in_project.chain(hooks).chain(in_home.filter(move |protected| protected.path.starts_with(workspace)))
+}
+
+/// The folder inside a project that its `core.hooksPath` names, as husky and its like set it.
+fn moved_hooks(project: &Path) -> Option<PathBuf> {
+    let config = project.join(".git/config");
+    config.metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
+    let config = std::fs::read(config).ok()?;
+    let config = String::from_utf8_lossy(&config);
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    let (_, value) = settings.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("hooksPath"))?;
+    let mut hooks: PathBuf = project.join(value.trim().trim_matches('"')).components().collect();
+    // Husky's hooks are in `_`, and each runs its namesake in the folder above.
+    if hooks.ends_with("_") {
+        hooks.pop();
+    }
+    let inside = hooks.strip_prefix(project).ok()?;
+    (inside.iter().next().is_some() && inside.iter().all(|name| name != "..")).then_some(hooks)
 }
 
 /// Whether a name is protected at any depth, since a nested project is a project too. All of `.git`

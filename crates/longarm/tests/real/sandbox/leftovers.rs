@@ -149,3 +149,15 @@ fn the_hooks_of_an_enclosing_project_are_protected() {
         }
     });
 }
+
+#[test]
+fn hooks_that_the_config_moved_into_the_project_are_protected() {
+    isolated(async {
+        let home = Home::new().await;
+        outside(&home.project, "git init -q; mkdir -p .husky/_; git config core.hooksPath .husky/_");
+        let writes = ["touch .husky/pre-commit", "touch .husky/_/pre-commit", "mv .husky old", "touch other"];
+        assert_eq!(home.run_in(offline(&home.project), &attempts(&writes)).await, "touch other\n");
+        let folder = longarm_machine::folder::Folder::open(&home.project, "", &[]).unwrap();
+        assert!(folder.is_protected(".husky/pre-commit").unwrap() && !folder.is_protected("other").unwrap());
+    });
+}
