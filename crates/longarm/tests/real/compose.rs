@@ -102,7 +102,10 @@ fn the_compose_stack_serves_over_tls_and_keeps_everything() {
             let message = format!("[[append ran {name}]]");
             let arguments = json!({ "workspace_id": workspace, "peer_id": peer["peer_id"], "message": message, "retry_token": name });
             let task = eventually("the gateway answers", async || {
-                call(&home, "agent_send_peer", arguments.clone()).await
+                // While containers come and go, a gateway may rightly say to repeat the call.
+                call(&home, "agent_send_peer", arguments.clone())
+                    .await
+                    .filter(|task| task["error"]["code"] != "unavailable")
             })
             .await;
             assert_eq!(task["status"], "completed", "{task}");
