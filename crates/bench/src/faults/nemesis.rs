@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use longarm_testkit::harness::{Home, Signal};
+use longarm_testkit::harness::{Home, Signal, until};
 use rand::{RngExt, rngs::StdRng, seq::SliceRandom};
 use tokio::time::sleep;
 
@@ -164,8 +164,12 @@ async fn inflict_on(
                     .for_each(|file| drop(fs::remove_file(computer.disk.join(file))));
             }
             sleep(lasts).await;
-            device.start();
-            return Some((if fault == Fault::KillDaemon { Harm::Daemon } else { Harm::Journal }, since));
+            if fault == Fault::KillDaemon {
+                device.start();
+                return Some((Harm::Daemon, since));
+            }
+            relink(computer, || device.start()).await;
+            return Some((Harm::Journal, since));
         }
         Fault::KillAgent => {
             let mut agents = processes::trees(&[device.daemon().id()]);
@@ -185,6 +189,7 @@ async fn inflict_on(
             let mut process = twin.spawn(&[&["device", "run"], &device.flags[..]].concat());
             sleep(lasts + Duration::from_millis(200)).await;
             process.kill().await;
+            relink(computer, || link.cut()).await;
             return Some((Harm::Journal, since));
         }
         Fault::CutLink => link.cut(),
@@ -221,4 +226,15 @@ async fn inflict_on(
         _ => unreachable!("{fault:?} is not a device's"),
     }
     None
+}
+
+/// Does `cause`, and waits for the daemon's next link. Until then the gateway may still send to a journal that is gone.
+async fn relink(computer: &Computer, cause: impl FnOnce()) {
+    let state = computer.disk.join("link.txt");
+    let _ = fs::remove_file(&state);
+    cause();
+    until("the daemon is linked again", async || {
+        fs::read_to_string(&state).is_ok_and(|state| state == "connected")
+    })
+    .await;
 }
