@@ -6,10 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use longarm_protocol::pairing::{OFFER_PATH, Offer, Offered, PAIR_PATH, Paired, Request};
+use longarm_protocol::{
+    is_loopback,
+    pairing::{OFFER_PATH, Offer, Offered, PAIR_PATH, Paired, Request},
+};
 use reqwest::{Client, Response, StatusCode, redirect::Policy};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use url::{Host, Url};
+use url::Url;
 
 use crate::Home;
 
@@ -90,19 +93,13 @@ impl Identity {
 
 /// A client for requests that carry a secret to `gateway`. Plain HTTP is for loopback only.
 pub fn client(gateway: &Url) -> anyhow::Result<Client> {
-    let is_loopback = match gateway.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
     let builder =
         Client::builder().http1_only().redirect(Policy::none()).connect_timeout(Duration::from_secs(10));
     let builder = match gateway.scheme() {
-        "https" if is_loopback => builder.no_proxy(),
+        "https" if is_loopback(gateway) => builder.no_proxy(),
         "https" => builder,
         // With no TLS there is no need to load the system's certificates.
-        "http" if is_loopback => builder.no_proxy().tls_certs_only([]),
+        "http" if is_loopback(gateway) => builder.no_proxy().tls_certs_only([]),
         _ => bail!("{gateway} would carry secrets unencrypted; use the gateway's https:// address"),
     };
     Ok(builder.build()?)

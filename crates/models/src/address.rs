@@ -1,8 +1,8 @@
 //! Where a model server listens.
 
-use longarm_protocol::{Result, refuse};
+use longarm_protocol::{Result, is_loopback, refuse};
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,12 +45,7 @@ impl Address {
 
     /// Its port, if it is on this computer.
     pub(crate) fn local_port(&self) -> Option<u16> {
-        let local = match self.url.host()? {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        };
-        self.url.port_or_known_default().filter(|_| local)
+        self.url.port_or_known_default().filter(|_| is_loopback(&self.url))
     }
 }
 

@@ -5,6 +5,7 @@ mod error;
 pub mod frames;
 mod ids;
 mod inventory;
+mod loopback;
 pub mod pairing;
 mod report;
 mod scope;
@@ -14,6 +15,7 @@ pub mod wire;
 pub use error::{Code, Error, Result};
 pub use ids::*;
 pub use inventory::{Access, AllowedFolder, Inventory};
+pub use loopback::is_loopback;
 pub use report::{Approval, Decision, Fact, Note, Report, Status};
 pub use scope::{Scope, Scopes};
 
