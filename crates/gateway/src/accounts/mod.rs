@@ -26,10 +26,7 @@ macro_rules! columns {
 
 pub async fn add(db: &PgPool, name: &str, password: Option<&str>) -> Result<Account> {
     let name = names::checked("account's name", name)?;
-    let password = match password {
-        Some(password) => Some(password::hash(password).await?),
-        None => None,
-    };
+    let password = password::hash_if_given(password).await?;
     sqlx::query_as(concat!(
         "INSERT INTO accounts (id, name, name_key, password) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING ",
         columns!()
@@ -99,10 +96,7 @@ pub(crate) async fn set_password_by_link(
 
 /// Replaces or clears the password, and revokes everything that the old one could have granted.
 pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> Result<()> {
-    let password = match password {
-        Some(password) => Some(password::hash(password).await?),
-        None => None,
-    };
+    let password = password::hash_if_given(password).await?;
     let mut transaction = db.begin().await?;
     let set = sqlx::query("UPDATE accounts SET password = $2 WHERE id = $1");
     set.bind(account).bind(password).execute(&mut *transaction).await?;

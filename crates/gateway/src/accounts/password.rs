@@ -4,6 +4,7 @@ use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier},
 };
+use futures_util::future::OptionFuture;
 use longarm_protocol::{Result, refuse};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
@@ -17,6 +18,10 @@ pub(crate) async fn hash(password: &str) -> Result<String> {
     let hashed =
         with_argon2(password, |argon2, password| argon2.hash_password(password).map(|hash| hash.to_string()));
     Ok(hashed.await.expect("the default parameters and a random salt are valid"))
+}
+
+pub(super) async fn hash_if_given(password: Option<&str>) -> Result<Option<String>> {
+    OptionFuture::from(password.map(hash)).await.transpose()
 }
 
 /// With nothing stored it takes as long, so that the time tells nobody which accounts exist.
