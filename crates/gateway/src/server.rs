@@ -9,6 +9,8 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 
+use crate::web::LocalUser;
+
 /// This also ends an idle connection, so it is longer than proxies keep theirs: they must be the ones to close.
 const HEADER_PATIENCE: Duration = Duration::from_secs(150);
 
@@ -18,8 +20,10 @@ pub async fn serve(mut listener: TcpListener, router: Router, stopping: Cancella
     while let Some((socket, address)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
         let _ = socket.set_nodelay(true);
         let (router, stopping) = (router.clone(), stopping.child_token());
+        let local_user = LocalUser::default();
         let service = service_fn(move |mut request: Request<_>| {
             request.extensions_mut().insert(ConnectInfo(address));
+            request.extensions_mut().insert(local_user.clone());
             router.clone().oneshot(request)
         });
         connections.spawn(async move {

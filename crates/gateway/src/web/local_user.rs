@@ -3,10 +3,26 @@
 //! Browsers send a cookie to every port of its host. So on `http://127.0.0.1`, any local user's server that the person
 //! visits is handed their session. Tying the session to the user who signed in makes that copy useless.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use tokio::sync::OnceCell;
+
+/// One for each connection. Looking takes milliseconds, since the kernel walks its whole table of sockets.
+#[derive(Clone, Default)]
+pub struct LocalUser(Arc<OnceCell<u32>>);
+
+impl LocalUser {
+    /// A miss is not kept: the table can change while it is read.
+    pub(super) async fn get(&self, client: SocketAddr, server_port: u16) -> Option<u32> {
+        self.0.get_or_try_init(|| async { look_up(client, server_port).await.ok_or(()) }).await.ok().copied()
+    }
+}
 
 /// The owner of the socket at `client`. `None` on systems other than Linux, which have no such table.
-pub async fn of(client: SocketAddr, server_port: u16) -> Option<u32> {
+async fn look_up(client: SocketAddr, server_port: u16) -> Option<u32> {
     let (mapped, server) = (client.ip().to_canonical(), format!(":{server_port:04X}"));
     let candidates = match mapped {
         IpAddr::V4(address) => {

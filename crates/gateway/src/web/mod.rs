@@ -16,6 +16,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+pub use local_user::LocalUser;
 use longarm_protocol::{Code, Result};
 pub use page::{Page, PageError, PageResult};
 pub use session::SignedIn;

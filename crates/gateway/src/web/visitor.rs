@@ -10,7 +10,7 @@ use axum::{
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
 
-use super::local_user;
+use super::LocalUser;
 use crate::{ClientAddress, Gateway, secret};
 
 pub struct Visitor {
@@ -29,9 +29,13 @@ impl FromRequestParts<Gateway> for Visitor {
         let client = ClientAddress::from_request_parts(parts, gateway).await;
         let user_agent = parts.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
         let secure = gateway.public_url.starts_with("https:");
-        let local_user = match parts.extensions.get::<ConnectInfo<SocketAddr>>() {
-            Some(&ConnectInfo(peer)) if !secure && peer.ip().to_canonical().is_loopback() => {
-                local_user::of(peer, gateway.port).await
+        let local_user = match parts
+            .extensions
+            .get::<ConnectInfo<SocketAddr>>()
+            .zip(parts.extensions.get::<LocalUser>())
+        {
+            Some((&ConnectInfo(peer), user)) if !secure && peer.ip().to_canonical().is_loopback() => {
+                user.get(peer, gateway.port).await
             }
             _ => None,
         };
