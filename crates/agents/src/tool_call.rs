@@ -8,14 +8,17 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use crate::acp::messages::{Block, Update};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_OPEN_BYTES: usize = 16 << 20;
 
-const NO_OPTIONS: [&str; 4] = ["command", "cmd", "description", "timeout"];
+const COMMAND_NAMES: [&str; 2] = ["command", "cmd"];
+
+/// Arguments that do not change what a command does.
+const NO_OPTIONS: [&str; 2] = ["description", "timeout"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolCall {
@@ -84,11 +87,24 @@ impl ToolCall {
         serde_json::from_str::<Input>(self.input.as_ref()?.get()).ok().map(|input| input.command)
     }
 
-    /// Its other arguments that can change what a command does, such as the working folder, as JSON.
+    /// Its arguments, less the command line if they have one, as JSON.
+    pub fn other_arguments(&self) -> Option<String> {
+        match self.command() {
+            Some(_) => self.beside_command(&[]),
+            None => self.input.as_ref().map(ToString::to_string),
+        }
+    }
+
+    /// Those that can change what its command does, such as the working folder.
     pub fn command_options(&self) -> Option<String> {
-        let mut options: BTreeMap<String, Value> = serde_json::from_str(self.input.as_ref()?.get()).ok()?;
-        options.retain(|name, _| !NO_OPTIONS.contains(&name.as_str()));
-        serde_json::to_string(&options).ok().filter(|_| !options.is_empty())
+        self.beside_command(&NO_OPTIONS)
+    }
+
+    /// The values stay unparsed, so that an odd one cannot hide them all.
+    fn beside_command(&self, left_out: &[&str]) -> Option<String> {
+        let mut rest: BTreeMap<String, &RawValue> = serde_json::from_str(self.input.as_ref()?.get()).ok()?;
+        rest.retain(|name, _| !COMMAND_NAMES.iter().chain(left_out).any(|other| other == name));
+        serde_json::to_string(&rest).ok().filter(|_| !rest.is_empty())
     }
 
     fn merge(&mut self, update: Update) {

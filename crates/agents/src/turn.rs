@@ -103,6 +103,7 @@ impl<'a> Turn<'a> {
                 }
                 Message::Response { id, outcome } if id == self.request => {
                     self.conversation.in_turn = false;
+                    runtime.connection.withdraw(self.unanswered.drain(..));
                     let result = outcome.map_err(|refusal| runtime.explain("in its turn", &refusal))?;
                     if self.marked_failed {
                         refuse!(
@@ -170,9 +171,7 @@ impl<'a> Turn<'a> {
         connection.notify("session/cancel", json!({ "sessionId": self.conversation.id }));
         let winding_down = async {
             loop {
-                for id in self.unanswered.drain(..) {
-                    self.conversation.runtime.connection.choose(&id, None);
-                }
+                self.conversation.runtime.connection.withdraw(self.unanswered.drain(..));
                 if let Ok(Event::End(_)) | Err(_) = self.next().await {
                     return;
                 }

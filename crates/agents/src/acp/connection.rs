@@ -111,6 +111,10 @@ impl Connection {
         self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "result": { "outcome": outcome } }));
     }
 
+    pub fn withdraw(&mut self, requests: impl Iterator<Item = Box<RawValue>>) {
+        requests.for_each(|id| self.choose(&id, None));
+    }
+
     fn enqueue(&mut self, message: impl Serialize) {
         if let Err(error) = serde_json::to_writer((&mut self.outbox).writer(), &message) {
             self.fault = Some(Fault::Misbehaved(format!("could not be written to ({error})")));

@@ -1,7 +1,6 @@
 //! Answers an agent that asks before it acts.
 
 use longarm_agents::{Stance, ToolCall, ToolKind};
-
 use longarm_protocol::Access;
 
 use super::{activity::describe, host::Hold};
@@ -22,7 +21,6 @@ pub async fn decide(job: &Job, hold: &Hold, read_only: bool, call: &ToolCall) ->
 /// It names its files, and each lies in the workspace, by way of links too, and is not protected.
 fn is_an_ordinary_edit(hold: &Hold, call: &ToolCall) -> bool {
     let Ok(folder) = hold.workspace.open() else { return false };
-
     let is_writable =
         |path| folder.resolve(path).is_ok_and(|real| hold.workspace.access_at(&real, Access::Ask).is_ok());
     !call.paths.is_empty()
@@ -32,10 +30,10 @@ fn is_an_ordinary_edit(hold: &Hold, call: &ToolCall) -> bool {
 fn question(hold: &Hold, call: &ToolCall) -> Ask {
     let mut parts = vec![call.command().unwrap_or_else(|| call.title.clone())];
     parts.extend(call.paths.iter().map(|path| format!("Path: {}", path.display())));
-    match &call.input {
-        Some(input) if call.diffs.is_empty() => parts.push(format!("Arguments: {input}")),
-        _ => parts.extend(call.diffs.iter().map(|diff| diff.unified())),
+    if call.diffs.is_empty() {
+        parts.extend(call.other_arguments().map(|arguments| format!("Arguments: {arguments}")));
     }
+    parts.extend(call.diffs.iter().map(|diff| diff.unified()));
     Ask {
         summary: describe(call, &hold.workspace.path),
         detail: parts.join("\n\n"),

@@ -41,6 +41,10 @@ async fn orphan(stack: &Stack, file: &str) -> u32 {
 
 async fn add_agent(stack: &Stack, name: &str, flags: &[&str]) {
     stack.device.add_scripted_agent(name, flags).await;
+    wait_for_agent(stack, name).await;
+}
+
+async fn wait_for_agent(stack: &Stack, name: &str) {
     eventually("the agent is listed", async || {
         stack.client.device(&stack.device.id).await["agents"].as_array()?.contains(&name.into()).then_some(())
     })

@@ -1,6 +1,6 @@
 //! Who answers an agent's requests.
 
-use longarm_testkit::harness::{Stack, code};
+use longarm_testkit::harness::{ACCOUNT, Browser, Stack, code, text};
 use serde_json::json;
 
 use super::{create, peer_with, said};
@@ -97,4 +97,41 @@ async fn always_covers_only_a_known_command_in_its_folder() {
     }
     let again = r#"[[ask {"cwd":"a","command":"make","description":"Again"}]]"#;
     assert_eq!(said(&stack, &peer, again).await, "allowed");
+}
+
+/// A directive by which the agent sends a request and does not wait for its answer.
+fn request(input: &str) -> String {
+    let call = format!(r#"{{"toolCallId":"1","kind":"execute","rawInput":{input}}}"#);
+    let params = format!(r#"{{"sessionId":"SESSION","toolCall":{call},"options":[]}}"#);
+    format!(
+        r#"[[raw {{"jsonrpc":"2.0","id":"left-open","method":"session/request_permission","params":{params}}}]]"#
+    )
+}
+
+#[tokio::test]
+async fn an_approval_shows_the_command_once_and_every_other_argument() {
+    let stack = Stack::start().await;
+    let (peer, person) = (stack.peer().await, Browser::signed_in(&stack.gateway.url, ACCOUNT).await);
+    let input = r#"{"command":"make test","cwd":"elsewhere","description":"cut at \ud83d"}"#;
+    let turn = stack.send(&peer, &format!("{}[[wait never]]", request(input))).await;
+    let shown = person.get(&text(&turn["approval"]["url"])).await.between("class=\"operation\">", "</pre>");
+    assert_eq!(shown.matches("make test").count(), 1, "{shown}");
+    assert!(shown.contains("elsewhere") && shown.contains("cut at"), "{shown}");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_request_that_outlasts_its_turn_is_answered() {
+    let stack = Stack::start().await;
+    let agent = longarm_testkit::harness::binary("scripted-agent");
+    let tapped = format!("tee '{}/heard' | '{}'", stack.device.folder.display(), agent.display());
+    stack.device.home.run(&["device", "agent", "add", "tapped", "--", "sh", "-c", &tapped]).await;
+    super::wait_for_agent(&stack, "tapped").await;
+    let peer = peer_with(&stack, json!({ "agent": "tapped" })).await;
+    let turn = stack.send(&peer, &request("{}")).await;
+    stack.client.wait_for(&turn, "completed").await;
+    said(&stack, &peer, "next").await;
+    let answer = r#""id":"left-open","result":{"outcome":{"outcome":"cancelled"}}"#;
+    let is_answered = async || stack.device.lines("heard").iter().any(|line| line.contains(answer));
+    longarm_testkit::harness::until("the agent has its answer", is_answered).await;
 }
