@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some(asked) = redirects::parse(text) else { return };
     assert!(!["javascript:", "data:", "file:"].iter().any(|scheme| asked.as_str().starts_with(scheme)));
     for registered in ["https://a.b/c", "http://127.0.0.1/c", "http://localhost:1/", "app://c"] {
-        if redirects::matches(registered, &asked) {
+        if redirects::matches(registered, text) {
             let registered = Url::parse(registered).unwrap();
             assert_eq!(
                 (asked.scheme(), asked.host(), asked.path()),

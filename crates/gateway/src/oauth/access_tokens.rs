@@ -1,4 +1,4 @@
-//! Access tokens: JWTs in the profile of RFC 9068, each naming its grant.
+//! Access tokens: JWTs with the type and claims of RFC 9068, each naming its grant.
 
 use chrono::{TimeDelta, Utc};
 use jsonwebtoken::{Header, Validation};
@@ -47,8 +47,10 @@ pub(super) fn issue(gateway: &Gateway, key: &keys::Key, client_id: &str, granted
 /// The claims of a token that we issued and that has not expired. Its grant may since have been revoked.
 pub async fn verify(gateway: &Gateway, token: &str) -> sqlx::Result<Option<Claims>> {
     let header = jsonwebtoken::decode_header(token).ok().filter(|header| header.typ.as_deref() == Some(TYPE));
-    let Some(key_id) = header.and_then(|header| header.kid?.parse().ok()) else { return Ok(None) };
-    let Some(key) = keys::find(&gateway.db, key_id).await? else { return Ok(None) };
+    let Some(key_id) = header.and_then(|header| header.kid?.parse::<Uuid>().ok()) else { return Ok(None) };
+    let Some(key) = keys::live(&gateway.db).await?.into_iter().find(|key| key.id == key_id) else {
+        return Ok(None);
+    };
     let mut validation = Validation::new(keys::ALGORITHM);
     validation.leeway = 0;
     validation.set_required_spec_claims(&["exp", "iss", "aud"]);

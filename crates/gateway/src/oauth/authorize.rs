@@ -41,7 +41,7 @@ impl Callback {
             _ => parameters.required("redirect_uri")?,
         };
         let redirect_uri = redirects::parse(asked)
-            .filter(|asked| client.redirect_uris.iter().any(|registered| redirects::matches(registered, asked)))
+            .filter(|_| client.redirect_uris.iter().any(|registered| redirects::matches(registered, asked)))
             .ok_or_else(|| {
                 Fault::InvalidRequest.because(
                     "The redirect_uri is not one that the app registered. Remove Longarm from the app, and add it again.",
@@ -75,6 +75,8 @@ impl Request {
         if parameters.optional("code_challenge_method")? != Some("S256") || !is_digest {
             return Err(Fault::InvalidRequest.because("Use PKCE, with the code_challenge_method S256."));
         }
+        // Only to refuse a repeated one.
+        parameters.optional("state")?;
         resource::check(gateway, parameters)?;
         Ok(Self { scopes: parameters.scopes_within(Scopes::all())?, code_challenge: challenge.into() })
     }

@@ -2,7 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use longarm_protocol::{Code, Result, refuse};
-use reqwest::{Method, header::ACCEPT};
+use reqwest::{Method, StatusCode, header::ACCEPT};
 use url::Url;
 
 use super::{
@@ -53,10 +53,10 @@ pub async fn get(gateway: &Gateway, url: &Url, redirect_uri: Option<&str>) -> OA
 }
 
 fn known(url: &Url, redirect_uri: Option<&str>) -> Option<Client> {
-    let asked = redirects::parse(redirect_uri?)?;
+    let asked = redirect_uri?;
     let (id, name, callback) = KNOWN
         .into_iter()
-        .find(|(id, _, callback)| *id == url.as_str() && redirects::matches(callback, &asked))?;
+        .find(|(id, _, callback)| *id == url.as_str() && redirects::matches(callback, asked))?;
     // Never fresh, so that it does not stand in for the whole document.
     let stored_at = Utc::now() - FRESH;
     Some(Client {
@@ -70,11 +70,18 @@ fn known(url: &Url, redirect_uri: Option<&str>) -> Option<Client> {
 
 async fn fetch(gateway: &Gateway, url: &Url) -> Result<Client> {
     let request = gateway.outbound.request(Method::GET, url)?.header(ACCEPT, "application/json");
-    let body = outbound::read(outbound::send(request).await?, MAX_BYTES).await?;
+    let response = outbound::send(request).await?;
+    if response.status() != StatusCode::OK {
+        refuse!(Unavailable, "Its address answered {}, not 200 OK.", response.status());
+    }
+    let body = outbound::read(response, MAX_BYTES).await?;
     let metadata: Metadata = serde_json::from_slice(&body)
         .map_err(|_| Code::InvalidArgument.because("It is not client metadata in JSON."))?;
     if metadata.client_id.as_deref() != Some(url.as_str()) {
         refuse!(InvalidArgument, "Its client_id is not its own address.");
+    }
+    if metadata.client_name.is_none() {
+        refuse!(InvalidArgument, "It has no client_name.");
     }
     if metadata.auth_method(&["none"], "none").is_none() {
         refuse!(InvalidArgument, "It must allow the token endpoint auth method none.");

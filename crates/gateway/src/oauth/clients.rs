@@ -4,6 +4,7 @@ use axum::http::{HeaderMap, header::AUTHORIZATION};
 use base64::prelude::*;
 use chrono::{DateTime, TimeDelta, Utc};
 use longarm_protocol::Result;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use sqlx::PgPool;
 
@@ -32,7 +33,7 @@ pub struct Client {
 #[derive(Deserialize)]
 pub struct Metadata {
     pub client_id: Option<String>,
-    client_name: Option<String>,
+    pub client_name: Option<String>,
     pub redirect_uris: Option<Vec<String>>,
     token_endpoint_auth_method: Option<String>,
     token_endpoint_auth_methods_supported: Option<Vec<String>>,
@@ -100,12 +101,13 @@ pub async fn authenticate(db: &PgPool, headers: &HeaderMap, parameters: &Paramet
     Ok(client)
 }
 
-/// The ids and secrets that we issue are the same with and without form-encoding.
+/// Apps form-encode both halves, and some escape even `-` and `_`. Ours have no space to be written as `+`.
 fn basic_login(headers: &HeaderMap) -> Option<(String, String)> {
     let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     let login = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
     let (id, secret) = login.split_once(':').filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    Some((id.into(), secret.into()))
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decoded(id), decoded(secret)))
 }
 
 pub async fn delete_unused(db: &PgPool) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 use chrono::TimeDelta;
-use longarm_protocol::{AccountId, Result, Scopes};
+use longarm_protocol::{AccountId, GrantId, Result, Scopes};
 use sqlx::{PgConnection, PgPool};
 
 use super::{
@@ -22,6 +22,14 @@ pub struct Consent {
     pub scopes: Scopes,
     redirect_uri: String,
     code_challenge: String,
+}
+
+/// An app's request to trade a code for tokens.
+pub struct Exchange<'a> {
+    pub client_id: &'a str,
+    code: &'a str,
+    verifier: &'a str,
+    redirect_uri: Option<&'a str>,
 }
 
 /// PKCE's S256.
@@ -54,30 +62,50 @@ pub async fn issue(
     Ok(code)
 }
 
-/// Uses the code up. On an error the transaction is dropped, so a wrong guess does not spoil the code for its app.
-///
-/// A second use is refused and revokes nothing: only the app has the verifier, so it is the app repeating itself.
-pub async fn redeem(
-    transaction: &mut PgConnection,
-    client_id: &str,
-    parameters: &Parameters,
-) -> OAuthResult<Consent> {
-    let (code, verifier) = (parameters.required("code")?, parameters.required("code_verifier")?);
-    let redeem = sqlx::query_as(
-        "DELETE FROM authorization_codes WHERE code_hash = $1 AND client_id = $2 AND expires_at > now() RETURNING *",
-    );
-    let consent: Option<Consent> =
-        redeem.bind(secret::hash(code)).bind(client_id).fetch_optional(transaction).await?;
-    let consent = consent
-        .ok_or_else(|| Fault::InvalidGrant.because("The code is wrong, used or expired. Sign in again."))?;
-    if code_challenge(verifier) != consent.code_challenge {
-        return Err(Fault::InvalidGrant.because("The code_verifier does not match the code_challenge."));
+impl<'a> Exchange<'a> {
+    pub fn read(client_id: &'a str, parameters: &'a Parameters) -> OAuthResult<Self> {
+        Ok(Self {
+            client_id,
+            code: parameters.required("code")?,
+            verifier: parameters.required("code_verifier")?,
+            redirect_uri: parameters.optional("redirect_uri")?,
+        })
     }
-    let differs = |uri| redirects::parse(uri).is_none_or(|uri| uri.as_str() != consent.redirect_uri);
-    if parameters.optional("redirect_uri")?.is_some_and(differs) {
-        return Err(Fault::InvalidGrant.because("The redirect_uri is not the one that the code was sent to."));
+
+    /// It covers the verifier, so that whoever has only seen the code cannot pass for a second use.
+    pub fn hash(&self) -> secret::Hash {
+        secret::hash(&format!("{} {}", self.code, self.verifier))
     }
-    Ok(consent)
+
+    /// Uses the code up, if there is one. On an error the transaction is dropped, so a wrong guess does not spoil the
+    /// code for its app.
+    pub async fn redeem(&self, transaction: &mut PgConnection) -> OAuthResult<Option<Consent>> {
+        let redeem = sqlx::query_as(
+            "DELETE FROM authorization_codes WHERE code_hash = $1 AND client_id = $2 AND expires_at > now() RETURNING *",
+        );
+        let consent: Option<Consent> =
+            redeem.bind(secret::hash(self.code)).bind(self.client_id).fetch_optional(transaction).await?;
+        let Some(consent) = consent else { return Ok(None) };
+        if code_challenge(self.verifier) != consent.code_challenge {
+            return Err(Fault::InvalidGrant.because("The code_verifier does not match the code_challenge."));
+        }
+        let differs = |uri| redirects::parse(uri).is_none_or(|uri| uri.as_str() != consent.redirect_uri);
+        if self.redirect_uri.is_some_and(differs) {
+            return Err(
+                Fault::InvalidGrant.because("The redirect_uri is not the one that the code was sent to.")
+            );
+        }
+        Ok(Some(consent))
+    }
+
+    /// The grant that this very exchange has already given.
+    pub async fn earlier_grant(&self, db: &PgPool) -> OAuthResult<Option<(GrantId, AccountId)>> {
+        let find = sqlx::query_as(
+            "SELECT id, account_id FROM app_grants JOIN grants ON id = grant_id
+             WHERE exchange_hash = $1 AND client_id = $2 AND revoked_at IS NULL",
+        );
+        Ok(find.bind(self.hash()).bind(self.client_id).fetch_optional(db).await?)
+    }
 }
 
 pub async fn delete_expired(db: &PgPool) -> Result<()> {

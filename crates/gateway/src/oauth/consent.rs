@@ -41,9 +41,11 @@ pub async fn show(State(gateway): State<Gateway>, visitor: Visitor, uri: Uri) ->
         (Ok(Request { scopes, .. }), Some(person)) => {
             Ok(Page(Consent { account: person.name, callback, scopes, target }).into_response())
         }
-        // Anyone can register an address, so redirecting just anyone would lend our name to phishing links.
-        (Err(error), None) if !redirects::is_loopback(&callback.redirect_uri) => Err(error.into()),
-        (Err(error), _) => Ok(callback.answer(&gateway, Err(error))),
+        (Err(error), _) if redirects::is_http_loopback(&callback.redirect_uri) => {
+            Ok(callback.answer(&gateway, Err(error)))
+        }
+        // Anyone can register an address, so going there unasked would lend our name to phishing links.
+        (Err(error), _) => Err(error.into()),
     }
 }
 

@@ -40,7 +40,17 @@ impl Fault {
     pub fn because(self, description: impl Into<String>) -> OAuthError {
         let status =
             if self == Self::InvalidClient { StatusCode::UNAUTHORIZED } else { StatusCode::BAD_REQUEST };
-        OAuthError { error: self, error_description: description.into(), status }
+        let error_description = description.into().chars().map(allowed_in_description).collect();
+        OAuthError { error: self, error_description, status }
+    }
+}
+
+/// A description is printable ASCII, without `"` and `\`.
+fn allowed_in_description(character: char) -> char {
+    match character {
+        '"' => '\'',
+        ' '..='[' | ']'..='~' => character,
+        _ => '?',
     }
 }
 

@@ -45,10 +45,10 @@ pub(super) async fn current(db: &PgPool) -> sqlx::Result<Key> {
     }
 }
 
-/// A key whose tokens may still be in use.
-pub(super) async fn find(db: &PgPool, id: Uuid) -> sqlx::Result<Option<Key>> {
-    let find = "SELECT * FROM signing_keys WHERE id = $1 AND (retired_at IS NULL OR retired_at > now() - $2)";
-    sqlx::query_as(find).bind(id).bind(LIFETIME).fetch_optional(db).await
+/// The keys whose tokens may still be in use.
+pub(super) async fn live(db: &PgPool) -> sqlx::Result<Vec<Key>> {
+    let live = "SELECT * FROM signing_keys WHERE retired_at IS NULL OR retired_at > now() - $1";
+    sqlx::query_as(live).bind(LIFETIME).fetch_all(db).await
 }
 
 async fn add(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
@@ -76,10 +76,7 @@ pub async fn rotate(db: &PgPool, revoke_old: bool) -> Result<()> {
 
 pub(super) async fn publish(State(gateway): State<Gateway>) -> OAuthResult<Json<JwkSet>> {
     current(&gateway.db).await?;
-    let live =
-        sqlx::query_as("SELECT * FROM signing_keys WHERE retired_at IS NULL OR retired_at > now() - $1");
-    let live: Vec<Key> = live.bind(LIFETIME).fetch_all(&gateway.db).await?;
-    Ok(Json(JwkSet { keys: live.iter().map(Key::public).collect() }))
+    Ok(Json(JwkSet { keys: live(&gateway.db).await?.iter().map(Key::public).collect() }))
 }
 
 pub(super) async fn delete_expired(db: &PgPool) -> Result<()> {

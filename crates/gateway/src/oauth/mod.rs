@@ -21,7 +21,10 @@ mod token;
 use axum::{
     Router,
     extract::DefaultBodyLimit,
-    http::{HeaderValue, header::CACHE_CONTROL},
+    http::{
+        HeaderValue,
+        header::{CACHE_CONTROL, PRAGMA},
+    },
     routing::{get, post},
 };
 pub(crate) use codes::code_challenge;
@@ -53,6 +56,7 @@ pub(crate) fn routes() -> Router<Gateway> {
         .route_layer((
             CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()),
             SetResponseHeaderLayer::overriding(CACHE_CONTROL, HeaderValue::from_static("no-store")),
+            SetResponseHeaderLayer::overriding(PRAGMA, HeaderValue::from_static("no-cache")),
             DefaultBodyLimit::max(MAX_BODY_BYTES),
         ))
 }

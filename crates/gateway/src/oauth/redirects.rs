@@ -1,6 +1,7 @@
 //! Where an app may have a person sent back to, with a code.
 
-use url::{Host, Url};
+use longarm_protocol::is_loopback;
+use url::Url;
 
 const MAX_BYTES: usize = 2000;
 
@@ -38,22 +39,15 @@ pub fn parse(uri: &str) -> Option<Url> {
     (scheme_is_safe && is_plain).then_some(url)
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    let is_local = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    is_local && url.scheme() == "http"
+pub fn is_http_loopback(url: &Url) -> bool {
+    url.scheme() == "http" && is_loopback(url)
 }
 
-/// The same address, but for a loopback one's port: a program takes whichever is free.
-pub fn matches(registered: &str, asked: &Url) -> bool {
-    parse(registered).is_some_and(|mut registered| {
-        if is_loopback(&registered) {
-            let _ = registered.set_port(asked.port());
-        }
-        registered == *asked
-    })
+/// The same text, or the same loopback address on another port: a program takes whichever is free.
+pub fn matches(registered: &str, asked: &str) -> bool {
+    let without_port = |uri| {
+        let mut url = parse(uri).filter(is_http_loopback)?;
+        url.set_port(None).ok().map(|()| url)
+    };
+    registered == asked || without_port(registered).is_some_and(|url| Some(url) == without_port(asked))
 }

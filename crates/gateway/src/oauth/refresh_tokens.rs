@@ -11,7 +11,7 @@ use chrono::TimeDelta;
 use longarm_protocol::{AccountId, GrantId, Result, Scopes};
 use sqlx::{PgConnection, PgPool};
 
-use super::error::OAuthResult;
+use super::{codes::Exchange, error::OAuthResult};
 use crate::secret;
 
 const PREFIX: &str = "lar";
@@ -27,6 +27,7 @@ const REMEMBERED: TimeDelta = TimeDelta::days(90);
 pub struct Presented {
     pub grant_id: GrantId,
     pub account_id: AccountId,
+    pub client_id: String,
     #[sqlx(try_from = "String")]
     pub scopes: Scopes,
     pub is_past_grace: bool,
@@ -36,29 +37,34 @@ pub struct Presented {
 }
 
 /// Makes a new grant an app's, and gives its first token.
-pub async fn first(transaction: &mut PgConnection, grant: GrantId, client_id: &str) -> OAuthResult<String> {
+pub async fn first(
+    transaction: &mut PgConnection,
+    grant: GrantId,
+    exchange: &Exchange<'_>,
+) -> OAuthResult<String> {
     let token = secret::generate(PREFIX);
     sqlx::query(
-        "WITH app AS (INSERT INTO app_grants (grant_id, client_id, salt) VALUES ($1, $2, $3))
+        "WITH app AS (INSERT INTO app_grants (grant_id, client_id, salt, exchange_hash) VALUES ($1, $2, $3, $5))
          INSERT INTO refresh_tokens (token_hash, grant_id, rotation) VALUES ($4, $1, 0)",
     )
     .bind(grant)
-    .bind(client_id)
+    .bind(exchange.client_id)
     .bind(rand::random::<[u8; 32]>())
     .bind(secret::hash(&token))
+    .bind(exchange.hash())
     .execute(transaction)
     .await?;
     Ok(token)
 }
 
-pub async fn find(db: &PgPool, client_id: &str, token: &str) -> OAuthResult<Option<Presented>> {
+pub async fn find(db: &PgPool, token: &str) -> OAuthResult<Option<Presented>> {
     let find = sqlx::query_as(
-        "SELECT grant_id, account_id, scopes, salt, rotation, rotations,
-                coalesce(superseded_at < now() - $3, false) AS is_past_grace
+        "SELECT grant_id, account_id, client_id, scopes, salt, rotation, rotations,
+                coalesce(superseded_at < now() - $2, false) AS is_past_grace
          FROM refresh_tokens JOIN app_grants USING (grant_id) JOIN grants ON id = grant_id
-         WHERE refresh_tokens.token_hash = $1 AND client_id = $2 AND revoked_at IS NULL",
+         WHERE refresh_tokens.token_hash = $1 AND revoked_at IS NULL",
     );
-    Ok(find.bind(secret::hash(token)).bind(client_id).bind(GRACE).fetch_optional(db).await?)
+    Ok(find.bind(secret::hash(token)).bind(GRACE).fetch_optional(db).await?)
 }
 
 /// The token to use next. Parallel calls derive the same one, and one of them stores it.

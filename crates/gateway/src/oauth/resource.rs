@@ -6,7 +6,7 @@ use url::Url;
 use super::{
     error::{Fault, OAuthResult},
     parameters::Parameters,
-    redirects::is_loopback,
+    redirects::is_http_loopback,
 };
 use crate::Gateway;
 
@@ -42,5 +42,5 @@ pub fn check(gateway: &Gateway, parameters: &Parameters) -> OAuthResult<()> {
 fn is_our_origin(gateway: &Gateway, url: &Url) -> bool {
     let public = Url::parse(&gateway.public_url).expect("checked with the settings");
     url.origin() == public.origin()
-        || (is_loopback(&public) && is_loopback(url) && url.port() == public.port())
+        || (is_http_loopback(&public) && is_http_loopback(url) && url.port() == public.port())
 }

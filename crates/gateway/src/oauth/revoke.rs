@@ -6,10 +6,15 @@ use axum::{
 };
 use bytes::Bytes;
 
-use super::{access_tokens, clients, error::OAuthResult, parameters::Parameters, refresh_tokens};
+use super::{
+    access_tokens, clients,
+    error::{Fault, OAuthResult},
+    parameters::Parameters,
+    refresh_tokens,
+};
 use crate::{Gateway, grants};
 
-/// An unknown token, or another app's, is a success that changes nothing.
+/// An unknown token is a success that changes nothing.
 pub async fn revoke(
     State(gateway): State<Gateway>,
     headers: HeaderMap,
@@ -18,14 +23,15 @@ pub async fn revoke(
     let parameters = Parameters::parse(&body?);
     let client = clients::authenticate(&gateway.db, &headers, &parameters).await?;
     let token = parameters.required("token")?;
-    let grant = match access_tokens::verify(&gateway, token).await? {
-        Some(claims) => (claims.client_id == client.id).then_some((claims.grant_id, claims.sub)),
-        None => {
-            refresh_tokens::find(&gateway.db, &client.id, token).await?.map(|it| (it.grant_id, it.account_id))
-        }
+    let issued = match access_tokens::verify(&gateway, token).await? {
+        Some(claims) => Some((claims.client_id, claims.grant_id, claims.sub)),
+        None => refresh_tokens::find(&gateway.db, token)
+            .await?
+            .map(|it| (it.client_id, it.grant_id, it.account_id)),
     };
-    if let Some((grant, account)) = grant {
-        grants::revoke_now(&gateway, grant, account).await?;
+    let Some((issued_to, grant, account)) = issued else { return Ok(()) };
+    if issued_to != client.id {
+        return Err(Fault::InvalidGrant.because("That token is another app's. Revoke it in the console."));
     }
-    Ok(())
+    Ok(grants::revoke_now(&gateway, grant, account).await?)
 }

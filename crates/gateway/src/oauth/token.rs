@@ -55,18 +55,27 @@ pub async fn token(
 }
 
 async fn exchange(gateway: &Gateway, client: &Client, parameters: &Parameters) -> OAuthResult<Granted> {
+    let exchange = codes::Exchange::read(&client.id, parameters)?;
     let mut transaction = gateway.db.begin().await?;
-    let codes::Consent { account_id, scopes, .. } =
-        codes::redeem(&mut transaction, &client.id, parameters).await?;
+    let Some(codes::Consent { account_id, scopes, .. }) = exchange.redeem(&mut transaction).await? else {
+        transaction.rollback().await?;
+        // Either use may have been a thief's.
+        if let Some((grant, account)) = exchange.earlier_grant(&gateway.db).await? {
+            tracing::warn!(%grant, "revoking a grant: its authorization code was used again");
+            grants::revoke_now(gateway, grant, account).await?;
+        }
+        return Err(Fault::InvalidGrant.because("The code is wrong, used or expired. Sign in again."));
+    };
     let grant_id = grants::insert(&mut *transaction, account_id, &client.name, scopes, None).await?;
-    let refresh_token = refresh_tokens::first(&mut transaction, grant_id, &client.id).await?;
+    let refresh_token = refresh_tokens::first(&mut transaction, grant_id, &exchange).await?;
     transaction.commit().await?;
     Ok(Granted { account_id, grant_id, scopes, refresh_token })
 }
 
 async fn refresh(gateway: &Gateway, client: &Client, parameters: &Parameters) -> OAuthResult<Granted> {
     let token = parameters.required("refresh_token")?;
-    let Some(presented) = refresh_tokens::find(&gateway.db, &client.id, token).await? else {
+    let presented = refresh_tokens::find(&gateway.db, token).await?;
+    let Some(presented) = presented.filter(|presented| presented.client_id == client.id) else {
         return Err(Fault::InvalidGrant.because("The refresh token is wrong or revoked. Sign in again."));
     };
     if presented.is_past_grace {

@@ -64,6 +64,7 @@ pub struct Identity {
     pub iss: String,
     pub sub: String,
     nonce: String,
+    aud: serde_json::Value,
     azp: Option<String>,
     email: Option<String>,
     #[serde(default)]
@@ -73,6 +74,14 @@ pub struct Identity {
 impl Identity {
     pub fn verified_email(&self) -> Option<&str> {
         self.email.as_deref().filter(|_| self.email_verified == true)
+    }
+
+    /// Other audiences are trusted only where the provider says that it issued the token to us.
+    fn was_issued_to(&self, client_id: &str) -> bool {
+        match &self.azp {
+            Some(party) => party == client_id,
+            None => self.aud == client_id || self.aud == serde_json::json!([client_id]),
+        }
     }
 }
 
@@ -149,11 +158,12 @@ impl<'a> Provider<'a> {
         // Anyone could sign with a published symmetric key.
         let key = DecodingKey::from_jwk(key).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
         let mut validation = Validation::new_for_family(key.family());
+        validation.validate_nbf = true;
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         validation.set_issuer(&[&self.configuration.issuer]);
         validation.set_audience(&[self.client_id]);
         let identity: Identity = jsonwebtoken::decode(id_token, &key, &validation).ok()?.claims;
-        identity.azp.as_ref().is_none_or(|party| party == self.client_id).then_some(identity)
+        identity.was_issued_to(self.client_id).then_some(identity)
     }
 
     fn redirect_uri(&self) -> String {

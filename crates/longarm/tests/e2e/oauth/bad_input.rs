@@ -13,33 +13,38 @@ async fn at_the_authorization_endpoint() {
         (json!({ "client_id": "" }), "invalid_request"),
         (json!({ "redirect_uri": "https://other.example/callback" }), "invalid_request"),
         (json!({ "redirect_uri": "https://app.example/callback/more" }), "invalid_request"),
+        (json!({ "redirect_uri": "https://app.example/more/../callback" }), "invalid_request"),
+        (json!({ "redirect_uri": "https://APP.example:443/callback" }), "invalid_request"),
         (json!({ "redirect_uri": "https://app.example:8443/callback" }), "invalid_request"),
     ] {
         let url = app.authorization_url(changes);
         person.get(&url).await.assert_shows(400, error);
         person.post(&url, &[("decision", "allow")]).await.assert_shows(400, error);
     }
+    let uris = ["http://localhost:1111/back", "editor://auth/back"];
+    let native =
+        App::register(&gateway.url, json!({ "redirect_uris": uris, "client_name": "<script>\0" })).await;
     for (changes, error) in [
         (json!({ "response_type": "token" }), "unsupported_response_type"),
         (json!({ "code_challenge": "" }), "invalid_request"),
         (json!({ "code_challenge_method": "plain" }), "invalid_request"),
         (json!({ "resource": "https://other.example/mcp" }), "invalid_target"),
     ] {
-        let url = app.authorization_url(changes);
-        let answer = query_of(&person.get(&url).await.location());
+        let answer = query_of(&person.get(&native.authorization_url(changes.clone())).await.location());
         assert_eq!([&answer["error"], &answer["state"], &answer["iss"]], [error, "a&b c", &gateway.url]);
-        Browser::new(&gateway.url).get(&url).await.assert_shows(400, error);
+        for browser in [&person, &Browser::new(&gateway.url)] {
+            browser.get(&app.authorization_url(changes.clone())).await.assert_shows(400, error);
+        }
     }
+    person.get(&(app.authorization_url(json!({})) + "&state=2")).await.assert_shows(400, "state only once");
     let consent = person.get(&app.authorization_url(json!({}))).await;
     let denied = query_of(&person.submit(&consent, &[("decision", "deny")]).await.location());
     assert!(denied["error"] == "access_denied" && denied["code"].is_null());
 
-    let uris = ["http://localhost:1111/back", "editor://auth/back"];
-    let native =
-        App::register(&gateway.url, json!({ "redirect_uris": uris, "client_name": "<script>\0" })).await;
     for uri in ["http://localhost:2222/back", uris[1]] {
         let consent = person.get(&native.authorization_url(json!({ "redirect_uri": uri }))).await;
         assert!(!consent.html.contains("<script>"));
+        consent.assert_shows(200, "Any program on this device");
         let back = person.submit(&consent, &[("decision", "allow")]).await;
         assert!(back.location().as_str().starts_with(&format!("{uri}?code=")));
     }
@@ -63,7 +68,10 @@ async fn at_the_token_endpoint() {
         assert_eq!((answer.0, answer.1["error"].as_str()), (status, Some(error)), "{}", answer.1);
     }
     let (_, tokens) = json_answer(app.exchange(&code, json!({}))).await;
-    assert_eq!(json_answer(app.exchange(&code, json!({}))).await.1["error"], "invalid_grant");
+    let guess = app.exchange(&code, json!({ "code_verifier": "x".repeat(43) }));
+    for replay in [guess, other.exchange(&code, json!({}))] {
+        assert_eq!(json_answer(replay).await.1["error"], "invalid_grant");
+    }
     assert_eq!(other.refresh(&tokens["refresh_token"]).await.1["error"], "invalid_grant");
     assert!(is_accepted(&app.client(&tokens)).await);
 
@@ -76,11 +84,14 @@ async fn at_the_token_endpoint() {
     let (app, secret) =
         (App::new(&gateway.url, &text(&registered["client_id"])), text(&registered["client_secret"]));
     let (first, second) = (app.code(&person, json!({})).await, app.code(&person, json!({})).await);
+    let (third, escaped) =
+        (app.code(&person, json!({})).await, |it: &str| it.replace('-', "%2D").replace('_', "%5F"));
     for (request, status) in [
         (app.exchange(&first, json!({})), 401),
         (app.exchange(&first, json!({})).basic_auth(&app.client_id, Some("wrong")), 401),
         (app.exchange(&first, json!({ "client_id": "" })).basic_auth(&app.client_id, Some(&secret)), 200),
         (app.exchange(&second, json!({ "client_secret": secret })), 200),
+        (app.exchange(&third, json!({})).basic_auth(escaped(&app.client_id), Some(escaped(&secret))), 200),
     ] {
         assert_eq!(json_answer(request).await.0, status);
     }
@@ -110,6 +121,8 @@ async fn registrations_are_checked_limited_bounded_and_swept() {
     {
         assert_eq!(register(changes).await.1["error"], "invalid_client_metadata");
     }
+    let description = text(&register(json!({ "redirect_uris": "é\\" })).await.1["error_description"]);
+    assert!(description.is_ascii() && !description.contains(['"', '\\']), "{description}");
 
     let (database, all) = (&gateway.database, "SELECT count(*) FROM oauth_clients");
     database.execute("INSERT INTO oauth_clients (id, name, redirect_uris) SELECT n, '', '{}' FROM generate_series(1, 5100) n").await;

@@ -84,6 +84,7 @@ async fn link(app: &App) -> Value {
 
     let tokens = Page::of(app.exchange(&text(&answer["code"]), json!({}))).await;
     assert_eq!(tokens.headers["cache-control"], "no-store");
+    assert_eq!(tokens.headers["pragma"], "no-cache");
     serde_json::from_str(&tokens.html).unwrap()
 }
 

@@ -50,11 +50,13 @@ async fn bad_documents_are_refused_and_the_last_good_copy_is_kept() {
     let counted = fetches.clone();
     let host = serve(|url| {
         let answer = async move |Path(name): Path<String>| {
-            let good = json!({ "client_id": format!("{url}/{name}"), "redirect_uris": [App::REDIRECT_URI] });
+            let good = json!({ "client_id": format!("{url}/{name}"), "client_name": "App", "redirect_uris": [App::REDIRECT_URI] });
             let changes = match name.as_str() {
                 "once" if counted.fetch_add(1, SeqCst) > 0 => return StatusCode::BAD_GATEWAY.into_response(),
                 "moved" => return Redirect::to("/good").into_response(),
                 "html" => return "<html>".into_response(),
+                "accepted" => return (StatusCode::ACCEPTED, Json(good)).into_response(),
+                "nameless" => json!({ "client_name": null }),
                 "huge" => json!({ "padding": "x".repeat(40_000) }),
                 "borrowed" => json!({ "client_id": format!("{url}/good") }),
                 "secret" => json!({ "token_endpoint_auth_method": "client_secret_basic" }),
@@ -70,6 +72,8 @@ async fn bad_documents_are_refused_and_the_last_good_copy_is_kept() {
     let app = |name: &str| App::new(&gateway.url, &format!("{host}/{name}"));
     for (name, cause) in [
         ("moved", "answered 303"),
+        ("accepted", "answered 202"),
+        ("nameless", "no client_name"),
         ("html", "not client metadata"),
         ("huge", "over the limit"),
         ("borrowed", "not its own address"),

@@ -52,6 +52,17 @@ async fn a_superseded_refresh_token_works_for_an_hour_and_then_revokes() {
 }
 
 #[tokio::test]
+async fn a_second_use_of_a_code_revokes_what_the_first_gave() {
+    let (_gateway, person, app) = start(&[]).await;
+    let (bystander, code) = (app.connect(&person).await, app.code(&person, json!({})).await);
+    let (_, tokens) = json_answer(app.exchange(&code, json!({}))).await;
+    assert!(is_accepted(&app.client(&tokens)).await);
+    assert_eq!(json_answer(app.exchange(&code, json!({}))).await.1["error"], "invalid_grant");
+    assert!(!is_accepted(&app.client(&tokens)).await && is_accepted(&app.client(&bystander)).await);
+    assert_eq!(app.refresh(&tokens["refresh_token"]).await.1["error"], "invalid_grant");
+}
+
+#[tokio::test]
 async fn rotating_the_signing_key_signs_nobody_out() {
     let (gateway, person, app) = start(&[]).await;
     let old = app.connect(&person).await;
@@ -83,8 +94,11 @@ async fn revoking_holds_at_once_and_cancels_the_grants_tasks() {
         let endless =
             json!({ "workspace_id": stack.workspace_id, "message": "[[wait never]]", "wait_seconds": 0 });
         let task = client.call("agent_send", endless).await;
-        for (by, remains) in [(&other, true), (&app, false)] {
-            assert_eq!(json_answer(by.form("/oauth/revoke", json!({ "token": tokens[kind] }))).await.0, 200);
+        for (by, status, remains) in [(&other, 400, true), (&app, 200, false), (&app, 200, false)] {
+            assert_eq!(
+                json_answer(by.form("/oauth/revoke", json!({ "token": tokens[kind] }))).await.0,
+                status
+            );
             assert_eq!(is_accepted(&client).await, remains);
         }
         stack.client.wait_for(&task, "cancelled").await;

@@ -74,8 +74,13 @@ async fn a_linked_account_signs_in_with_a_valid_id_token_only() {
     Browser::new(&gateway.url).get(&callback).await.assert_shows(403, "did not start in this browser");
     owner.get(&callback).await.assert_shows(200, "is linked");
     double.sign_in(&gateway, json!({})).await.assert_shows(200, "Pair a computer");
+    for right in [json!({ "aud": ["longarm"] }), json!({ "aud": ["longarm", "project"], "azp": "longarm" })] {
+        double.sign_in(&gateway, right).await.assert_shows(200, "Pair a computer");
+    }
 
     for wrong in [
+        json!({ "aud": ["longarm", "other"] }),
+        json!({ "nbf": get_current_timestamp() + 200 }),
         json!({ "aud": "other" }),
         json!({ "azp": "other" }),
         json!({ "iss": "other" }),
