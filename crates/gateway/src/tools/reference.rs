@@ -4,8 +4,9 @@ use longarm_protocol::Scopes;
 
 use super::{
     Entry, catalogue,
+    call::{DeviceArguments, TaskArguments},
     entry::Shares,
-    schema::{Kind, Parameter},
+    schema::{Kind, Parameter, describe},
 };
 
 const INTRODUCTION: &str = "# Tool reference
@@ -17,8 +18,6 @@ A tool that acts on a computer also takes `device_id` and `device_name`. A task 
 `wait_seconds` and `ai_session_id`. [Calls and results](calls.md) explains these.
 ";
 
-const SHARED: [&str; 5] = ["device_id", "device_name", "retry_token", "wait_seconds", "ai_session_id"];
-
 /// The page, as Markdown.
 pub fn reference() -> String {
     std::iter::once(INTRODUCTION.to_owned())
@@ -28,16 +27,13 @@ pub fn reference() -> String {
 
 fn section(entry: &Entry) -> String {
     let scope = entry.scope.map_or("any token".into(), |scope| format!("scope `{scope}`"));
-    let kind = match entry.shares {
-        Shares::Nothing => "Answered by the gateway",
-        Shares::Device => "Query",
-        Shares::Task => "Task",
+    let (device, task) = (describe::<DeviceArguments>().1.len(), describe::<TaskArguments>().1.len());
+    let (kind, shared) = match entry.shares {
+        Shares::Nothing => ("Answered by the gateway", 0),
+        Shares::Device => ("Query", device),
+        Shares::Task => ("Task", device + task),
     };
-    let own = entry
-        .parameters
-        .iter()
-        .filter(|parameter| entry.shares == Shares::Nothing || !SHARED.contains(&parameter.name.as_str()));
-    let rows: String = own.map(row).collect();
+    let rows: String = entry.parameters[..entry.parameters.len() - shared].iter().map(row).collect();
     let table = if rows.is_empty() {
         rows
     } else {

@@ -2,12 +2,12 @@ use crate::{PeerId, WorkspaceId};
 
 super::tools! {
     #[tool("agent_create_peer", "Start a coding agent")]
-    /// Starts a lasting conversation (a peer) with a coding agent in a workspace, and returns its peer_id for
-    /// agent_send_peer. On agent_unavailable choose an agent from list_devices; on agent_auth_required pass the
-    /// sign-in command on to the user.
+    /// Starts a lasting conversation (a peer) with a coding agent in a workspace, sends nothing yet, and returns
+    /// its peer_id for agent_send_peer. agent_send does both in one call. On agent_unavailable choose an agent from
+    /// list_devices; on agent_auth_required pass the sign-in command on to the user.
     pub struct AgentCreatePeer {
         pub workspace_id: WorkspaceId,
-        /// From list_devices. Optional if there is one.
+        /// From list_devices; optional if it lists only one. A local model works too, but has no tools.
         pub agent: Option<String>,
         /// A label to find it by.
         pub name: Option<String>,
@@ -18,7 +18,7 @@ super::tools! {
         pub read_only: bool,
         /// The agent's own id of a conversation to go on with, from agent_list_peers.
         pub resume: Option<String>,
-        /// Your label for one thread of work in an AI session.
+        /// Your label for one thread of work. Only with an AI session; usually left out.
         pub workflow_id: Option<String>,
     }
 
@@ -33,26 +33,29 @@ super::tools! {
         pub message: String,
         /// The one that the peer was created with, if any.
         pub workflow_id: Option<String>,
-        /// Paths of text files on the computer to attach.
+        /// Text files on the computer to attach: absolute paths, or relative to the workspace.
         #[serde(default)]
         pub files: Vec<String>,
-        /// Paths of images on the computer to attach.
+        /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
     }
 
     #[tool("agent_send", "Give a coding agent a job")]
-    /// The quickest way to hand work to a coding agent: starts a new peer and sends its first message. Returns a
-    /// task as agent_send_peer does, with the peer_id for follow-ups.
+    /// The quickest way to hand work to a coding agent: starts a new peer, which knows nothing of this chat, and
+    /// sends its first message. Returns a task as agent_send_peer does. Send follow-ups to its peer_id with
+    /// agent_send_peer, since each call of this tool starts afresh.
     pub struct AgentSend {
         pub workspace_id: WorkspaceId,
         pub message: String,
-        /// From list_devices. Optional if there is one.
+        /// From list_devices; optional if it lists only one. A local model works too, but has no tools.
         pub agent: Option<String>,
+        /// The agent's model, if not its default.
         pub model: Option<String>,
+        /// It may look and change nothing.
         #[serde(default)]
         pub read_only: bool,
-        /// Your label for one thread of work in an AI session.
+        /// Your label for one thread of work. Only with an AI session; usually left out.
         pub workflow_id: Option<String>,
     }
 

@@ -14,8 +14,8 @@ super::tools! {
     }
 
     #[tool("file_search", "Search files")]
-    /// Finds lines by pattern, or without one files by name, leaving out what git ignores. If there is more,
-    /// repeat the call with the cursor.
+    /// Finds the lines that match pattern, in the files that match glob. Without pattern, lists those files. Leaves
+    /// out what git ignores. If there is more, repeat the call with the cursor.
     pub struct FileSearch {
         pub workspace_id: WorkspaceId,
         /// A regular expression; start with (?i) to ignore case.
@@ -38,6 +38,7 @@ super::tools! {
     pub struct FileEdit {
         pub workspace_id: WorkspaceId,
         pub path: String,
+        /// Exactly as file_read gave it, white space included.
         pub old_text: String,
         pub new_text: String,
     }

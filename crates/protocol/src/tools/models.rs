@@ -17,12 +17,15 @@ pub enum Reasoning {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelSetup {
     pub system_prompt: Option<String>,
+    /// The least context to load the model with, in tokens.
     pub context_length: Option<u32>,
+    /// Load the model again if its context is too small. That takes more memory.
     #[serde(default)]
     pub reload: bool,
     pub temperature: Option<f64>,
     pub max_output_tokens: Option<u32>,
     pub reasoning: Option<Reasoning>,
+    /// LM Studio plugins, from list_models.
     #[serde(default)]
     pub integrations: Vec<String>,
 }
@@ -35,8 +38,8 @@ super::tools! {
     }
 
     #[tool("session_start", "Start a model session")]
-    /// Loads a model from list_models and starts a lasting conversation. Returns a session_id for session_send.
-    /// If it is loaded with less than context_length tokens, reload loads it again.
+    /// Loads a local model from list_models and starts a lasting conversation with it, for session_send. The model
+    /// cannot open files or run commands: for coding work use agent_send.
     pub struct SessionStart {
         pub model: String,
         pub title: Option<String>,
@@ -45,18 +48,18 @@ super::tools! {
     }
 
     #[tool("session_send", "Message a local model")]
-    /// Sends a message to a model session and waits for the answer (output). context says how full it is. On
-    /// context_overflow use session_compact or reload. For long jobs use task_start.
+    /// Sends a message to a local model's session and waits for the answer (output). context says how full it is.
+    /// On context_overflow use session_compact or reload. For long jobs use task_start.
     pub struct SessionSend {
         pub session_id: PeerId,
         pub message: String,
-        /// Absolute paths of text files in allowed folders.
+        /// Text files to attach, by absolute path in an allowed folder.
         #[serde(default)]
         pub files: Vec<String>,
-        /// Paths too.
+        /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
-        /// Reload the model if its context is too small.
+        /// Load the model again if its context is too small. That takes more memory.
         #[serde(default)]
         pub reload: bool,
         #[serde(default)]
@@ -65,10 +68,10 @@ super::tools! {
     }
 
     #[tool("session_get", "Show model sessions")]
-    /// Shows a model session and its last turns; with full, uncut. Without session_id, lists sessions.
+    /// Shows a local model's session and its last turns; with full, uncut. Without session_id, lists such sessions.
     pub struct SessionGet {
         pub session_id: Option<PeerId>,
-        /// How many turns.
+        /// How many turns. Default 5.
         pub last: Option<u32>,
         #[serde(default)]
         pub full: bool,
@@ -76,7 +79,7 @@ super::tools! {
     }
 
     #[tool("session_compact", "Compact a model session")]
-    /// Frees context: the model summarises the session, which goes on from the summary.
+    /// Frees context: the local model summarises its session, which goes on from the summary.
     pub struct SessionCompact {
         pub session_id: PeerId,
         /// What to keep.
@@ -84,7 +87,7 @@ super::tools! {
     }
 
     #[tool("session_delete", "Delete model sessions")]
-    /// Deletes a model session, or all on the computer, and stops their turns.
+    /// Deletes a local model's session, or with all every one on the computer, and stops their turns.
     pub struct SessionDelete {
         pub session_id: Option<PeerId>,
         #[serde(default)]
@@ -92,8 +95,8 @@ super::tools! {
     }
 
     #[tool("task_start", "Give a local model a long job")]
-    /// Like session_send, but returns at once: follow it with task_status. Pass session_id, or model and
-    /// session_start's settings for a new session.
+    /// Gives a local model, not a coding agent, a long job. Like session_send, but returns at once: follow it with
+    /// task_status. Pass session_id, or else model and session_start's settings for a new session.
     pub struct TaskStart {
         pub prompt: String,
         pub session_id: Option<PeerId>,
@@ -101,21 +104,25 @@ super::tools! {
         pub title: Option<String>,
         #[serde(flatten)]
         pub setup: ModelSetup,
+        /// Text files to attach, by absolute path in an allowed folder.
         #[serde(default)]
         pub files: Vec<String>,
+        /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
     }
 
     #[tool("chat", "Ask a local model once")]
-    /// One question to a local model, with no session. Arguments are as in session_start and session_send.
+    /// Asks a local model from list_models one question, and keeps no history.
     pub struct Chat {
         pub model: String,
         pub prompt: String,
         #[serde(flatten)]
         pub setup: ModelSetup,
+        /// Text files to attach, by absolute path in an allowed folder.
         #[serde(default)]
         pub files: Vec<String>,
+        /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
         #[serde(default)]

@@ -8,15 +8,18 @@ super::tools! {
     pub struct AgentRunLoop {
         pub workspace_id: WorkspaceId,
         pub goal: String,
+        /// From list_devices; optional if it lists only one.
         pub agent: Option<String>,
-        /// Must exit with 0, such as the tests.
+        /// A shell command that must exit with 0, such as the tests.
         pub check_command: Option<String>,
-        /// An agent or a local model.
+        /// The name of an agent or a local model that must approve the diff.
         pub reviewer: Option<String>,
-        /// Default 3.
+        /// Default 3, at most 20.
         #[schemars(range(min = 1))]
         pub max_rounds: Option<u64>,
+        /// Where to commit. Default: a new branch, or the one that a worktree workspace is on.
         pub branch: Option<String>,
+        /// Push the branch once the work is committed.
         #[serde(default)]
         pub push: bool,
     }

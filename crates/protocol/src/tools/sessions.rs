@@ -2,8 +2,8 @@ use crate::AiSessionId;
 
 super::tools! {
     #[tool("start_ai_session", "Name this work")]
-    /// Names this chat's work so that another chat can find and resume it. Returns an ai_session_id to pass on
-    /// later calls. Optional.
+    /// Names this chat's work so that another chat can find and resume it. It starts no agent or model, and is
+    /// optional. Returns an ai_session_id to pass on later calls.
     pub struct StartAiSession {
         pub title: Option<String>,
         pub goal: Option<String>,

@@ -25,7 +25,7 @@ super::tools! {
     pub struct TaskApprove {
         pub task_id: TaskId,
         pub approval_id: ApprovalId,
-        /// allow_always covers the same command, host or tool in this workspace.
+        /// allow_always covers the same command or host in this workspace, or the same MCP tool.
         pub decision: Decision,
     }
 }
