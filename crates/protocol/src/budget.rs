@@ -52,6 +52,11 @@ fn bytes_within(characters: impl Iterator<Item = char>, budget: usize) -> usize 
         .sum()
 }
 
+/// How many of the first `bytes` are the rest of a UTF-8 character that a cut went through.
+pub fn torn_start<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> usize {
+    bytes.into_iter().take(3).take_while(|&byte| byte & 0xC0 == 0x80).count()
+}
+
 /// What `value` adds to a result.
 pub fn weight_of_json(value: &impl serde::Serialize) -> usize {
     let json = serde_json::to_vec(value).unwrap_or_default();

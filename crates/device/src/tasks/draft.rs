@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use longarm_protocol::{Approval, Code, Error, Fact, Fields, Note, Report, Status, TaskId, wire::MAX_FRAME};
+use longarm_protocol::{
+    Approval, Code, Error, Fact, Fields, Note, Report, Status, TaskId, budget, wire::MAX_FRAME,
+};
 
 /// Past the limit on output, this share of it is kept from the end.
 const TAIL_SHARE: usize = 32;
@@ -45,7 +47,7 @@ impl Draft {
             let (tail, dropped) = self.tail.get_or_insert_default();
             tail.extend(rest.as_bytes());
             let excess = tail.len().saturating_sub(tail_size);
-            let excess = excess + tail.range(excess..).take_while(|&byte| byte & 0xC0 == 0x80).count();
+            let excess = excess + budget::torn_start(tail.range(excess..));
             tail.drain(..excess);
             *dropped += excess;
         }

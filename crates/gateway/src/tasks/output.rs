@@ -51,7 +51,7 @@ async fn read(db: &PgPool, task: &Task, range: Range<i64>) -> Result<(i64, Strin
     .bind(Report::MAX_OUTPUT as i64)
     .fetch_one(db)
     .await?;
-    let mid_character = bytes.iter().take_while(|&byte| byte & 0xC0 == 0x80).count();
-    let text = bytes[mid_character..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    Ok((range.start + mid_character as i64, text.to_owned()))
+    let torn = budget::torn_start(&bytes);
+    let text = bytes[torn..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    Ok((range.start + torn as i64, text.to_owned()))
 }

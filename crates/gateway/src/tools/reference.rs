@@ -3,8 +3,9 @@
 use longarm_protocol::Scopes;
 
 use super::{
-    Entry, catalogue,
+    Entry,
     call::{DeviceArguments, TaskArguments},
+    catalogue,
     entry::Shares,
     schema::{Kind, Parameter, describe},
 };

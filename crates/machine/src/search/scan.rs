@@ -95,8 +95,7 @@ impl<F: FnMut(u64, Hit) -> bool> Sink for Lines<'_, F> {
         let line = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
         let at =
             if line.len() > SHOWN { self.matcher.find(line)?.map_or(0, |found| found.start()) } else { 0 };
-        let boundary =
-            |near: usize| (near..line.len()).take(4).find(|&at| line[at] & 0xc0 != 0x80).unwrap_or(near);
+        let boundary = |near: usize| near + budget::torn_start(&line[near..]);
         let start = if at > SHOWN_BEFORE { boundary(at - SHOWN_BEFORE) } else { 0 };
         let end = boundary((start + SHOWN).min(line.len()));
         let shown = String::from_utf8_lossy(&line[start..end]);

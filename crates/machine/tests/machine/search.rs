@@ -93,3 +93,14 @@ fn bad_queries_are_named() {
     assert_refused(try_query(None, Some("../outside/*"), None), Code::NotAllowed, "outside");
     assert_refused(try_query(None, None, Some("7")), Code::InvalidArgument, "cursor");
 }
+
+#[test]
+fn a_long_line_is_never_cut_inside_its_last_character() {
+    let sample = Sample::new();
+    for length in 295..305 {
+        sample.put(format!("{length}.txt"), format!("{}😀\n", "x".repeat(length)));
+    }
+    let found = find(&sample.folder(), Some("x"), None);
+    assert_eq!((found.matches.len(), &found.not_searched), (10, &None));
+    assert!(found.matches.iter().flat_map(|found| &found.text).all(|text| text.ends_with(['😀', '…'])));
+}
