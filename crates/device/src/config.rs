@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs, io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use anyhow::{anyhow, bail};
@@ -37,13 +37,24 @@ impl Config {
         let unreadable = |cause: &dyn std::fmt::Display| {
             anyhow!("cannot read {}: {cause}; nothing is allowed until it is mended", path.display())
         };
-        match fs::read_to_string(&path) {
-            Ok(text) => toml::from_str(&text).map_err(|error: toml::de::Error| {
-                let line = 1 + error.span().map_or(0, |span| text[..span.start].matches('\n').count());
-                unreadable(&format_args!("line {line}: {}", error.message()))
-            }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(unreadable(&error)),
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            text => text.map_err(|error| unreadable(&error))?,
+        };
+        let config: Self = toml::from_str(&text).map_err(|error| {
+            let line = 1 + error.span().map_or(0, |span| text[..span.start].matches('\n').count());
+            unreadable(&format_args!("line {line}: {}", error.message()))
+        })?;
+        // No real path would ever match it, so a level that it was meant to lower would stay high.
+        let is_unmatchable = |folder: &&PathBuf| {
+            !folder.is_absolute() || folder.components().any(|name| name == Component::ParentDir)
+        };
+        match config.folders.keys().find(is_unmatchable) {
+            Some(folder) => Err(unreadable(&format_args!(
+                "write the folder {} as its full path, with no ~ or ..",
+                folder.display()
+            ))),
+            None => Ok(config),
         }
     }
 

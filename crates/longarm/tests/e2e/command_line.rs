@@ -124,6 +124,16 @@ async fn the_daemon_follows_its_config_and_an_unreadable_one_allows_nothing() {
         code(&refused) == "not_allowed" && text(&refused["error"]["message"]).contains("config.toml: line"),
         "{refused}"
     );
+    // Passed over, these would leave a part of the folder at a higher level than its owner wrote.
+    for folder in ["~/project/private", "project/private", "/tmp/../project/private"] {
+        let lowered = format!("[folders]\n{folder:?} = \"read\"\n");
+        std::fs::write(&config, sound.replace("[folders]\n", &lowered)).unwrap();
+        let refused = stack.send(&peer, "hello").await;
+        assert!(
+            text(&refused["error"]["message"]).contains(&format!("{folder} as its full path")),
+            "{refused}"
+        );
+    }
     // As a Windows editor saves it.
     std::fs::write(&config, format!("\u{feff}{}", sound.replace('\n', "\r\n"))).unwrap();
     assert_eq!(stack.send(&peer, "hello").await["output"], "hello");

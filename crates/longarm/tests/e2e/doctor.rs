@@ -27,6 +27,11 @@ async fn doctor_passes_a_working_chain_and_names_each_break() {
     assert_says(&report, &["ok OAuth", "ok Link", "ok Folder", "note Sandbox", "ok Agent scripted starts"]);
     assert!(!stack.device.home.state().join("postgres").exists(), "a device gets no database");
 
+    let moved = stack.device.folder.with_file_name("moved");
+    std::fs::rename(&stack.device.folder, &moved).unwrap();
+    std::os::unix::fs::symlink(moved, &stack.device.folder).unwrap();
+    assert_says(&doctor(&stack.device.home).await.1, &["FAIL Folder", "leads through a link"]);
+
     stack.device.add_scripted_agent("broken", &["--crash-at-start"]).await;
     std::fs::remove_dir_all(&stack.device.folder).unwrap();
     stack.device.kill().await;

@@ -1,6 +1,9 @@
 //! This computer as a device.
 
+use std::path::Path;
+
 use longarm_device::{Home, Options, identity::Identity, status};
+use longarm_machine::folder::real_path;
 use longarm_protocol::Inventory;
 
 use super::Report;
@@ -67,8 +70,15 @@ fn check_folders(inventory: &Inventory, report: &mut Report) {
     }
     for folder in &inventory.folders {
         let path = &folder.path;
-        match std::fs::read_dir(path) {
-            Ok(_) => report.ok("Folder", format!("{path} ({})", folder.access)),
+        match std::fs::read_dir(path).and_then(|_| real_path(path.as_ref())) {
+            Ok(real) if real == Path::new(path) => report.ok("Folder", format!("{path} ({})", folder.access)),
+            Ok(real) => report.fail(
+                "Folder",
+                format!(
+                    "{path} leads through a link, so its level does not hold; if {} is meant, name that in config.toml",
+                    real.display()
+                ),
+            ),
             Err(error) => report.fail(
                 "Folder",
                 format!("{path}: {error}; bring it back, or drop it with `longarm device deny`"),
