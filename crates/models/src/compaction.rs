@@ -5,8 +5,8 @@ use std::sync::Arc;
 use longarm_protocol::{Code, Result};
 
 use crate::{
-    Answer, Counted, Event, Message, Prompt, Reasoning, Role, Server, Settings, conversation::Listener,
-    tokens,
+    Answer, Counted, Event, Message, Prompt, Reasoning, Reload, Role, Server, Settings,
+    conversation::Listener, tokens,
 };
 
 const LONGEST_SUMMARY: u32 = 2048;
@@ -49,7 +49,7 @@ impl Server {
                 messages: &messages,
                 counted: Counted::default(),
                 settings: &settings,
-                reload: false,
+                reload: Reload::Never,
             };
             let mut phases_only = |event: Event<'_>| {
                 if let Event::Phase(_) = event {

@@ -96,8 +96,17 @@ pub struct Prompt<'a> {
     pub messages: &'a [Message],
     pub counted: Counted,
     pub settings: &'a Settings,
-    /// Whether the model may be unloaded and loaded again with a larger context.
-    pub reload: bool,
+    pub reload: Reload,
+}
+
+/// When the model may be unloaded and loaded again with a larger context.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reload {
+    Never,
+    /// Only when the prompt does not fit.
+    IfNeeded,
+    /// Also when it has less than the settings' `context_length`.
+    Asked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

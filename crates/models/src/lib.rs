@@ -21,7 +21,7 @@ mod turn;
 
 pub use address::Address;
 pub use conversation::{
-    Answer, Counted, Cut, Event, Image, Message, Phase, Prompt, Reasoning, Role, Settings,
+    Answer, Counted, Cut, Event, Image, Message, Phase, Prompt, Reasoning, Reload, Role, Settings,
 };
 pub use download::{Download, DownloadState};
 pub use embedding::similarity;

@@ -12,6 +12,8 @@ use crate::{
     conversation::Listener,
 };
 
+pub const FIXED_CONTEXT: &str = "llama-server cannot reload: start it again with a larger --ctx-size";
+
 #[derive(Default)]
 pub struct Residences(Mutex<HashMap<String, Residence>>);
 
@@ -134,7 +136,7 @@ impl Server {
             return Ok((instance, reloaded));
         };
         let mend = match kind {
-            Kind::LlamaServer => "llama-server cannot reload: start it again with a larger --ctx-size",
+            Kind::LlamaServer => FIXED_CONTEXT,
             _ if reload => "The server would give it no more",
             _ => "Call again with reload: true to unload it and load it again",
         };

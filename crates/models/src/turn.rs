@@ -5,11 +5,12 @@ use std::sync::Arc;
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use crate::{
-    Answer, Counted, Cut, Event, Kind, Message, Model, Phase, Prompt, Purpose, Role, Server, Settings,
+    Answer, Counted, Cut, Event, Kind, Message, Model, Phase, Prompt, Purpose, Reload, Role, Server,
+    Settings,
     api::{Completion, Fault, Outcome, Usage, llama_server, lm_studio, ollama},
     conversation::Listener,
     reply::{Heard, Reply},
-    residence::Lease,
+    residence::{FIXED_CONTEXT, Lease},
 };
 
 /// The room that a reload leaves for an answer with no cap.
@@ -58,7 +59,8 @@ impl Server {
                 // A session remembers the context that it had, which RoPE scaling can put above the model's maximum.
                 self.check(model, &Settings { context_length: None, ..prompt.settings.clone() })
             };
-            let lease = self.lease(key, context_length, prompt.reload, check, on).await?;
+            let reload = prompt.reload == Reload::Asked || too_small > 0;
+            let lease = self.lease(key, context_length, reload, check, on).await?;
             reloaded |= lease.reloaded;
             let (needed, exact) = match self.attempt(&lease, prompt, on).await {
                 Ok(answer) => return Ok(Answer { reloaded, ..answer }),
@@ -70,11 +72,9 @@ impl Server {
             // An estimate may be well above the truth, so only a hopeless one rules out a reload.
             let hopeless = if exact { needed >= most } else { needed / 2 >= most };
             let can_grow = lease.kind != Kind::LlamaServer && too_small < size && size < most && !hopeless;
-            if !(prompt.reload && can_grow) {
+            if prompt.reload == Reload::Never || !can_grow {
                 let reload = match lease.kind {
-                    Kind::LlamaServer => {
-                        "llama-server cannot reload: start it again with a larger --ctx-size"
-                    }
+                    Kind::LlamaServer => FIXED_CONTEXT,
                     _ if can_grow => {
                         "Or call again with reload: true to load the model with a larger context"
                     }

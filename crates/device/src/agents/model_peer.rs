@@ -26,7 +26,7 @@ pub async fn check(job: &Job, model: &str, no_agent: Error) -> Result<()> {
     models::close_peer(&job.daemon, trial).await
 }
 
-async fn start_session(job: &Job, id: PeerId, model: &str, no_agent: Error) -> Result<String> {
+async fn start_session(job: &Job, id: PeerId, model: &str, no_agent: Error) -> Result<()> {
     models::open_peer(job, id, model).await.map_err(|error| match error.code {
         Code::NotFound | Code::Unavailable => {
             no_agent.code.because(format!("{no_agent} As a local model: {error}"))

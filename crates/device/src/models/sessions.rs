@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use longarm_machine::attachments::Attachments;
-use longarm_models::{Counted, Message, Prompt, Role};
+use longarm_models::{Counted, Message, Prompt, Reload, Role};
 use longarm_protocol::{
     Code, Fact, PeerId, Result, fields, refuse,
     tools::{Chat, ModelSetup, SessionCompact, SessionDelete, SessionSend, SessionStart, TaskStart},
@@ -140,7 +140,7 @@ pub async fn compact(job: Arc<Job>, arguments: SessionCompact) -> Result<()> {
         messages: &messages,
         counted: Counted::default(),
         settings: &session.settings,
-        reload: false,
+        reload: Reload::Never,
     };
     let before =
         session.context.replace(Context { used: next.likely_tokens(), size: summary.size, estimated: true });
@@ -178,13 +178,13 @@ pub async fn delete(job: Arc<Job>, arguments: SessionDelete) -> Result<()> {
     Ok(())
 }
 
-/// Makes `model` the runtime of an agent peer, and gives its listed name.
-pub async fn open_peer(job: &Job, id: PeerId, model: &str) -> Result<String> {
+/// Makes `model` the runtime of an agent peer.
+pub async fn open_peer(job: &Job, id: PeerId, model: &str) -> Result<()> {
     let (mut session, _) =
         job.unless_stopped(Session::new(&job.daemon, id, model, &ModelSetup::default())).await?;
     session.serves_peer = true;
     session.save(&job.daemon).await;
-    Ok(session.model)
+    Ok(())
 }
 
 /// One turn of such a peer. With `shown`, the answer is also the job's output.
@@ -196,9 +196,16 @@ pub async fn peer_turn(
     shown: bool,
 ) -> Result<String> {
     let mut session = Session::get(&job.daemon, id).await?;
-    // A peer's caller has neither `reload` nor `session_compact`, so the context grows as needed.
-    let request = Request { words: message, attachments, reload: true, quiet: !shown, ..Request::default() };
-    let turn = job.unless_stopped(turn::take(job, &mut session, request)).await?;
+    let request = Request { words: message, attachments, quiet: !shown, ..Request::default() };
+    let turn =
+        job.unless_stopped(turn::take(job, &mut session, request)).await.map_err(|error| {
+            match error.code {
+                Code::ContextOverflow => error
+                    .code
+                    .because(format!("{error} For a peer, session_compact does not apply: start a new one.")),
+                _ => error,
+            }
+        })?;
     session.append(&job.daemon, &turn).await;
     Ok(turn.answer)
 }

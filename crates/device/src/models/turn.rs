@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use longarm_machine::attachments::Attachments;
-use longarm_models::{Answer, Cut, Event, Image, Message, Prompt, Role, Settings};
+use longarm_models::{Answer, Cut, Event, Image, Message, Prompt, Reload, Role, Settings};
 use longarm_protocol::{Code, Note, Result, fields};
 
 use super::{
@@ -59,6 +59,12 @@ pub async fn take(job: &Job, session: &mut Session, request: Request<'_>) -> Res
         Event::Answer(text) => drop(job.say(text).now_or_never()),
         Event::ToolCall(tool) => job.note(Note { title: format!("Used the tool {tool}"), diff: None }),
     };
+    // A peer's caller has neither `reload` nor `session_compact`, and would be stuck at a full context.
+    let reload = match (reload, session.serves_peer) {
+        (true, _) => Reload::Asked,
+        (false, true) => Reload::IfNeeded,
+        (false, false) => Reload::Never,
+    };
     let prompt = Prompt { messages: &messages, counted: session.counted, settings: &settings, reload };
     let answer = server.chat(&session.key, prompt, &mut listen).await?;
 
@@ -113,9 +119,10 @@ fn warning(session: &Session, answer: &Answer) -> Option<String> {
         Cut::MaxOutputTokens => "The answer was cut off at max_output_tokens.".to_owned(),
         Cut::ContextFull => "The answer was cut off where the context ended.".to_owned(),
     });
-    let full = (percent >= WARN_FROM_PERCENT)
-        .then(|| format!("The context is {}% full. session_compact frees a session's.", percent.min(100)));
-    let shrunk = session.settings.context_length.filter(|&wanted| size < wanted).map(|wanted| {
+    let mend = if session.serves_peer { "" } else { " session_compact frees a session's." };
+    let full =
+        (percent >= WARN_FROM_PERCENT).then(|| format!("The context is {}% full.{mend}", percent.min(100)));
+    let shrunk = session.settings.context_length.filter(|&wanted| size < wanted && !session.serves_peer).map(|wanted| {
         format!("The model is loaded with a context of {size} tokens, not {wanted}. Pass reload: true to load it again.")
     });
     [cut, full, shrunk].into_iter().flatten().reduce(|all, next| format!("{all} {next}"))

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use longarm_models::{Counted, Event, Message, Phase, Prompt, Role, Server, Settings};
+use longarm_models::{Counted, Event, Message, Phase, Prompt, Reload, Role, Server, Settings};
 use longarm_protocol::{Code, Result};
 use longarm_testkit::model_servers::{CHAT, ModelServer, Step};
 use tokio::{sync::Notify, task::JoinHandle};
@@ -16,8 +16,12 @@ async fn turn_in(phase: Phase, server: &Arc<Server>, context_length: u32) -> Joi
     let turn = tokio::spawn(async move {
         let settings = Settings { context_length: Some(context_length), ..Settings::default() };
         let messages = [Message::new(Role::User, "Hello")];
-        let prompt =
-            Prompt { messages: &messages, counted: Counted::default(), settings: &settings, reload: true };
+        let prompt = Prompt {
+            messages: &messages,
+            counted: Counted::default(),
+            settings: &settings,
+            reload: Reload::Asked,
+        };
         let mut listen = |event: Event<'_>| {
             if event == Event::Phase(phase) {
                 tell.notify_one();

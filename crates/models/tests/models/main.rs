@@ -8,7 +8,7 @@ mod overflow;
 use std::sync::Arc;
 
 use longarm_models::{
-    Address, Answer, Counted, Event, Fleet, Message, Prompt, Registry, Role, Server, Settings,
+    Address, Answer, Counted, Event, Fleet, Message, Prompt, Registry, Reload, Role, Server, Settings,
 };
 use longarm_protocol::{Code, Error, Result};
 use longarm_testkit::model_servers::{CHAT, ModelServer};
@@ -30,6 +30,7 @@ async fn ask_with(
     reload: bool,
 ) -> (Result<Answer>, Vec<String>) {
     let messages = [Message::new(Role::User, text)];
+    let reload = if reload { Reload::Asked } else { Reload::Never };
     let prompt = Prompt { messages: &messages, counted: Counted::default(), settings, reload };
     let mut events = Vec::new();
     (server.chat(CHAT, prompt, &mut |event: Event<'_>| events.push(format!("{event:?}"))).await, events)

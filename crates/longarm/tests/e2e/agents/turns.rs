@@ -106,6 +106,17 @@ async fn a_local_model_can_take_an_agents_place() {
     stack.bring_device_online().await;
     let second = stack.send(&peer, "Say something.").await;
     assert!(second["context"]["used"].as_u64() > first["context"]["used"].as_u64(), "{second}");
+
+    // The owner has loaded it again with less. That stands for as long as the conversation fits.
+    double.engine().loaded.clear();
+    double.engine().load(CHAT, 1024);
+    let fitting = stack.send(&peer, "Say something.").await;
+    assert_eq!((&fitting["context"]["size"], &fitting["warning"]), (&json!(1024), &Value::Null), "{fitting}");
+    let long = stack.send(&peer, &"word ".repeat(1500)).await;
+    assert_eq!((&long["context"]["size"], &long["reloaded"]), (&json!(4096), &json!(true)), "{long}");
+    let hopeless = stack.send(&peer, &"word ".repeat(40_000)).await;
+    assert!(text(&hopeless["error"]["message"]).ends_with("start a new one."), "{hopeless}");
+
     let closed = stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
     assert_eq!(closed["status"], "completed");
 }
