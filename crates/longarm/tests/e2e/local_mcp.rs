@@ -1,4 +1,4 @@
-use longarm_testkit::harness::{Stack, code, eventually, is_alive, text, until};
+use longarm_testkit::harness::{ACCOUNT, Browser, Stack, code, eventually, is_alive, text, until};
 use serde_json::{Value, json};
 
 /// Lists the tools in `tools.json`, and answers each call with `result.json`, as these files then stand.
@@ -50,7 +50,10 @@ async fn a_person_approves_each_call_unless_that_tool_is_always_allowed() {
     assert_eq!(stack.client.decide(&call(&stack, "greet").await, "allow_always").await["output"], "hello");
     assert_eq!(call(&stack, "greet").await["output"], "hello");
     assert_eq!(stack.device.lines("calls"), ["hi", "hi"]);
-    assert_eq!(call(&stack, "crash").await["status"], "needs_approval");
+    let asking = call(&stack, "crash").await;
+    let page =
+        Browser::signed_in(&stack.gateway.url, ACCOUNT).await.get(&text(&asking["approval"]["url"])).await;
+    page.assert_shows(200, "on this computer: the tool");
 }
 
 #[tokio::test]
