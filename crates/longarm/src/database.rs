@@ -1,5 +1,7 @@
 //! Which database a command uses: the one named, or else the embedded one.
 
+use std::path::{Path, PathBuf};
+
 use longarm_gateway::db::{self, PgPool};
 use longarm_postgres::Embedded;
 
@@ -32,20 +34,17 @@ impl Choice {
 
     /// Whether a database is named, or the embedded one exists.
     pub fn is_set_up(&self) -> bool {
-        let named = self.database_url.clone().or_else(|| std::env::var("DATABASE_URL").ok());
-        named.is_some_and(|url| !url.is_empty())
-            || crate::home().is_ok_and(|home| home.path().join("postgres").exists())
+        named(self.database_url.clone()).is_some() || embedded_folder().is_ok_and(|folder| folder.exists())
     }
 
     async fn open(
         &self,
-        embed: impl AsyncFnOnce(&std::path::Path) -> anyhow::Result<Embedded>,
+        embed: impl AsyncFnOnce(&Path) -> anyhow::Result<Embedded>,
     ) -> anyhow::Result<Database> {
-        let named = self.database_url.clone().or_else(|| std::env::var("DATABASE_URL").ok());
-        if let Some(url) = named.filter(|url| !url.is_empty()) {
+        if let Some(url) = named(self.database_url.clone()) {
             return Ok(Database { pool: db::open(&url).await?, embedded: None });
         }
-        let embedded = embed(&crate::home()?.path().join("postgres")).await?;
+        let embedded = embed(&embedded_folder()?).await?;
         Ok(Database { pool: db::open(embedded.url()).await?, embedded: Some(embedded) })
     }
 }
@@ -56,4 +55,13 @@ impl Database {
             embedded.stop().await;
         }
     }
+}
+
+/// The URL in force, given Longarm's own setting. An empty one chooses the embedded database.
+pub fn named(setting: Option<String>) -> Option<String> {
+    setting.or_else(|| std::env::var("DATABASE_URL").ok()).filter(|url| !url.is_empty())
+}
+
+pub fn embedded_folder() -> anyhow::Result<PathBuf> {
+    Ok(crate::home()?.path().join("postgres"))
 }

@@ -5,6 +5,8 @@ use std::{ffi::OsString, process::ExitCode};
 use anyhow::{Context, ensure};
 use longarm_postgres::Embedded;
 
+use crate::database;
+
 #[derive(clap::Args)]
 pub struct Postgres {
     #[arg(value_parser = ["psql", "pg_dump", "pg_restore"])]
@@ -17,13 +19,12 @@ pub struct Postgres {
 impl Postgres {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         // Either mistake would make an empty database, and a backup of that looks like a success.
-        let is_named = |name| std::env::var_os(name).is_some_and(|url| !url.is_empty());
         ensure!(
-            !["LONGARM_DATABASE_URL", "DATABASE_URL"].into_iter().any(is_named),
+            database::named(std::env::var("LONGARM_DATABASE_URL").ok()).is_none(),
             "a database URL is set, so the embedded database is not in use; run {} on that database itself",
             self.program
         );
-        let folder = crate::home()?.path().join("postgres");
+        let folder = database::embedded_folder()?;
         ensure!(
             folder.exists() || self.program == "pg_restore",
             "there is no embedded database in {}; set LONGARM_HOME as it is for the gateway",

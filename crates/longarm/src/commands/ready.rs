@@ -15,22 +15,28 @@ pub struct Ready {
 }
 
 impl Ready {
-    pub async fn run(mut self) -> anyhow::Result<()> {
-        if self.listen.ip().is_unspecified() {
-            self.listen.set_ip(if self.listen.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                Ipv6Addr::LOCALHOST.into()
-            });
-        }
+    pub async fn run(self) -> anyhow::Result<()> {
+        let address = from_this_computer(self.listen);
         let http = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])
             .timeout(Duration::from_secs(5))
             .build()?;
-        let response = http.get(format!("http://{}/readyz", self.listen)).send().await;
-        let response = response.ok().with_context(|| format!("no gateway answers on {}", self.listen))?;
+        let response = http.get(format!("http://{address}/readyz")).send().await;
+        let response = response.ok().with_context(|| format!("no gateway answers on {address}"))?;
         ensure!(response.status().is_success(), "not ready: {}", response.text().await?.trim());
         Ok(())
     }
+}
+
+/// Where a program on this computer reaches a gateway that listens on `address`.
+pub fn from_this_computer(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
 }

@@ -36,8 +36,7 @@ impl Serve {
             println!("Next: make an account with `longarm account add NAME`.");
         }
         let outcome = gateway.serve(listener, stop).await;
-        observe::flush(&gateway).await;
-        database.close().await;
+        finish(&gateway, database).await;
         outcome
     }
 
@@ -62,6 +61,12 @@ impl Serve {
         }
         Ok((gateway, listener, database))
     }
+}
+
+/// Undoes [`Serve::start`], once the gateway has stopped serving.
+pub async fn finish(gateway: &Gateway, database: Database) {
+    observe::flush(gateway).await;
+    database.close().await;
 }
 
 async fn listen_for_scrapes(address: SocketAddr) -> anyhow::Result<TcpListener> {

@@ -1,10 +1,6 @@
 //! `longarm up`: a gateway, with this computer as its device.
 
-use std::{
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::bail;
 use longarm_device::{Home, config::Config, identity::Identity, status};
@@ -19,7 +15,8 @@ use url::Url;
 
 use super::{
     device::{self, DaemonFlags},
-    serve::Serve,
+    ready::from_this_computer,
+    serve::{self, Serve},
 };
 use crate::signals;
 
@@ -68,29 +65,19 @@ impl Up {
             greeted
         };
         let (served, ran) = tokio::join!(serving, running);
-        database.close().await;
+        serve::finish(&gateway, database).await;
         served.and(ran)
     }
 }
 
 /// The owner's account and this computer's pairing, made if they are missing.
-async fn pair(
-    gateway: &Gateway,
-    home: &Home,
-    mut address: SocketAddr,
-) -> anyhow::Result<(Account, Identity)> {
+async fn pair(gateway: &Gateway, home: &Home, listen: SocketAddr) -> anyhow::Result<(Account, Identity)> {
     let db = &gateway.db;
     let owner = match accounts::named(db, OWNER).await {
         Err(error) if error.code == Code::NotFound => accounts::add(db, OWNER, None).await?,
         found => found?,
     };
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
+    let address = from_this_computer(listen);
     if !address.ip().is_loopback() {
         bail!(
             "`longarm up` reaches its gateway over loopback; --listen on 127.0.0.1, or on 0.0.0.0 for every address"

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::{Json, Router, routing::post};
-use longarm_testkit::harness::{Stack, eventually, free_port, with};
+use longarm_testkit::harness::{Client, Home, Stack, eventually, free_port, with};
 use serde_json::{Value, json};
 
 async fn get(url: String) -> reqwest::Response {
@@ -71,4 +71,17 @@ async fn a_call_shows_in_the_log_the_metrics_and_a_trace_and_its_text_in_none() 
 
     let everything = format!("{log}{scraped}{span}");
     assert!(!everything.contains("private prompt") && !everything.contains(&stack.client.token));
+}
+
+#[tokio::test]
+async fn up_sends_its_last_spans_when_it_stops() {
+    let ((otlp, spans), home) = (collector().await, Home::default());
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut up =
+        home.spawn(&["up", "--listen", &address, "--no-discovery", "--no-sandbox", "--otlp-url", &otlp]);
+    assert!(up.prints("Next:").await);
+    let token = home.run(&["token", "create", "--account", "owner"]).await;
+    Client::new(&format!("http://{address}"), &token).call("list_devices", json!({})).await;
+    assert!(up.terminate().await.success());
+    assert_eq!(spans.lock().unwrap().len(), 1);
 }

@@ -16,6 +16,9 @@ pub use pair::host_name;
 
 use crate::signals;
 
+pub const NO_AGENTS: &str =
+    "none found; install Codex, Claude Code, OpenCode or Gemini CLI, or see `longarm device agent`";
+
 #[derive(clap::Subcommand)]
 pub enum Device {
     /// Pair this computer with a gateway
@@ -131,11 +134,7 @@ pub fn describe(inventory: &Inventory) -> String {
         inventory.folders.iter().map(|folder| format!("{} ({})", folder.path, folder.access)).collect();
     let rows = [
         ("Folders", folders.join("\n            "), "none; allow one with `longarm device allow FOLDER`"),
-        (
-            "Agents",
-            inventory.agents.join(", "),
-            "none found; install Codex, Claude Code, OpenCode or Gemini CLI, or see `longarm device agent`",
-        ),
+        ("Agents", inventory.agents.join(", "), NO_AGENTS),
         ("Models", inventory.model_servers.join(", "), ""),
         ("MCP", inventory.mcp_servers.join(", "), ""),
         ("Sandbox", inventory.sandbox.clone(), ""),

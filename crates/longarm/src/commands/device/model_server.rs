@@ -1,6 +1,6 @@
 //! `longarm device model-server`.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use longarm_device::{Home, config::Config};
 use longarm_models::{Address, Registry};
 
@@ -63,7 +63,9 @@ async fn add(home: &Home, address: Address) -> anyhow::Result<String> {
 }
 
 fn read_key() -> anyhow::Result<String> {
-    let key = std::io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_owned();
+    let line =
+        std::io::stdin().lines().next().transpose().context("cannot read the API key; give it as UTF-8")?;
+    let key = line.unwrap_or_default().trim_start_matches('\u{feff}').trim().to_owned();
     ensure!(
         !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic()),
         "standard input held no API key; give the key alone, on one line"

@@ -7,6 +7,7 @@ use longarm_machine::folder::real_path;
 use longarm_protocol::Inventory;
 
 use super::Report;
+use crate::commands::device::NO_AGENTS;
 
 pub async fn check(
     home: &Home,
@@ -46,10 +47,7 @@ pub async fn check(
     inventory.model_servers.iter().for_each(|server| report.ok("Models", server));
 
     if inventory.agents.is_empty() {
-        report.note(
-            "Agent",
-            "none found; install Codex, Claude Code, OpenCode or Gemini CLI, or see `longarm device agent`",
-        );
+        report.note("Agent", NO_AGENTS);
     }
     for (name, started) in longarm_device::try_agents(home, options).await {
         match started {
