@@ -1,7 +1,11 @@
-//! Keeps results under the size that hosts accept.
+//! Keeps results under the size that hosts accept, by cutting and paging them.
 //!
 //! A result carries its content twice: as `structuredContent`, and as that JSON inside a text block.
 //! Text is therefore measured by what it adds to the whole response, escapes included.
+
+use std::str::FromStr;
+
+use crate::{Code, Result};
 
 /// The most that a whole result may weigh.
 pub const RESULT: usize = 30_000;
@@ -71,4 +75,12 @@ pub fn count_within(items: &[impl serde::Serialize], budget: usize) -> usize {
         spent <= budget
     });
     fitting.count().max(items.len().min(1))
+}
+
+/// The position or id that a list's `cursor` stands for.
+pub fn parse_cursor<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>> {
+    cursor.map(str::parse).transpose().map_err(|_| {
+        Code::InvalidArgument
+            .because("That cursor is not from this list. Pass the one in its last page, or none.")
+    })
 }

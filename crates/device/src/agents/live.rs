@@ -20,7 +20,7 @@ impl Live {
     /// The caller holds the peer's lease.
     pub async fn start(job: &Job, peer: Peer, is_new: bool) -> Result<Box<Self>> {
         let (daemon, workspace) = (&job.daemon, job.workspace_at(&peer.workspace, Access::Ask)?);
-        let agent = super::find(&daemon.policy.rules(), &daemon.options, &peer.agent)?;
+        let agent = super::find(daemon, &peer.agent)?;
         let show = |phase: String| job.set(fields! { "phase": phase });
         show(format!("Starting {}", agent.name));
         daemon.agents.make_room(daemon.limits().live_agents).await;

@@ -25,7 +25,7 @@ pub use self::{
     trial::try_agents,
     turn::turn,
 };
-use crate::{Options, journal::Change, policy::Rules, tasks::Job};
+use crate::{Options, daemon::Daemon, journal::Change, policy::Rules, tasks::Job};
 
 const PEERS: &str = "agent peers";
 
@@ -61,8 +61,8 @@ pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
     custom.chain(found.into_iter().filter(|agent| !added.contains_key(&agent.name))).collect()
 }
 
-fn find(rules: &Rules, options: &Options, name: &str) -> Result<Agent> {
-    let mut agents = available(rules, options);
+pub fn find(daemon: &Daemon, name: &str) -> Result<Agent> {
+    let mut agents = available(&daemon.policy.rules(), &daemon.options);
     let Some(index) = agents.iter().position(|agent| agent.name.eq_ignore_ascii_case(name)) else {
         let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
         refuse!(AgentUnavailable, "The computer has no agent {name:?}. Choose from: {}.", names.join(", "));
@@ -72,7 +72,7 @@ fn find(rules: &Rules, options: &Options, name: &str) -> Result<Agent> {
 
 /// Refuses a name that is neither an agent nor a local model.
 pub async fn check_runtime(job: &Job, name: &str) -> Result<()> {
-    match find(&job.daemon.policy.rules(), &job.daemon.options, name) {
+    match find(&job.daemon, name) {
         Ok(_) => Ok(()),
         Err(no_agent) => model_peer::check(job, name, no_agent).await,
     }
@@ -80,7 +80,7 @@ pub async fn check_runtime(job: &Job, name: &str) -> Result<()> {
 
 /// Starts a new peer and records it. The caller tells the gateway.
 pub async fn open(job: &Job, id: PeerId, peer: Peer) -> Result<()> {
-    if let Err(no_agent) = find(&job.daemon.policy.rules(), &job.daemon.options, &peer.agent) {
+    if let Err(no_agent) = find(&job.daemon, &peer.agent) {
         return model_peer::open(job, id, &peer, no_agent).await;
     }
     let mut lease = lease(job, id).await?;

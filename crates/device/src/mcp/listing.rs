@@ -17,10 +17,7 @@ const ERRORS: usize = 6_000;
 const TOOL: usize = 20_000;
 
 pub async fn list_tools(query: Query, arguments: McpListTools) -> Result<Reply> {
-    let first: usize = arguments.cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| {
-        Code::InvalidArgument
-            .because("That cursor is not one that mcp_list_tools gave. Leave it out to start again.")
-    })?;
+    let first: usize = budget::parse_cursor(arguments.cursor.as_deref())?.unwrap_or(0);
     let in_full = arguments.server.is_some();
     let names: Vec<_> = match arguments.server {
         Some(name) => vec![name],

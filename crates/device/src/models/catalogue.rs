@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use longarm_models::{Listed, Settings, similarity};
 use longarm_protocol::{
-    Code, Fields, Result, budget, fields,
+    Fields, Result, budget, fields,
     frames::Reply,
     refuse,
     tools::{Embed, ListModels},
 };
 use serde_json::json;
 
-use super::{fleet, position, set_or_say, show_phase};
-use crate::{daemon::Daemon, journal::Change, query::Query, tasks::Job};
+use super::{fleet, set_or_say, show_phase};
+use crate::{daemon::Daemon, files::blocking, journal::Change, query::Query, tasks::Job};
 
 const DEFAULTS: &str = "model defaults";
 const MAX_TEXTS: usize = 256;
@@ -35,7 +35,7 @@ impl Defaults {
 }
 
 pub async fn list(query: Query, arguments: ListModels) -> Result<Reply> {
-    let start = position(arguments.cursor.as_deref())?;
+    let start: usize = budget::parse_cursor(arguments.cursor.as_deref())?.unwrap_or(0);
     let (models, problems) = fleet(&query.daemon)?.models().await;
     let problems: Vec<_> = problems.into_iter().map(|problem| problem.message).collect();
     if models.is_empty() && !problems.is_empty() {
@@ -93,11 +93,8 @@ pub async fn embed(job: Arc<Job>, arguments: Embed) -> Result<()> {
         .await?;
     job.set(fields! { "model": listed.name, "dimensions": vectors[0].len() });
 
-    let comparing = tokio::task::spawn_blocking(move || {
-        (json!(similarity(&vectors)), include_vectors.then(|| json!(vectors)))
-    });
-    let (matrix, vectors) =
-        comparing.await.map_err(|_| Code::Unavailable.because("The vectors could not be compared."))?;
+    let compare = move || (json!(similarity(&vectors)), include_vectors.then(|| json!(vectors)));
+    let (matrix, vectors) = blocking(compare).await;
     set_or_say(&job, "similarity", matrix).await;
     if let Some(vectors) = vectors {
         set_or_say(&job, "vectors", vectors).await;

@@ -62,14 +62,3 @@ async fn set_or_say(job: &Job, name: &str, mut value: Value) {
     }
     job.set(Fields::from_iter([(name.to_owned(), value)]));
 }
-
-/// Where a page starts.
-fn position(cursor: Option<&str>) -> Result<usize> {
-    match cursor.map_or(Ok(0), str::parse) {
-        Ok(position) => Ok(position),
-        Err(_) => refuse!(
-            InvalidArgument,
-            "That cursor is not from this tool. Pass the one in its last page, or none."
-        ),
-    }
-}

@@ -3,10 +3,7 @@
 use longarm_models::Message;
 use longarm_protocol::{Fields, Result, budget, fields, frames::Reply, refuse, tools::SessionGet};
 
-use super::{
-    position,
-    session::{Session, Turn},
-};
+use super::session::{Session, Turn};
 use crate::query::Query;
 
 const DEFAULT_TURNS: u32 = 5;
@@ -37,7 +34,8 @@ pub async fn get(query: Query, arguments: SessionGet) -> Result<Reply> {
     };
     fields.extend(if arguments.full {
         newest_first.reverse();
-        whole(&Message::transcript(&session.messages(newest_first)), position(arguments.cursor.as_deref())?)?
+        let start = budget::parse_cursor(arguments.cursor.as_deref())?.unwrap_or(0);
+        whole(&Message::transcript(&session.messages(newest_first)), start)?
     } else {
         in_brief(&newest_first, session.turns)
     });

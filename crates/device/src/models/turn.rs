@@ -3,13 +3,13 @@
 use futures_util::FutureExt;
 use longarm_machine::attachments::Attachments;
 use longarm_models::{Answer, Cut, Event, Image, Message, Prompt, Reload, Role, Settings};
-use longarm_protocol::{Code, Note, Result, fields};
+use longarm_protocol::{Note, Result, fields};
 
 use super::{
     session::{Context, Session, Turn},
     set_or_say,
 };
-use crate::tasks::Job;
+use crate::{files::blocking, tasks::Job};
 
 const WARN_FROM_PERCENT: u64 = 80;
 
@@ -30,9 +30,7 @@ pub async fn attach(job: &Job, files: Vec<String>, images: Vec<String>) -> Resul
         return Ok(Attachments::default());
     }
     let rules = job.daemon.policy.rules();
-    let reading =
-        tokio::task::spawn_blocking(move || Attachments::read(None, &rules.folders(), &files, &images));
-    reading.await.map_err(|_| Code::Unavailable.because("The attachments could not be read. Try again."))?
+    blocking(move || Attachments::read(None, &rules.folders(), &files, &images)).await
 }
 
 /// Brings `session` up to date, and stores nothing: a turn that fails or is dropped leaves no trace.

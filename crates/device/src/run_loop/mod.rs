@@ -212,8 +212,7 @@ impl Loop {
 /// Comes before the worktree, so that a misspelt name leaves nothing behind.
 async fn check_runtimes(job: &Job, arguments: &AgentRunLoop) -> Result<()> {
     let name = arguments.agent.as_deref().unwrap_or_default();
-    let agents = agents::available(&job.daemon.policy.rules(), &job.daemon.options);
-    if !agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(name)) {
+    if agents::find(&job.daemon, name).is_err() {
         refuse!(
             AgentUnavailable,
             "{name:?} is no coding agent, and a local model cannot change files. Choose agent from list_devices."

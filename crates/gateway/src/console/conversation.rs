@@ -10,7 +10,7 @@ use axum::{
 };
 use longarm_protocol::{
     AccountId, PeerId, Result, TaskId, budget, fields,
-    tools::{AgentSendPeer, IMAGES_FIELD, TaskCancel, Tool},
+    tools::{AgentSendPeer, IMAGES_FIELD, SessionSend, TaskCancel, Tool},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -230,7 +230,7 @@ pub async fn send(
 ) -> PageResult<Redirect> {
     let peer = peers::find(&gateway, person.account_id, id).await?.ok_or_else(missing)?;
     let (tool, mut arguments) = match peer.kind {
-        Kind::Model => ("session_send", fields! { "session_id": id }),
+        Kind::Model => (SessionSend::NAME, fields! { "session_id": id }),
         Kind::Agent => (
             AgentSendPeer::NAME,
             fields! {

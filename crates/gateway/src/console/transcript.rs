@@ -3,7 +3,10 @@
 use anstream::adapter::strip_str;
 use askama::Template;
 use chrono::{DateTime, Utc};
-use longarm_protocol::{Note, Result};
+use longarm_protocol::{
+    Note, Result,
+    tools::{Chat, Tool},
+};
 use serde::Deserialize;
 use sqlx::PgPool;
 
@@ -61,7 +64,8 @@ impl Transcript {
             self.events.clear();
         }
         self.events.extend(new);
-        self.html = live::html(Parts { parts: self.parts(task.peer_id.is_some() || task.tool == "chat") })?;
+        self.html =
+            live::html(Parts { parts: self.parts(task.peer_id.is_some() || task.tool == Chat::NAME) })?;
         Ok(())
     }
 

@@ -1,7 +1,6 @@
 //! Tasks as the console lists them: each with what it was asked and the names of what it involves.
 
 use longarm_protocol::{AccountId, Fields, PeerId, Result, Status, TaskId, budget};
-use serde::Deserialize;
 use serde_json::Value;
 use sqlx::{PgPool, QueryBuilder};
 
@@ -19,18 +18,13 @@ pub struct Work {
     #[sqlx(flatten)]
     pub task: Task,
     /// Absent if it is too large for a page.
-    operation: Option<Json<Operation>>,
+    operation: Option<Json<history::Operation>>,
     pub device: String,
     pub folder: Option<String>,
     /// The agent or model.
     pub runtime: Option<Json<String>>,
     /// Absent if the person sent it from the console.
     app: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Operation {
-    arguments: Fields,
 }
 
 pub enum Which {
@@ -98,7 +92,7 @@ impl Work {
     }
 
     pub fn tool_title(&self) -> &str {
-        catalogue().get(&self.task.tool).map_or(&self.task.tool, |entry| entry.title)
+        catalogue().title(&self.task.tool)
     }
 
     pub fn title(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use longarm_protocol::{AccountId, DeviceId, Result, refuse};
+use longarm_protocol::{AccountId, Code, DeviceId, Result, refuse};
 
 use super::Device;
 use crate::{Gateway, names};
@@ -66,13 +66,7 @@ pub async fn choose(gateway: &Gateway, account: AccountId, stated: Stated<'_>) -
     };
     match matching[..] {
         [&(id, ..)] => super::get(gateway, account, id).await,
-        [] if paired.is_empty() => {
-            refuse!(
-                NotFound,
-                "No computer is paired. The user must run `longarm device pair {}` on one.",
-                gateway.public_url
-            )
-        }
+        [] if paired.is_empty() => Err(Code::NotFound.because(none_paired(gateway))),
         [] => refuse!(
             NotFound,
             "No computer has that device_name. Choose from: {}.",
@@ -84,6 +78,10 @@ pub async fn choose(gateway: &Gateway, account: AccountId, stated: Stated<'_>) -
             choices(matching)
         ),
     }
+}
+
+pub fn none_paired(gateway: &Gateway) -> String {
+    format!("No computer is paired. The user must run `longarm device pair {}` on one.", gateway.public_url)
 }
 
 fn is_called(key: &str, name: &str, remark: Option<&str>) -> bool {

@@ -7,7 +7,7 @@ use sqlx::{PgConnection, PgPool};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Event, webhook};
+use super::{Event, email, webhook};
 use crate::Gateway;
 
 const MAX_CHANNELS: i64 = 10;
@@ -112,7 +112,7 @@ fn checked_topic(gateway: &Gateway, address: &str) -> Result<String> {
 
 fn checked_mailbox(gateway: &Gateway, address: &str) -> Result<String> {
     if !gateway.settings.notifications.can_send_email() {
-        refuse!(InvalidArgument, "This gateway has no mail server. Its operator must set --smtp-url.");
+        return Err(Code::InvalidArgument.because(email::NO_SERVER));
     }
     match address.parse::<lettre::Address>() {
         Ok(address) => Ok(address.to_string()),

@@ -7,6 +7,8 @@ use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor, messag
 
 use super::{Failure, Settings, notice::Notice};
 
+pub const NO_SERVER: &str = "This gateway has no mail server. Its operator must set --smtp-url.";
+
 pub type Mailer = AsyncSmtpTransport<Tokio1Executor>;
 
 /// A plain parsing function would have clap repeat the refused URL, with its password.
@@ -30,7 +32,7 @@ impl TypedValueParser for SmtpUrlParser {
 
 pub(super) async fn send(settings: &Settings, address: &str, notice: &Notice) -> Result<(), Failure> {
     let (Some(mailer), Some(from)) = (&settings.mailer, &settings.mail_from) else {
-        return Err(Failure::passing("This gateway has no mail server. Its operator must set --smtp-url."));
+        return Err(Failure::passing(NO_SERVER));
     };
     let to = address.parse().map_err(|_| Failure::passing("That is no e-mail address."))?;
     let message = Message::builder()

@@ -108,7 +108,7 @@ impl Notice {
         };
         let worker = match &peer {
             Some(peer) => budget::brief(&peer.runtime, 160),
-            None => format!("“{}”", catalogue().get(&task.tool).map_or(&*task.tool, |entry| entry.title)),
+            None => format!("“{}”", catalogue().title(&task.tool)),
         };
         let exit_code = task.details.as_ref().and_then(|details| details.get("exit_code")?.as_i64());
         let (title, happened) = match (task.status(), exit_code) {

@@ -50,12 +50,14 @@ pub async fn list(db: &PgPool, account: AccountId, filter: Filter, limit: i64) -
     Ok(query.push(" ORDER BY id DESC LIMIT ").push_bind(limit).build_query_as().fetch_all(db).await?)
 }
 
+/// What is read back of a task's stored operation.
+#[derive(serde::Deserialize)]
+pub struct Operation {
+    pub arguments: Fields,
+}
+
 /// The arguments that a task was called with.
 pub async fn arguments(db: &PgPool, task: &Task) -> Result<Fields> {
-    #[derive(serde::Deserialize)]
-    struct Operation {
-        arguments: Fields,
-    }
     let stored = sqlx::query_scalar("SELECT operation FROM tasks WHERE id = $1");
     let operation: crate::db::Json<Operation> = stored.bind(task.id).fetch_one(db).await?;
     Ok(operation.0.arguments)

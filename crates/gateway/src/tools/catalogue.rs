@@ -6,28 +6,27 @@ use longarm_protocol::{Fields, Result, Scope, Scopes, refuse, tools::*};
 use serde_json::Value;
 
 use super::{
-    Entry, agents, devices,
+    Entry, agents, commands, devices, diagnostics,
     entry::{Effect::*, Shares},
-    models, sessions, tasks,
+    models, sessions, tasks, workspaces,
 };
 
 fn entries() -> Vec<Entry> {
     vec![
         Entry::new(Reads, Shares::Nothing, devices::list),
-        Entry::new(Reads, Shares::Device, super::diagnostics::diagnose),
-        Entry::new(Adds, Shares::Task, super::workspaces::open),
+        Entry::new(Reads, Shares::Device, diagnostics::diagnose),
+        Entry::new(Adds, Shares::Task, workspaces::open),
         Entry::task::<WorkspaceClose>(Ends),
-        //
+        // Agent peers.
         Entry::new(Acts, Shares::Task, agents::send).scope(Scope::Agents),
         Entry::new(Adds, Shares::Task, agents::create_peer).scope(Scope::Agents),
         Entry::new(Acts, Shares::Task, agents::send_peer).scope(Scope::Agents),
         Entry::new(Reads, Shares::Nothing, agents::list_peers).scope(Scope::Agents),
         Entry::new(Ends, Shares::Task, agents::close_peer).scope(Scope::Agents),
-        //
+        // Tasks.
         Entry::new(Reads, Shares::Nothing, tasks::status),
         Entry::new(Ends, Shares::Nothing, tasks::cancel),
         Entry::new(Acts, Shares::Nothing, tasks::approve).scope(Scope::Approve),
-        //
         // Files and git.
         Entry::query::<FileRead>().scope(Scope::Read),
         Entry::query::<FileSearch>().scope(Scope::Read),
@@ -35,14 +34,12 @@ fn entries() -> Vec<Entry> {
         Entry::task::<FileEdit>(Changes).scope(Scope::Write),
         Entry::query::<GitReview>().scope(Scope::Read),
         Entry::task::<GitPublish>(Acts).scope(Scope::Write),
-        Entry::new(Acts, Shares::Task, super::workspaces::run_loop).scope(Scope::Agents),
-        //
+        Entry::new(Acts, Shares::Task, workspaces::run_loop).scope(Scope::Agents),
         // Commands and local MCP servers.
-        Entry::new(Acts, Shares::Task, super::commands::run).scope(Scope::Shell),
-        Entry::new(Acts, Shares::Task, super::commands::input).scope(Scope::Shell),
+        Entry::new(Acts, Shares::Task, commands::run).scope(Scope::Shell),
+        Entry::new(Acts, Shares::Task, commands::input).scope(Scope::Shell),
         Entry::query::<McpListTools>().scope(Scope::Mcp),
         Entry::task::<McpCallTool>(Acts).scope(Scope::Mcp),
-        //
         // Local models.
         Entry::query::<ListModels>().scope(Scope::Models),
         Entry::new(Adds, Shares::Task, models::start).scope(Scope::Models),
@@ -62,7 +59,7 @@ fn entries() -> Vec<Entry> {
         Entry::task::<ModelDefaults>(Ends).scope(Scope::ModelAdmin),
         Entry::task::<DownloadModel>(Acts).scope(Scope::ModelAdmin),
         Entry::query::<DownloadStatus>().scope(Scope::ModelAdmin),
-        //
+        // AI sessions.
         Entry::new(Adds, Shares::Nothing, sessions::start),
         Entry::new(Reads, Shares::Nothing, sessions::list),
         Entry::new(Adds, Shares::Nothing, sessions::resume),
@@ -111,6 +108,11 @@ pub fn catalogue() -> &'static Catalogue {
 impl Catalogue {
     pub fn get(&self, name: &str) -> Option<&Entry> {
         self.by_name.get(name).map(|&index| &self.entries[index])
+    }
+
+    /// A tool that only a newer gateway knows goes by its name.
+    pub fn title<'a>(&self, name: &'a str) -> &'a str {
+        self.get(name).map_or(name, |entry| entry.title)
     }
 
     pub fn allowed_by(&self, scopes: Scopes) -> impl Iterator<Item = &Entry> {

@@ -8,7 +8,7 @@ use super::{
     call::{PAGE_ROWS, list_cursor, page},
 };
 use crate::{
-    devices::{self, Device},
+    devices::{self, Device, choice},
     workspaces::{self, Workspace},
 };
 
@@ -26,11 +26,7 @@ pub async fn list(call: Call, arguments: ListDevices) -> Result<Fields> {
     });
     let mut answer = page("devices", rows.collect(), budget::PAGE);
     if paired.is_empty() {
-        let next = format!(
-            "No computer is paired. The user must run `longarm device pair {}` on one.",
-            gateway.public_url
-        );
-        answer.insert("next".into(), next.into());
+        answer.insert("next".into(), choice::none_paired(gateway).into());
     }
     Ok(answer)
 }
