@@ -93,8 +93,10 @@ impl Config {
 
     /// Stops allowing a folder, which need not exist any more. Returns its path.
     pub fn deny(&mut self, folder: &Path) -> anyhow::Result<PathBuf> {
-        let path = real_path(folder).or_else(|_| std::path::absolute(folder))?;
-        let was_allowed = self.folders.remove(&path).is_some();
+        let named = std::path::absolute(folder)?;
+        let path = real_path(folder).unwrap_or_else(|_| named.clone());
+        // A link may have taken its place since it was allowed.
+        let was_allowed = self.folders.extract_if(.., |key, _| *key == path || *key == named).count() > 0;
         match self.root_of(&path) {
             Some((root, _)) => bail!(
                 "{} lies inside {}, which is allowed; deny that, and allow its parts",

@@ -31,6 +31,12 @@ async fn doctor_passes_a_working_chain_and_names_each_break() {
     std::fs::rename(&stack.device.folder, &moved).unwrap();
     std::os::unix::fs::symlink(moved, &stack.device.folder).unwrap();
     assert_says(&doctor(&stack.device.home).await.1, &["FAIL Folder", "leads through a link"]);
+    let folder = stack.device.folder.to_str().unwrap();
+    stack.device.home.run(&["device", "deny", folder]).await;
+    assert_says(&doctor(&stack.device.home).await.1, &["note Folder none is allowed"]);
+    std::fs::remove_file(folder).unwrap();
+    std::fs::create_dir(folder).unwrap();
+    stack.device.home.run(&["device", "allow", folder]).await;
 
     stack.device.add_scripted_agent("broken", &["--crash-at-start"]).await;
     std::fs::remove_dir_all(&stack.device.folder).unwrap();

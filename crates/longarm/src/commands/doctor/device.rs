@@ -73,7 +73,7 @@ fn check_folders(inventory: &Inventory, report: &mut Report) {
             Ok(real) => report.fail(
                 "Folder",
                 format!(
-                    "{path} leads through a link, so its level does not hold; if {} is meant, name that in config.toml",
+                    "{path} leads through a link, so its level does not hold; deny it, and allow {} if that is meant",
                     real.display()
                 ),
             ),

@@ -90,7 +90,7 @@ async fn only_the_owner_names_servers_keys_and_integrations() {
         "--integration",
         "mcp/web",
     ];
-    let added = home.try_run(&add, "sesame\r\n").await;
+    let added = home.try_run(&add, "\u{feff}sesame\r\n").await;
     assert!(added.stdout.starts_with(&format!("Added LM Studio at {url}. Models: 3.")), "{}", added.stdout);
     until("it is listed", async || client.device(&stack.device.id).await["model_servers"] == json!([url]))
         .await;
