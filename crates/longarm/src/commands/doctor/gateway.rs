@@ -31,8 +31,7 @@ pub async fn check_database(database: &database::Choice, report: &mut Report) ->
 pub async fn check_address(url: &Url, report: &mut Report) -> anyhow::Result<()> {
     // A host loses its token at a redirect, so none is followed here.
     let http = Client::builder().redirect(Policy::none()).timeout(Duration::from_secs(10));
-    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let http = if is_loopback { http.no_proxy() } else { http }.build()?;
+    let http = if longarm_protocol::is_loopback(url) { http.no_proxy() } else { http }.build()?;
     let origin = url.origin().ascii_serialization();
     if let Err(error) = is_ready(&http, &origin).await {
         report.fail("Gateway", error);
