@@ -1,9 +1,12 @@
 //! Carries queries and wake-ups between replicas over NATS. A lost message delays work and never loses it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+mod transfer;
+
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
-use async_nats::{Client, ConnectOptions, ServerAddr, StatusCode, Subject, connection::State};
+use async_nats::{Client, ConnectOptions, Message, ServerAddr, StatusCode, Subject};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use longarm_protocol::{
     Code, DeviceId, Error, Result, TaskId,
@@ -11,6 +14,8 @@ use longarm_protocol::{
 };
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::sync::Semaphore;
+use transfer::Transfer;
 use uuid::Uuid;
 
 use crate::{
@@ -20,12 +25,16 @@ use crate::{
 
 const TASKS_CHANGED: &str = "longarm.tasks";
 
-/// A part starts with its message's id and whole length.
-const PART_HEADER: usize = 16 + 8;
+/// So many ids fit in a message's start, and no listener has to ask for more.
+const TASKS_IN_A_MESSAGE: usize = transfer::START / 64;
+
+/// The bytes of one device's replies that may wait for other replicas to take them.
+const MAX_UNTAKEN: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Relay {
     client: Client,
+    transfer: Transfer,
     replica: Uuid,
 }
 
@@ -56,19 +65,18 @@ impl Relay {
         let client = options.connect(address).await;
         let client =
             client.map_err(|error| anyhow!("cannot connect to NATS at {host}: {error}; check --nats-url"))?;
-        Ok(Self { client, replica: Uuid::new_v4() })
+        Ok(Self { transfer: Transfer::over(client.clone()), client, replica: Uuid::new_v4() })
     }
 
     /// Wakes this replica's waiters when another replica changes their tasks.
     pub async fn serve(gateway: &Gateway) -> anyhow::Result<()> {
         let Some(relay) = &gateway.relay else { return Ok(()) };
-        let (gateway, own) = (gateway.clone(), relay.replica);
+        let (gateway, transfer, own) = (gateway.clone(), relay.transfer.clone(), relay.replica);
         let mut messages = relay.client.subscribe(TASKS_CHANGED).await?;
         tokio::spawn(async move {
-            let mut parts = Parts::default();
             while let Some(message) = messages.next().await {
-                if let Some((_, tasks)) =
-                    parts.add::<(Uuid, Vec<TaskId>)>(&message.payload).filter(|(from, _)| *from != own)
+                if let Some((from, tasks)) = transfer.receive::<(Uuid, Vec<TaskId>)>(&message.payload).await
+                    && from != own
                 {
                     gateway.onlookers.wake(tasks.iter().map(|task| task.0));
                     tasks.into_iter().for_each(|task| gateway.watchers.wake(task));
@@ -79,7 +87,9 @@ impl Relay {
     }
 
     pub fn tasks_changed(&self, tasks: Vec<TaskId>) {
-        self.tell(TASKS_CHANGED.into(), (self.replica, tasks));
+        for tasks in tasks.chunks(TASKS_IN_A_MESSAGE) {
+            self.tell(TASKS_CHANGED.into(), (self.replica, tasks));
+        }
     }
 
     pub fn request_sync(&self, device: DeviceId) {
@@ -105,46 +115,23 @@ impl Relay {
         let exchange = async {
             let inbox = Subject::from(self.client.new_inbox());
             let mut answers = self.client.subscribe(inbox.clone()).await.map_err(unreachable)?;
-            self.publish(subject_of(device), Some(inbox), request).await?;
-            let mut parts = Parts::default();
-            while let Some(message) = answers.next().await {
-                if message.status == Some(StatusCode::NO_RESPONDERS) {
-                    return Ok(None);
-                }
-                if let Some(answer) = parts.add(&message.payload) {
-                    return Ok(Some(answer));
-                }
+            let sending = self.transfer.send(subject_of(device), Some(inbox), json_of(request));
+            let answer = tokio::select! {
+                None = sending => None,
+                answer = answers.next() => answer,
+            };
+            let answer = answer.ok_or_else(|| unreachable(()))?;
+            if answer.status == Some(StatusCode::NO_RESPONDERS) {
+                return Ok(None);
             }
-            Err(unreachable(()))
+            self.transfer.receive(&answer.payload).await.map(Some).ok_or_else(|| unreachable(()))
         };
         tokio::time::timeout(patience, exchange).await.map_err(unreachable)?
     }
 
-    fn tell(&self, subject: Subject, message: impl Serialize + Send + Sync + 'static) {
-        let relay = self.clone();
-        tokio::spawn(async move { relay.publish(subject, None, &message).await });
-    }
-
-    /// Sends `message` in as many parts as the server's size limit needs.
-    async fn publish(
-        &self,
-        subject: Subject,
-        reply_to: Option<Subject>,
-        message: &impl Serialize,
-    ) -> Result<()> {
-        if self.client.connection_state() != State::Connected {
-            return Err(unreachable(()));
-        }
-        let (id, json) = (Uuid::new_v4(), serde_json::to_vec(message).map_err(unreachable)?);
-        for data in json.chunks(self.client.max_payload().saturating_sub(PART_HEADER).max(1)) {
-            let part = [id.as_bytes(), &(json.len() as u64).to_be_bytes()[..], data].concat().into();
-            match &reply_to {
-                Some(inbox) => self.client.publish_with_reply(subject.clone(), inbox.clone(), part).await,
-                None => self.client.publish(subject.clone(), part).await,
-            }
-            .map_err(unreachable)?;
-        }
-        Ok(())
+    fn tell(&self, subject: Subject, message: impl Serialize) {
+        let (transfer, json) = (self.transfer.clone(), json_of(message));
+        tokio::spawn(async move { transfer.send(subject, None, json).await });
     }
 
     async fn answer_for(&self, link: &Arc<Link>) -> Option<()> {
@@ -152,20 +139,29 @@ impl Relay {
         self.tell(subject_of(link.device_id), ToLink::Fence(link.id));
         // A request for a sync may have come before the subscription did.
         link.request_sync();
-        let mut parts = Parts::default();
+        let untaken = Arc::new(Semaphore::new(MAX_UNTAKEN));
         loop {
-            let message = requests.next().await?;
-            match (parts.add(&message.payload), message.reply) {
-                (Some(ToLink::Sync), _) => link.request_sync(),
-                (Some(ToLink::Fence(newer)), _) if newer > link.id => link.close(Goodbye::Replaced),
-                (Some(ToLink::AreYouThere), Some(inbox)) => self.tell(inbox, ()),
-                (Some(ToLink::Query(operation)), Some(inbox)) => {
-                    let (relay, link) = (self.clone(), link.clone());
-                    tokio::spawn(async move { relay.publish(inbox, None, &link.ask(operation).await).await });
-                }
-                _ => {}
-            }
+            let (request, relay, link, untaken) =
+                (requests.next().await?, self.clone(), link.clone(), untaken.clone());
+            tokio::spawn(async move { relay.answer(request, &link, &untaken).await });
         }
+    }
+
+    async fn answer(&self, request: Message, link: &Link, untaken: &Semaphore) -> Option<()> {
+        match (self.transfer.receive(&request.payload).await?, request.reply) {
+            (ToLink::Sync, _) => link.request_sync(),
+            (ToLink::Fence(newer), _) if newer > link.id => link.close(Goodbye::Replaced),
+            (ToLink::AreYouThere, Some(inbox)) => self.tell(inbox, ()),
+            (ToLink::Query(operation), Some(inbox)) => {
+                let reply = json_of(link.ask(operation).await);
+                match untaken.try_acquire_many(reply.len() as u32) {
+                    Ok(_held) => self.transfer.send(inbox, None, reply).await?,
+                    Err(_) => self.tell(inbox, Err::<Reply, _>(too_much_untaken())),
+                }
+            }
+            _ => {}
+        }
+        Some(())
     }
 }
 
@@ -181,33 +177,18 @@ fn subject_of(device: DeviceId) -> Subject {
     format!("longarm.device.{device}").into()
 }
 
+fn json_of(message: impl Serialize) -> Bytes {
+    serde_json::to_vec(&message).expect("messages are plain data").into()
+}
+
 fn unreachable<E>(_: E) -> Error {
     Code::Unavailable.because(
         "The gateway cannot reach the replica that holds this computer's link. Repeat the call in a moment.",
     )
 }
 
-/// Messages that have arrived in part.
-#[derive(Default)]
-struct Parts(HashMap<[u8; 16], Vec<u8>>);
-
-impl Parts {
-    const MAX_UNFINISHED: usize = 16;
-
-    /// The message that `part` completes.
-    fn add<T: DeserializeOwned>(&mut self, part: &[u8]) -> Option<T> {
-        let (id, rest) = part.split_first_chunk::<16>()?;
-        let (length, data) = rest.split_first_chunk::<8>()?;
-        let mut json = self.0.remove(id).unwrap_or_default();
-        json.extend_from_slice(data);
-        if json.len() as u64 >= u64::from_be_bytes(*length) {
-            return serde_json::from_slice(&json).ok();
-        }
-        if self.0.len() >= Self::MAX_UNFINISHED {
-            // Their other parts were lost.
-            self.0.clear();
-        }
-        self.0.insert(*id, json);
-        None
-    }
+fn too_much_untaken() -> Error {
+    Code::RateLimited.because(format!(
+        "This computer's answers under way are at their limit of {MAX_UNTAKEN} bytes. Repeat the call in a moment."
+    ))
 }

@@ -1,7 +1,9 @@
 //! Two gateways on one database, with real NATS between them. The device is linked to the first.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
-use longarm_testkit::harness::{ACCOUNT, Client, Device, Gateway, Nats, Stack, code, until, with};
+use longarm_testkit::harness::{ACCOUNT, Client, Device, Gateway, Nats, Signal, Stack, code, until, with};
 use serde_json::json;
 
 async fn replicas() -> (Stack, Gateway, Client, Nats) {
@@ -50,6 +52,10 @@ async fn any_replica_takes_any_call() {
             && image == stack.client.call_whole("file_read", read).await["content"][1]
     );
 
+    let long =
+        json!({ "workspace_id": stack.workspace_id, "path": format!("{}large.png", "./".repeat(1 << 20)) });
+    assert_eq!(client.call("file_read", long.clone()).await, stack.client.call("file_read", long).await);
+
     let doomed = far.client(ACCOUNT).await;
     doomed.call("list_devices", json!({})).await;
     stack.gateway.home.run(&["token", "revoke", &doomed.token]).await;
@@ -76,4 +82,35 @@ async fn killing_nats_delays_tasks_and_loses_none() {
         client.call("workspace_open", open.clone()).await["workspace_id"] == stack.workspace_id
     })
     .await;
+}
+
+#[tokio::test]
+async fn large_replies_wait_for_a_replica_that_has_stalled() {
+    // In base64 they come to 100 MB, and NATS holds 64 MB for a client.
+    const READS: u64 = 18;
+    let (mut stack, far, client, nats) = replicas().await;
+    stack.device.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &vec![7; (4 << 20) - 8]].concat());
+    let read = json!({ "workspace_id": stack.workspace_id, "path": "large.png" });
+    let image = stack.client.call_whole("file_read", read.clone()).await;
+
+    let before = nats.count("in_msgs").await;
+    stack.device.daemon().signal(Signal::STOP);
+    let reads = join_all((0..READS).map(|_| client.call_whole("file_read", read.clone())));
+    let stall = async {
+        until("the queries have crossed", async || nats.count("in_msgs").await >= before + READS).await;
+        far.process.signal(Signal::STOP);
+        stack.device.daemon().signal(Signal::CONT);
+        // This reply comes behind the others.
+        stack.client.call("file_read", read.clone()).await;
+        until("all that is sent unasked has been", async || {
+            let so_far = nats.count("in_msgs").await;
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            so_far >= before + 2 * READS && nats.count("in_msgs").await == so_far
+        })
+        .await;
+        far.process.signal(Signal::CONT);
+    };
+    let (results, ()) = tokio::join!(reads, stall);
+    assert_eq!(nats.count("slow_consumers").await, 0);
+    assert!(results.iter().all(|result| *result == image));
 }

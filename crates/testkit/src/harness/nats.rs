@@ -7,18 +7,26 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{free_port, until};
+use super::{Browser, free_port, json_answer, until};
 
 pub struct Nats {
     pub url: String,
-    port: u16,
+    /// For clients, and for monitoring.
+    ports: [u16; 2],
     server: Child,
 }
 
 impl Nats {
     pub async fn start() -> Self {
         let port = free_port();
-        Self { url: format!("nats://longarm:s%40cret@127.0.0.1:{port}"), port, server: serve(port).await }
+        let ports = [port, std::iter::repeat_with(free_port).find(|&other| other != port).unwrap()];
+        Self { url: format!("nats://longarm:s%40cret@127.0.0.1:{port}"), ports, server: serve(ports).await }
+    }
+
+    /// One of the server's own counters, such as `in_msgs`.
+    pub async fn count(&self, name: &str) -> u64 {
+        let page = Browser::new(&format!("http://127.0.0.1:{}", self.ports[1])).request("GET", "/varz");
+        json_answer(page).await.1[name].as_u64().expect("a counter")
     }
 
     /// `kill -9`.
@@ -27,7 +35,7 @@ impl Nats {
     }
 
     pub async fn start_again(&mut self) {
-        self.server = serve(self.port).await;
+        self.server = serve(self.ports).await;
     }
 
     pub async fn crash_for(&mut self, duration: Duration) {
@@ -37,13 +45,15 @@ impl Nats {
     }
 }
 
-async fn serve(port: u16) -> Child {
+async fn serve([port, monitoring]: [u16; 2]) -> Child {
     let mut command = Command::new("/usr/sbin/nats-server");
     command.args([
         "--addr",
         "127.0.0.1",
         "--port",
         &port.to_string(),
+        "--http_port",
+        &monitoring.to_string(),
         "--user",
         "longarm",
         "--pass",
