@@ -67,7 +67,8 @@ pub async fn open(
 async fn run(gateway: Gateway, id: Uuid, device: DeviceId, account: AccountId, socket: WebSocket) {
     let (mut sink, stream) = socket.split();
     let mut frames = Frames { stream, inbox: Inbox::default() };
-    let Ok(Some(hello)) = timeout(HELLO_PATIENCE, frames.hello()).await else { return };
+    let hello = gateway.links.lobby.wait(device, id, timeout(HELLO_PATIENCE, frames.hello()));
+    let Some(Ok(Some(hello))) = Box::pin(hello).await else { return };
     let link = Arc::new(Link::new(id, device, account, hello.journal.id));
     let reports = Reports::default();
     if hello.version != frames::VERSION {

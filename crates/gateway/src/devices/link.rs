@@ -30,6 +30,7 @@ pub const MAX_UNSENT: usize = 1 << 20;
 pub struct Links {
     by_device: RwLock<HashMap<DeviceId, Arc<Link>>>,
     pub(super) connections: TaskTracker,
+    pub(super) lobby: super::lobby::Lobby,
 }
 
 impl Links {

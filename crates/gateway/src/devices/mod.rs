@@ -4,6 +4,7 @@ pub(crate) mod choice;
 mod connection;
 mod facts;
 mod link;
+mod lobby;
 pub mod pairing;
 mod routing;
 mod sync;

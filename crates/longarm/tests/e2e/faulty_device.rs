@@ -34,6 +34,12 @@ impl Link {
         self.send(json!({ "hello": { "version": 1, "inventory": inventory, "journal": journal } })).await;
     }
 
+    /// Whether the gateway still answers a WebSocket ping.
+    async fn is_read(&mut self) -> bool {
+        self.0.send(Message::Ping("".into())).await.is_ok()
+            && matches!(self.0.next().await, Some(Ok(Message::Pong(_))))
+    }
+
     /// Reads until a frame of this kind. False if the link closes first.
     async fn gets(&mut self, kind: &str) -> bool {
         while let Some(Ok(Message::Binary(message))) = self.0.next().await {
@@ -92,4 +98,25 @@ async fn a_hello_that_arrives_after_a_newer_link_changes_nothing() {
     assert!(!stale.gets("welcome").await);
     stack.device.write("go", "");
     assert_eq!(stack.client.finish(&task).await["output"], "done");
+}
+
+#[tokio::test]
+async fn a_credential_holds_only_its_four_newest_sockets_before_their_hello() {
+    let stack = Stack::start().await;
+    let [faulty, other] =
+        [Device::pair(&stack.gateway, "Faulty").await, Device::pair(&stack.gateway, "Other").await];
+    let mut bystander = Link::dial(&stack, &other).await;
+    let mut silent = Vec::new();
+    for _ in 0..12 {
+        let mut link = Link::dial(&stack, &faulty).await;
+        assert!(link.is_read().await);
+        silent.push(link);
+    }
+    for (index, link) in silent.iter_mut().enumerate() {
+        assert_eq!(link.is_read().await, index >= 8, "socket {index}");
+    }
+    for (link, device) in [(&mut silent[11], &faulty), (&mut bystander, &other)] {
+        link.hello(&device.id).await;
+        assert!(link.gets("welcome").await);
+    }
 }
