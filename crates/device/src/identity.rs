@@ -27,6 +27,15 @@ pub struct Identity {
     pub paired: Paired,
 }
 
+/// What no second try can mend.
+#[derive(Debug, thiserror::Error)]
+pub enum Unpaired {
+    #[error("this computer is not paired; run `longarm device pair URL` first")]
+    Here,
+    #[error("{0} no longer knows this computer; run `longarm device unpair`, then pair it again")]
+    OnGateway(Url),
+}
+
 impl Identity {
     pub fn load(home: &Home) -> anyhow::Result<Option<Self>> {
         let unreadable = || format!("cannot read {}; delete it and pair again", home.device(FILE).display());
@@ -37,7 +46,7 @@ impl Identity {
     }
 
     pub fn require(home: &Home) -> anyhow::Result<Self> {
-        Self::load(home)?.context("this computer is not paired; run `longarm device pair URL` first")
+        Ok(Self::load(home)?.ok_or(Unpaired::Here)?)
     }
 
     pub fn save(&self, home: &Home) -> anyhow::Result<()> {

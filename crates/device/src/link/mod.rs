@@ -9,11 +9,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::anyhow;
 use longarm_protocol::frames::Goodbye;
 pub use session::Session;
 
-use crate::{daemon::Daemon, identity::Identity, status};
+use crate::{
+    daemon::Daemon,
+    identity::{Identity, Unpaired},
+    status,
+};
 
 /// For this long after a link is lost the gateway is probably restarting, and is tried often.
 const EAGER_PERIOD: Duration = Duration::from_secs(120);
@@ -49,12 +52,7 @@ pub async fn keep(daemon: &Arc<Daemon>, identity: &Identity) -> anyhow::Error {
         let ceiling = if lost_at.elapsed() < EAGER_PERIOD { EAGER_DELAY } else { PATIENT_DELAY };
         let backoff = ceiling.min(Duration::from_millis(100 << failures.min(10)));
         let (reason, delay) = match end {
-            End::Told(Goodbye::Removed) => {
-                return anyhow!(
-                    "{} no longer knows this computer; run `longarm device unpair`, then pair it again",
-                    identity.gateway
-                );
-            }
+            End::Told(Goodbye::Removed) => return Unpaired::OnGateway(identity.gateway.clone()).into(),
             End::Told(Goodbye::Replaced) => (
                 "another daemon uses this computer's credential; pair each one separately".into(),
                 PATIENT_DELAY,

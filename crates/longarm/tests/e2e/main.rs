@@ -26,4 +26,5 @@ mod pairing;
 mod promises;
 mod retries;
 mod run_loop;
+mod service;
 mod sign_in;

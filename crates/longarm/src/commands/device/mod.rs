@@ -10,7 +10,12 @@ mod service;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use longarm_device::{Home, Options, config::Config, identity::Identity, status};
+use longarm_device::{
+    Home, Options,
+    config::Config,
+    identity::{Identity, Unpaired},
+    status,
+};
 use longarm_protocol::{Access, Inventory};
 pub use pair::host_name;
 
@@ -45,7 +50,13 @@ pub enum Device {
     #[command(subcommand)]
     ModelServer(model_server::ModelServer),
     /// Run the daemon in the foreground
-    Run(DaemonFlags),
+    Run {
+        #[command(flatten)]
+        flags: DaemonFlags,
+        /// Exit with success if this computer is unpaired, so that a service manager stops restarting it
+        #[arg(long)]
+        service: bool,
+    },
     /// Run the daemon in the background, now and at every login
     Install(DaemonFlags),
     /// Stop the background daemon, and remove its service
@@ -89,15 +100,15 @@ impl Device {
             Self::Mcp(command) => command.run(&home)?,
             Self::Approvals(command) => command.run(&home)?,
             Self::ModelServer(command) => command.run(&home).await?,
-            Self::Run(flags) => {
-                let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
-                println!(
-                    "Running as {:?}, for {} on {}",
-                    identity.paired.name, identity.paired.account, identity.gateway
-                );
-                print!("{}", describe(&longarm_device::inventory(&home, &flags.options()).await));
-                longarm_device::run(home, identity, flags.options(), stop).await?;
-            }
+            Self::Run { flags, service } => match run_daemon(home, flags.options()).await {
+                // Success is the one status after which every service manager lets a program rest.
+                Err(error) if service && error.is::<Unpaired>() => {
+                    eprintln!(
+                        "longarm: {error}. Once it is paired, `longarm device install` starts this service again."
+                    );
+                }
+                outcome => outcome?,
+            },
             Self::Install(flags) => service::install(&home, &flags.options()).await?,
             Self::Uninstall => service::uninstall(&home)?,
             Self::Status(flags) => {
@@ -118,6 +129,16 @@ impl Device {
         }
         Ok(())
     }
+}
+
+async fn run_daemon(home: Home, options: Options) -> anyhow::Result<()> {
+    let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
+    println!(
+        "Running as {:?}, for {} on {}",
+        identity.paired.name, identity.paired.account, identity.gateway
+    );
+    print!("{}", describe(&longarm_device::inventory(&home, &options).await));
+    longarm_device::run(home, identity, options, stop).await
 }
 
 /// What to say after a change to the config.

@@ -35,7 +35,8 @@ impl Pair {
         };
         identity.save(home)?;
         println!("Paired as {:?}, for the account {}.", identity.paired.name, identity.paired.account);
-        println!("Next: `longarm device allow FOLDER`, then `longarm device run`.");
+        let start = if super::service::is_installed(home) { "install" } else { "run" };
+        println!("Next: `longarm device allow FOLDER`, then `longarm device {start}`.");
         Ok(())
     }
 }

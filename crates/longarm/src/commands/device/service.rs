@@ -55,10 +55,19 @@ pub fn uninstall(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
+pub fn is_installed(home: &Home) -> bool {
+    service(home, &Options::default())
+        .and_then(|service| Manager::NATIVE.is_installed(&service))
+        .unwrap_or(false)
+}
+
 fn service(home: &Home, options: &Options) -> std::io::Result<Service> {
     let flags =
         [options.no_sandbox.then_some("--no-sandbox"), options.no_discovery.then_some("--no-discovery")];
-    let arguments =
-        ["device", "run"].into_iter().chain(flags.into_iter().flatten()).map(Into::into).collect();
+    let arguments = ["device", "run", "--service"]
+        .into_iter()
+        .chain(flags.into_iter().flatten())
+        .map(Into::into)
+        .collect();
     Service::of_this_program(arguments, home.path().to_owned(), ALSO_RECORDED)
 }
