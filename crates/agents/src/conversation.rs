@@ -97,6 +97,12 @@ impl Conversation {
                     .map(|image| Block::Image { mime_type: image.mime_type, data: &image.base64 }),
             );
         let params = Params { session_id: &self.id, prompt: blocks.collect() };
+        // Text has room to spare, for its escapes.
+        let size = |block: &Block| match block {
+            Block::Text { text } => 2 * text.len() + 256,
+            Block::Image { data, .. } => data.len() + 256,
+        };
+        self.runtime.connection.reserve(params.prompt.iter().map(size).sum());
         let request = self.runtime.connection.request("session/prompt", params);
         self.in_turn = true;
         Ok(Turn::new(self, request))

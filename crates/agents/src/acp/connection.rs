@@ -98,6 +98,11 @@ impl Connection {
         self.last_id
     }
 
+    /// Makes room for a large message at once. Growing by doubling would take three times its size.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.outbox.reserve(bytes);
+    }
+
     pub fn notify(&mut self, method: &str, params: impl Serialize) {
         self.enqueue(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
     }
