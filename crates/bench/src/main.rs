@@ -6,6 +6,7 @@ mod fairness;
 mod faults;
 mod files;
 mod fleet;
+mod limits;
 mod load;
 mod memory;
 mod models;
@@ -43,6 +44,8 @@ enum Command {
     Recovery,
     /// Run steady work, and show whether memory, descriptors and the journal level off
     Soak(soak::Soak),
+    /// Try every limit below it and just past it, under caps on memory and time
+    Limits(limits::Limits),
     /// Run seeded work through seeded faults, and check the promises (needs root)
     Faults(faults::Faults),
 }
@@ -62,6 +65,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Replicas => replicas::run().await,
         Command::Recovery => recovery::run().await,
         Command::Soak(command) => command.run().await,
+        Command::Limits(command) => command.run().await,
         Command::Faults(command) => command.run().await,
     }
 }

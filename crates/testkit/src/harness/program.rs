@@ -31,6 +31,8 @@ pub struct Home {
     folder: TempDir,
     /// Added to each command's environment.
     pub env: Vec<(String, String)>,
+    /// The bytes of heap and stacks that each command may have. It needs `prlimit`, and children inherit it.
+    pub memory_cap: Option<u64>,
 }
 
 pub struct Outcome {
@@ -45,6 +47,7 @@ impl Default for Home {
             folder: TempDir::with_prefix_in("longarm-", std::env::temp_dir().canonicalize().unwrap())
                 .unwrap(),
             env: Vec::new(),
+            memory_cap: None,
         }
     }
 }
@@ -61,6 +64,10 @@ impl Home {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(binary("longarm"));
+        if let Some(bytes) = self.memory_cap {
+            command = Command::new("prlimit");
+            command.arg(format!("--data={bytes}:")).arg(binary("longarm"));
+        }
         command.args(args).current_dir(self.path()).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.path()).env("LONGARM_HOME", self.state()).envs(self.env.iter().cloned());
