@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{BufWriter, Write},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::{Context, ensure};
@@ -11,7 +11,7 @@ use longarm_testkit::harness::{Stack, text};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::processes::megabytes;
+use crate::{processes::megabytes, times::median_ms};
 
 const LINES: u64 = (1 << 30) / 64;
 
@@ -63,11 +63,11 @@ impl Files {
                     "rg found {lines}: {found}"
                 );
             }
-            let (ours, theirs) = (median(ours), median(theirs));
+            let (ours, theirs) = (median_ms(ours), median_ms(theirs));
             println!(
-                "Searching {} files for {pattern} takes {ours:.1?} through the gateway, and rg {theirs:.1?}: {:.2} times",
+                "Searching {} files for {pattern} takes {ours:.1} ms through the gateway, and rg {theirs:.1} ms: {:.2} times",
                 self.files,
-                ours.div_duration_f64(theirs)
+                ours / theirs
             );
         }
         Ok(())
@@ -95,9 +95,4 @@ async fn read_huge_file(stack: &mut Stack) -> anyhow::Result<()> {
         );
     }
     Ok(std::fs::remove_file(path)?)
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
 }

@@ -14,6 +14,7 @@ mod processes;
 mod recovery;
 mod replicas;
 mod soak;
+mod times;
 mod wide;
 
 use clap::Parser;
@@ -25,7 +26,7 @@ enum Command {
     /// Measure Longarm's main calls, each beside any peers' same call
     Calls(calls::Calls),
     /// Time the other tools, the OAuth endpoints and the command line, on small and large inputs
-    Wide,
+    Wide(wide::Wide),
     /// Measure what many idle devices cost a gateway, and their return after a restart
     Fleet(fleet::Fleet),
     /// Measure memory while a large turn is stored and paged out
@@ -55,7 +56,7 @@ async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Load(command) => command.run().await,
         Command::Calls(command) => command.run().await,
-        Command::Wide => wide::run().await,
+        Command::Wide(command) => command.run().await,
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,

@@ -1,6 +1,6 @@
 //! What Longarm adds to a local model's turn, and how that grows with the history.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::ensure;
 use longarm_testkit::{
@@ -8,6 +8,8 @@ use longarm_testkit::{
     model_servers::{CHAT, ModelServer},
 };
 use serde_json::{Value, json};
+
+use crate::times::median_ms;
 
 /// Each figure is the median over this many turns of every session.
 const SPAN: usize = 10;
@@ -66,9 +68,4 @@ impl Models {
         }
         Ok(())
     }
-}
-
-fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
 }

@@ -2,6 +2,7 @@
 
 pub mod git;
 pub mod harness;
+pub mod mcp_server;
 pub mod model_servers;
 pub mod proxy;
 pub mod receiver;

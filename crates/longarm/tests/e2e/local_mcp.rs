@@ -1,40 +1,15 @@
-use longarm_testkit::harness::{ACCOUNT, Browser, Stack, code, eventually, is_alive, text, until};
+use longarm_testkit::{
+    harness::{ACCOUNT, Browser, Stack, code, eventually, is_alive, text, until},
+    mcp_server::{add, answer, offer},
+};
 use serde_json::{Value, json};
-
-/// Lists the tools in `tools.json`, and answers each call with `result.json`, as these files then stand.
-const SERVER: &str = r#"
-cd project
-echo $$ >pid
-while read -r line; do
-  id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
-  case $line in
-    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
-    *'"tools/list"'*) result=$(cat tools.json) ;;
-    *'"crash"'*) echo "out of luck" >&2; exit 1 ;;
-    *'"hang"'*) echo hanging >>calls; continue ;;
-    *'"tools/call"'*) echo "$GREETING" >>calls; result=$(cat result.json) ;;
-    *) continue ;;
-  esac
-  printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
-done"#;
 
 async fn with_server(flags: &[&str]) -> Stack {
     let stack = Stack::start().await;
-    offer(&stack, ["greet", "crash", "hang"].map(String::from));
+    offer(&stack.device, ["greet", "crash", "hang"].map(String::from));
+    answer(&stack.device, json!({ "content": [{ "type": "text", "text": "hello" }] }));
+    add(&stack.device, flags).await;
     stack
-        .device
-        .write("result.json", json!({ "content": [{ "type": "text", "text": "hello" }] }).to_string());
-    let add =
-        [&["device", "mcp", "add", "local", "--env", "GREETING=hi"], flags, &["--", "sh", "-c", SERVER]];
-    stack.device.home.run(&add.concat()).await;
-    stack
-}
-
-fn offer(stack: &Stack, names: impl IntoIterator<Item = String>) {
-    let tool = |name| json!({ "name": name, "description": "Does it. ".repeat(20), "inputSchema": { "type": "object" } });
-    stack
-        .device
-        .write("tools.json", json!({ "tools": names.into_iter().map(tool).collect::<Vec<_>>() }).to_string());
 }
 
 async fn call(stack: &Stack, tool: &str) -> Value {
@@ -60,7 +35,7 @@ async fn a_person_approves_each_call_unless_that_tool_is_always_allowed() {
 async fn a_broken_server_hides_no_other_and_a_long_list_is_paged() {
     let stack = with_server(&[]).await;
     let names: Vec<_> = (0..300).map(|number| format!("tool{number}")).collect();
-    offer(&stack, names.clone());
+    offer(&stack.device, names.clone());
     stack.device.home.run(&["device", "mcp", "add", "broken", "--", "sh", "-c", "echo no licence >&2"]).await;
     let (mut listed, mut cursor) = (Vec::new(), Value::Null);
     loop {
@@ -86,12 +61,12 @@ async fn a_crash_fails_one_call_and_a_tools_error_fails_its_task() {
     assert_eq!(call(&stack, "greet").await["output"], "hello");
 
     let refusal = json!({ "isError": true, "content": [{ "type": "text", "text": "no such row" }] });
-    stack.device.write("result.json", refusal.to_string());
+    answer(&stack.device, refusal);
     let refused = call(&stack, "greet").await;
     assert_eq!([&refused["status"], &refused["output"]], ["failed", "no such row"]);
 
     let large = json!({ "rows": vec!["a row"; 20_000] });
-    stack.device.write("result.json", json!({ "content": [], "structuredContent": large }).to_string());
+    answer(&stack.device, json!({ "content": [], "structuredContent": large }));
     let output = text(&stack.client.finish(&call(&stack, "greet").await).await["output"]);
     assert!(serde_json::from_str::<Value>(&output).unwrap() == large);
 }
