@@ -16,14 +16,14 @@ pub fn unauthorized(gateway: &Gateway, uri: &Uri, headers: &HeaderMap) -> String
     format!(r#"Bearer resource_metadata="{origin}{RESOURCE_PATH}{}"{error}"#, uri.path())
 }
 
-/// For a refusal that names a scope which the caller lacks. It asks for the held ones too, so that none is lost.
+/// For a refusal that names scopes which the caller lacks. It asks for the held ones too, so that none is lost.
 pub fn insufficient_scope(gateway: &Gateway, held: Scopes, refusal: &str) -> Option<String> {
     let is_missing =
         |scope: &Scope| !held.contains(*scope) && refusal.contains(&format!("needs the {scope} scope"));
-    let missing = Scope::ALL.into_iter().find(is_missing)?;
-    Some(format!(
-        r#"Bearer resource_metadata="{}{RESOURCE_PATH}/mcp", error="insufficient_scope", error_description="Connect again and grant the {missing} scope", scope="{}""#,
+    let missing: Scopes = Scope::ALL.into_iter().filter(is_missing).collect();
+    missing.iter().next().is_some().then(|| format!(
+        r#"Bearer resource_metadata="{}{RESOURCE_PATH}/mcp", error="insufficient_scope", error_description="Connect again and grant: {missing}", scope="{}""#,
         gateway.public_url,
-        held.iter().chain([missing]).collect::<Scopes>()
+        held.iter().chain(missing.iter()).collect::<Scopes>()
     ))
 }

@@ -75,18 +75,22 @@ const BORROWED: [(&str, Scope); 5] = [
     ("branch", Scope::Write),
 ];
 
+/// Names every scope that is lacking, so that the user need connect again only once.
 pub(super) fn check_borrowed_scopes(arguments: &Fields, scopes: Scopes) -> Result<()> {
     let is_used = |value: &Value| value != false && !value.as_array().is_some_and(Vec::is_empty);
-    match BORROWED
+    let lacking: Vec<_> = BORROWED
         .iter()
-        .find(|(name, scope)| !scopes.contains(*scope) && arguments.get(*name).is_some_and(is_used))
-    {
-        Some((name, scope)) => refuse!(
+        .filter(|(name, scope)| !scopes.contains(*scope) && arguments.get(*name).is_some_and(is_used))
+        .map(|(name, scope)| format!("{name} needs the {scope} scope"))
+        .collect();
+    if !lacking.is_empty() {
+        refuse!(
             NotAllowed,
-            "{name} needs the {scope} scope. Leave it out, or have the user connect again and grant that."
-        ),
-        None => Ok(()),
+            "{}. Leave that out, or have the user connect again and grant it.",
+            lacking.join(", and ")
+        );
     }
+    Ok(())
 }
 
 pub struct Catalogue {
