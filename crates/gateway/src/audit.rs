@@ -55,10 +55,22 @@ impl Log {
     /// Writes what waits. Call it before reading records that must include the latest calls.
     pub async fn flush(&self, db: &PgPool) {
         let _writing = self.writing.lock().await;
-        let records = std::mem::take(&mut *self.waiting.lock());
-        if !records.is_empty() && insert(db, &records).await.is_err() {
-            records.into_iter().for_each(|record| self.add(record));
+        let mut batch = Batch { log: self, records: std::mem::take(&mut *self.waiting.lock()) };
+        if !batch.records.is_empty() && insert(db, &batch.records).await.is_ok() {
+            batch.records.clear();
         }
+    }
+}
+
+/// Records on their way to the database. They wait again if that fails, or if whoever flushes hangs up meanwhile.
+struct Batch<'a> {
+    log: &'a Log,
+    records: Vec<Record>,
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.records.drain(..).for_each(|record| self.log.add(record));
     }
 }
 

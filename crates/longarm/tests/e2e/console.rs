@@ -202,6 +202,26 @@ async fn a_rare_record_is_found_behind_more_than_one_search_looks_at() {
 }
 
 #[tokio::test]
+async fn leaving_the_activity_page_while_the_database_is_slow_loses_no_record() {
+    let gateway = Gateway::start(&[]).await;
+    let (browser, client) = (Browser::signed_in(&gateway.url, ACCOUNT).await, gateway.client(ACCOUNT).await);
+    let mut slow = gateway.database.connect().await;
+    sqlx::raw_sql("BEGIN; LOCK audit").execute(&mut slow).await.unwrap();
+    client.call("list_devices", json!({})).await;
+
+    // The page writes the waiting record before it reads.
+    let is_held_up = "SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'INSERT INTO audit%'";
+    tokio::select! {
+        page = browser.get("/activity") => panic!("it did not wait: {page:?}"),
+        () = until("the record is held up", async || gateway.database.count(is_held_up).await > 0) => {}
+    }
+    browser.get("/healthz").await;
+    sqlx::raw_sql("COMMIT").execute(&mut slow).await.unwrap();
+    until("it is written", async || gateway.database.count("SELECT count(*) FROM audit").await == 1).await;
+}
+
+#[tokio::test]
 async fn a_model_session_takes_a_follow_up() {
     let (double, (stack, browser)) = (ModelServer::lm_studio(), start().await);
     stack.device.home.run(&["device", "model-server", "add", &double.url()]).await;
