@@ -1,5 +1,7 @@
 //! Whether this computer has a sandbox, and what the rules make of it for one workspace.
 
+use std::path::PathBuf;
+
 use longarm_machine::{
     proxy,
     sandbox::{Confinement, Sandbox},
@@ -27,14 +29,18 @@ pub async fn describe(home: &Home, options: &Options) -> String {
 }
 
 /// Confines to the workspace. A folder in it that is allowed only for reading stays read-only.
-pub fn confinement(daemon: &Daemon, workspace: &Workspace, ask: proxy::Ask) -> Result<Confinement> {
+pub fn confinement(workspace: &Workspace, ask: proxy::Ask) -> Result<Confinement> {
     let mut confinement = Confinement::new(workspace.open()?.path(), ask);
-    let rules = daemon.policy.rules();
-    let read_only = rules.config.folders.iter().filter(|(_, access)| **access == Access::Read);
-    let inside =
-        read_only.map(|(path, _)| path).filter(|path| path.starts_with(&workspace.path) && path.exists());
-    confinement.readable.extend(inside.cloned());
+    confinement.readable.extend(read_only_folders(&workspace.lowered));
     Ok(confinement)
+}
+
+/// Those of a workspace's lowered folders that a sandbox must keep from being written.
+pub fn read_only_folders(lowered: &[(PathBuf, Access)]) -> impl Iterator<Item = PathBuf> {
+    lowered
+        .iter()
+        .filter(|(path, access)| *access == Access::Read && path.exists())
+        .map(|(path, _)| path.clone())
 }
 
 /// Removes what the sandboxes of a killed daemon left in the allowed folders.

@@ -1,9 +1,6 @@
 //! The `files` and `images` that go with a message to an agent or a model.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use longarm_protocol::{Result, refuse};
@@ -50,11 +47,7 @@ impl Attachments {
         let mut total = 0;
         let mut read = |path: &str, limit| {
             let place = holder(workspace, allowed, path)?.locate(path.as_ref())?;
-            let (file, metadata) = place.open()?;
-            if metadata.is_dir() {
-                return Err(place.explain(&io::ErrorKind::IsADirectory.into()));
-            }
-            let bytes = content::read_whole(path, &file, metadata.len(), limit)?;
+            let bytes = content::read_at(path, &place, limit)?;
             total += bytes.len() as u64;
             if total > LARGEST_TOTAL {
                 refuse!(

@@ -19,6 +19,7 @@ use crate::{
     Home,
     daemon::Daemon,
     policy::{Rules, Workspace},
+    sandbox::read_only_folders,
     tasks::{Ask, Job},
 };
 
@@ -128,9 +129,7 @@ impl<'a> Host<'a> {
         agent.prepare(folder.path());
         let asker = Asker::default();
         let Needs { mut readable, writable, hosts, .. } = needs;
-        let only_readable =
-            terms.lowered.iter().filter(|(path, access)| *access == Access::Read && path.exists());
-        readable.extend(only_readable.map(|(path, _)| path.clone()));
+        readable.extend(read_only_folders(&terms.lowered));
         let plain = Confinement::new(folder.path(), ask_for_hosts(agent, asker.clone()));
         let confinement =
             Confinement { read_only, readable, protected: agent.scripts(), writable, hosts, ..plain };

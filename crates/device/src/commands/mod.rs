@@ -110,7 +110,7 @@ async fn prepare(
         let approved = mode == Mode::Approved;
         return Ok((if approved { protected::distrust_bare_repositories(launch) } else { launch }, None));
     };
-    let confinement = sandbox::confinement(&job.daemon, workspace, ask_about_hosts(job, line))?;
+    let confinement = sandbox::confinement(workspace, ask_about_hosts(job, line))?;
     let launch = shell(line, &confinement.workspace);
     let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(cannot_run)?;
     Ok((launch, Some(guard)))

@@ -39,6 +39,6 @@ async fn killing_the_gateway_mid_turn_loses_nothing() {
     let ended = stack.client.finish(&task).await;
     let flood: String = (0..10_000).map(|line| format!("{line:063}\n")).collect();
     assert_eq!(ended["status"], "completed");
-    assert!(text(&ended["output"]).replace("before ", "before") == format!("before{flood}after"));
+    assert!(ended["output"] == format!("before {flood}after"));
     assert_eq!(stack.device.lines("ran"), ["once", "done"]);
 }

@@ -6,14 +6,13 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use longarm_testkit::harness::{ACCOUNT, Client, Database, Device, Gateway, Stack, until, with};
+use longarm_testkit::harness::{ACCOUNT, Client, Device, Gateway, Nats, Stack, until, with};
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, process::Command};
 
 use crate::rig;
 
 const PROXY: &str = "http://127.0.0.1:8080";
-const FLAGS: [&str; 4] = ["--nats-url", "nats://127.0.0.1:4222", "--trusted-proxies", "127.0.0.1"];
 const PEERS: usize = 4;
 /// How many tasks must finish between two restarts.
 const STRIDE: usize = 50;
@@ -38,14 +37,10 @@ async fn send(client: &Client, arguments: Value, repeats: &AtomicUsize) {
 #[test]
 fn a_rolling_restart_under_load_loses_no_task_and_repeats_none() {
     rig::isolated(async {
-        let _nats = Command::new("/usr/sbin/nats-server")
-            .args(["-a", "127.0.0.1"])
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        until("NATS listens", async || TcpStream::connect("127.0.0.1:4222").await.is_ok()).await;
-        let first = Gateway::start(&FLAGS).await;
-        let mut second = Gateway::on(Database { url: first.database.url.clone() }, &FLAGS).await;
+        let nats = Nats::start().await;
+        let flags = ["--nats-url", &nats.url, "--trusted-proxies", "127.0.0.1"];
+        let first = Gateway::start(&flags).await;
+        let mut second = Gateway::on(first.database.clone(), &flags).await;
         let _caddy = Command::new(rig::tool("containers/bin/caddy"))
             .args(["run", "--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/Caddyfile")])
             .env("LONGARM_DOMAIN", PROXY)

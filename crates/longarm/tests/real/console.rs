@@ -4,8 +4,8 @@ use std::process::Stdio;
 
 use longarm_testkit::{
     harness::{
-        ACCOUNT, Browser, Database, Gateway, Home, PATIENCE, Stack, binary, eventually, free_port, text,
-        until, with,
+        ACCOUNT, Browser, Database, Gateway, Home, Nats, PATIENCE, Stack, binary, eventually, free_port,
+        text, until, with,
     },
     receiver::Receiver,
 };
@@ -121,19 +121,10 @@ fn notifications_outlive_a_killed_gateway_and_their_signatures_verify() {
 #[test]
 fn replicas_send_each_notification_once_and_feed_each_others_pages() {
     isolated(async {
-        let (receiver, port) = (Receiver::start().await, free_port().to_string());
-        let mut nats = Command::new("/usr/sbin/nats-server");
-        let _nats = nats
-            .args(["-a", "127.0.0.1", "-p", &port])
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        let address = format!("127.0.0.1:{port}");
-        until("NATS listens", async || std::net::TcpStream::connect(&address).is_ok()).await;
-        let flags = ["--nats-url", &format!("nats://{address}"), "--allow-private-host", &receiver.address];
+        let (receiver, nats) = (Receiver::start().await, Nats::start().await);
+        let flags = ["--nats-url", &nats.url, "--allow-private-host", &receiver.address];
         let stack = Stack::with_flags(&flags).await;
-        let other = Gateway::on(Database { url: stack.gateway.database.url.clone() }, &flags).await;
+        let other = Gateway::on(stack.gateway.database.clone(), &flags).await;
         let (browser, peer) = (Browser::signed_in(&other.url, ACCOUNT).await, stack.peer().await);
         browser.add_channel("webhook", &receiver.url("/hook"), &[]).await;
 

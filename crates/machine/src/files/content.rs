@@ -1,13 +1,25 @@
 //! What a file's bytes are: text in an encoding that it declares, or an image.
 
-use std::{fs::File, io::Read};
+use std::{
+    fs::File,
+    io::{ErrorKind, Read},
+};
 
 use encoding_rs::{Encoding, UTF_8};
 use longarm_protocol::{Code, Error, Result, refuse};
 
-use crate::folder::explain;
+use crate::folder::{Place, explain};
 
 pub(crate) const MEGABYTE: u64 = 1 << 20;
+
+/// The whole of the file at `place`, which may be no more than `limit` bytes.
+pub(crate) fn read_at(path: &str, place: &Place, limit: u64) -> Result<Vec<u8>> {
+    let (file, metadata) = place.open()?;
+    if metadata.is_dir() {
+        return Err(place.explain(&ErrorKind::IsADirectory.into()));
+    }
+    read_whole(path, &file, metadata.len(), limit)
+}
 
 /// The whole of a file of `size` bytes, which may be no more than `limit`.
 pub(crate) fn read_whole(path: &str, file: &File, size: u64, limit: u64) -> Result<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! Replaces one exact passage of a file, and keeps every other byte.
 
-use std::{io, ops::Range};
+use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use longarm_protocol::{Result, refuse};
@@ -11,7 +11,7 @@ use super::{
     content::{self, MEGABYTE},
     write::{Draft, Turn, check_size},
 };
-use crate::folder::{Folder, Place};
+use crate::folder::Folder;
 
 const LARGEST_FILE: u64 = 32 * MEGABYTE;
 const ATTEMPTS: usize = 3;
@@ -25,7 +25,7 @@ pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit:
     let failed = |error| place.explain(&error);
     let _turn = Turn::take(&place);
     for _ in 0..ATTEMPTS {
-        let before = bytes_of(path, &place)?;
+        let before = content::read_at(path, &place, LARGEST_FILE)?;
         let mut text = content::decode(path, &before)?;
         let passage = find_once(path, &text, old_text)?;
         // Asked only now, so that nobody approves an edit that cannot be made.
@@ -39,7 +39,7 @@ pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit:
 
         let draft = Draft::new(&place, &after).map_err(failed)?;
         // Other programs do not wait their turn, and the draft took a while to reach the disk.
-        if bytes_of(path, &place)? == before {
+        if content::read_at(path, &place, LARGEST_FILE)? == before {
             draft.put_in_place().map_err(failed)?;
             return Ok(Outcome::Written(Written { bytes: after.len(), created: false, line: Some(line) }));
         }
@@ -48,14 +48,6 @@ pub fn edit(folder: &Folder, path: &str, old_text: &str, new_text: &str, permit:
         Conflict,
         "Another program keeps changing {path}, so it was not edited. Try again when that ends."
     )
-}
-
-fn bytes_of(path: &str, place: &Place) -> Result<Vec<u8>> {
-    let (file, metadata) = place.open()?;
-    if metadata.is_dir() {
-        return Err(place.explain(&io::ErrorKind::IsADirectory.into()));
-    }
-    content::read_whole(path, &file, metadata.len(), LARGEST_FILE)
 }
 
 /// Where `wanted` is in `text`, counting LF and CRLF as the same.
