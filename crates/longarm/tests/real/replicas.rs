@@ -1,7 +1,5 @@
 //! Two gateways on one database, with real NATS between them. The device is linked to the first.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use longarm_testkit::harness::{ACCOUNT, Client, Device, Gateway, Nats, Signal, Stack, code, until, with};
 use serde_json::json;
@@ -102,12 +100,9 @@ async fn large_replies_wait_for_a_replica_that_has_stalled() {
         stack.device.daemon().signal(Signal::CONT);
         // This reply comes behind the others.
         stack.client.call("file_read", read.clone()).await;
-        until("all that is sent unasked has been", async || {
-            let so_far = nats.count("in_msgs").await;
-            tokio::time::sleep(Duration::from_millis(500)).await;
-            so_far >= before + 2 * READS && nats.count("in_msgs").await == so_far
-        })
-        .await;
+        until("the replies have set out", async || nats.count("in_msgs").await >= before + 2 * READS).await;
+        let unasked = nats.count("in_bytes").await;
+        assert!(unasked < 4 << 20, "{unasked} bytes were sent to a replica that takes none");
         far.process.signal(Signal::CONT);
     };
     let (results, ()) = tokio::join!(reads, stall);
