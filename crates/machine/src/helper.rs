@@ -11,13 +11,13 @@ pub fn run_if_helper() {
     #[cfg(unix)]
     {
         let mut args = std::env::args_os().skip(1);
-        let (Some(flag), Some(first)) = (args.next(), args.next()) else { return };
-        let outcome = match flag.to_str() {
-            Some(keeper::FLAG) => keeper::run(first, args),
+        let Some(flag) = args.next() else { return };
+        let outcome = match (flag.to_str(), args.next()) {
+            (Some(keeper::FLAG), None) => keeper::run(),
             #[cfg(target_os = "linux")]
-            Some(init::FLAG) => init::run(first, args),
+            (Some(init::FLAG), Some(ports)) => init::run(ports, args),
             #[cfg(target_os = "linux")]
-            Some(shield::FLAG) => shield::run(first, args),
+            (Some(shield::FLAG), Some(init)) => shield::run(init, args),
             _ => return,
         };
         std::process::exit(outcome.unwrap_or_else(|error| {

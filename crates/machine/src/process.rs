@@ -7,6 +7,8 @@ mod descendants;
 pub(crate) mod handover;
 #[cfg(unix)]
 pub(crate) mod keeper;
+#[cfg(unix)]
+mod order;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod system;

@@ -1,4 +1,4 @@
-//! Passes an open descriptor to another process.
+//! Passes open descriptors to another process, attached to one byte.
 
 use std::{
     io::{self, IoSlice, IoSliceMut},
@@ -14,31 +14,32 @@ use rustix::{
     },
 };
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
+/// Room for a program's three streams.
+const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 #[cfg(target_os = "linux")]
 const RECEIVE: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(not(target_os = "linux"))]
 const RECEIVE: RecvFlags = RecvFlags::empty();
 
-pub(crate) fn send(socket: impl AsFd, descriptor: BorrowedFd) -> io::Result<()> {
-    let descriptors = [descriptor];
+pub(crate) fn send(socket: impl AsFd, descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = SendAncillaryBuffer::new(&mut space);
-    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+    attached.push(SendAncillaryMessage::ScmRights(descriptors));
     sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
     Ok(())
 }
 
-pub(crate) fn receive(socket: impl AsFd) -> io::Result<OwnedFd> {
+pub(crate) fn receive<const COUNT: usize>(socket: impl AsFd) -> io::Result<[OwnedFd; COUNT]> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RECEIVE)?;
-    let descriptor = attached.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    let descriptor = descriptor.ok_or(io::ErrorKind::UnexpectedEof)?;
-    fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
-    Ok(descriptor)
+    let mut descriptors = Vec::new();
+    for message in attached.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            descriptors.extend(received);
+        }
+    }
+    descriptors.iter().try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::CLOEXEC))?;
+    descriptors.try_into().map_err(|_| io::ErrorKind::UnexpectedEof.into())
 }

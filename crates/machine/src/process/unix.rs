@@ -3,19 +3,20 @@
 use std::{
     io,
     os::{
-        fd::{AsFd, OwnedFd},
+        fd::OwnedFd,
         unix::{net, process::ExitStatusExt},
     },
-    process::ExitStatus,
+    process::{ExitStatus, Stdio},
 };
 
+use parking_lot::Mutex;
 use tokio::{
     io::AsyncReadExt,
     net::{UnixStream, unix::pipe},
     process::Command,
 };
 
-use super::{Launch, Reader, Writer, handover, keeper};
+use super::{Launch, Reader, Writer, keeper, order::Order};
 
 pub(crate) type Stream = OwnedFd;
 
@@ -27,62 +28,92 @@ pub(crate) fn writer(end: io::PipeWriter) -> io::Result<Writer> {
     Ok(Box::new(pipe::Sender::from_owned_fd(end.into())?))
 }
 
-pub(super) struct Tree {
-    /// The keeper kills everything when this closes.
-    lifeline: UnixStream,
-    status: Vec<u8>,
+/// The lines to keepers whose trees have ended. Those that waited long have exited.
+static SPARE_KEEPERS: Mutex<Vec<net::UnixStream>> = Mutex::new(Vec::new());
+
+pub(super) enum Tree {
+    /// The keeper kills everything when its line closes.
+    Running {
+        line: UnixStream,
+        status: Vec<u8>,
+    },
+    Ended(ExitStatus),
 }
 
 impl Tree {
-    pub async fn spawn(launch: &Launch, [stdin, stdout, stderr]: [Stream; 3]) -> io::Result<Self> {
-        // The lifeline takes the place of the keeper's input, and carries the program's. Passing a
-        // fourth descriptor directly would need a `fork`, whose cost grows with our memory.
-        let (lifeline, keepers_end) = net::UnixStream::pair()?;
-        handover::send(&lifeline, stdin.as_fd())?;
-        // On Linux, this name still works after an upgrade has replaced our file.
-        let ourselves =
-            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        Command::new(ourselves)
-            .arg0("longarm-keeper")
-            .arg(keeper::FLAG)
-            .arg(&launch.program)
-            .args(&launch.args)
-            .env_clear()
-            .envs(&launch.env)
-            .current_dir(&launch.cwd)
-            .stdin(OwnedFd::from(keepers_end))
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()?;
-
-        lifeline.set_nonblocking(true)?;
-        let mut lifeline = UnixStream::from_std(lifeline)?;
-        match lifeline.read_i32().await.map_err(|_| keeper_lost())? {
-            0 => Ok(Self { lifeline, status: Vec::new() }),
+    pub async fn spawn(launch: &Launch, streams: [Stream; 3]) -> io::Result<Self> {
+        let mut line = find_keeper(Order::new(launch, streams)?).await?;
+        match line.read_i32().await.map_err(|_| keeper_lost())? {
+            0 => Ok(Self::Running { line, status: Vec::new() }),
             errno => Err(io::Error::from_raw_os_error(errno)),
         }
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         loop {
-            if let Some(status) = self.status.first_chunk() {
-                return Ok(ExitStatus::from_raw(i32::from_be_bytes(*status)));
-            }
-            if self.lifeline.read_buf(&mut self.status).await? == 0 {
+            let (line, status) = match self {
+                Self::Running { line, status } => (line, status),
+                Self::Ended(status) => return Ok(*status),
+            };
+            if line.read_buf(status).await? == 0 {
                 return Err(keeper_lost());
+            }
+            if let Some(&status) = status.first_chunk() {
+                let ended = Self::Ended(ExitStatus::from_raw(i32::from_be_bytes(status)));
+                if let Self::Running { line, .. } = std::mem::replace(self, ended) {
+                    SPARE_KEEPERS.lock().extend(line.into_std());
+                }
             }
         }
     }
 
-    // These two fail only when the keeper has finished already.
+    // These two can come just after the tree's end. The keeper then exits.
 
     pub fn ask_to_end(&mut self) {
-        let _ = rustix::io::write(&self.lifeline, &[keeper::ASK_TO_END]);
+        if let Self::Running { line, .. } = self {
+            let _ = rustix::io::write(line, &[keeper::ASK_TO_END]);
+        }
     }
 
     pub fn kill(&mut self) {
-        let _ = rustix::net::shutdown(&self.lifeline, rustix::net::Shutdown::Write);
+        if let Self::Running { line, .. } = self {
+            let _ = rustix::net::shutdown(line, rustix::net::Shutdown::Write);
+        }
     }
+}
+
+/// Gives the order to a spare keeper, or else to a new one. One that does not say it took it has started nothing.
+async fn find_keeper(order: Order) -> io::Result<UnixStream> {
+    let offer = async |line| {
+        let mut line = UnixStream::from_std(line)?;
+        order.send(&mut line).await?;
+        line.read_u8().await.map(|_taken| line)
+    };
+    let next_spare = || SPARE_KEEPERS.lock().pop();
+    while let Some(spare) = next_spare() {
+        if let Ok(line) = offer(spare).await {
+            return Ok(line);
+        }
+    }
+    offer(start_keeper()?).await.map_err(|_| keeper_lost())
+}
+
+fn start_keeper() -> io::Result<net::UnixStream> {
+    let (line, keepers_end) = net::UnixStream::pair()?;
+    // On Linux, this name still works after an upgrade has replaced our file.
+    let ourselves =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    Command::new(ourselves)
+        .arg0("longarm-keeper")
+        .arg(keeper::FLAG)
+        .env_clear()
+        .current_dir("/")
+        .stdin(OwnedFd::from(keepers_end))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    line.set_nonblocking(true)?;
+    Ok(line)
 }
 
 fn keeper_lost() -> io::Error {

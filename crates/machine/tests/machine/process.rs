@@ -90,3 +90,28 @@ async fn stopping_kills_what_will_not_end() {
     assert_eq!(exit_code(tree.stop(Duration::from_millis(50)).await.unwrap()), 137);
     rest(&mut pipes.stdout).await;
 }
+
+#[tokio::test]
+async fn a_keeper_that_is_used_again_carries_nothing_over() {
+    for round in 0..40 {
+        let name = format!("ROUND_{round}");
+        let folder = ["/", "/usr"][round % 2];
+        let launch = Launch::new("/bin/sh", Environment::new(), folder).env(&name, "a=b");
+        let script = r#"/usr/bin/env | /bin/grep ROUND_; pwd; printf '[%s]' "$@""#;
+        let (mut tree, mut pipes) =
+            Tree::spawn(&launch.args(["-c", script, "sh", "", "x=y", ""])).await.unwrap();
+        assert_eq!(rest(&mut pipes.stdout).await, format!("{name}=a=b\n{folder}\n[][x=y][]"));
+        // Each way of ending races with the program's own exit, and must not reach the next tree.
+        match round % 3 {
+            0 => tree.wait().await.unwrap(),
+            1 => tree.stop(Duration::from_secs(30)).await.unwrap(),
+            _ => tree.kill().await.unwrap(),
+        };
+    }
+}
+
+#[tokio::test]
+async fn a_nul_in_an_argument_is_refused() {
+    let launch = Launch::new("/bin/echo", Environment::new(), "/").args(["one\0two"]);
+    assert_eq!(Tree::spawn(&launch).await.err().unwrap().kind(), ErrorKind::InvalidInput);
+}

@@ -114,7 +114,7 @@ impl Watch {
 
         let mut servers = JoinSet::new();
         for fixed in [None].into_iter().chain(self.gate.loopback_destinations().into_iter().map(Some)) {
-            let listener = line.async_io(Interest::READABLE, || handover::receive(&line)).await?;
+            let [listener] = line.async_io(Interest::READABLE, || handover::receive(&line)).await?;
             rustix::io::ioctl_fionbio(&listener, true)?;
             servers.spawn(proxy::serve(TcpListener::from_std(listener.into())?, self.gate.clone(), fixed));
         }

@@ -30,7 +30,7 @@ pub(crate) const FLAG: &str = "--sandbox-init";
 pub(crate) fn run(ports: OsString, mut args: impl Iterator<Item = OsString>) -> io::Result<i32> {
     let daemon = UnixStream::connect(inside::SOCKET)?;
     for port in ports.to_string_lossy().split(',') {
-        handover::send(&daemon, TcpListener::bind(format!("127.0.0.1:{port}"))?.as_fd())?;
+        handover::send(&daemon, &[TcpListener::bind(format!("127.0.0.1:{port}"))?.as_fd()])?;
     }
     let (mut daemon, mut verdict) = (BufReader::new(daemon), String::new());
     daemon.read_line(&mut verdict)?;
