@@ -1,16 +1,12 @@
 //! Longarm's main calls, each measured beside the peers' same call.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use futures_util::future::join_all;
 use longarm_testkit::harness::{Device, Gateway, Stack, text, until, with};
 use serde_json::{Value, json};
 
-use crate::load::Work;
+use crate::{floor, load::Work};
 
 pub const COMPLETED: &str = r#""status":"completed""#;
 
@@ -65,13 +61,20 @@ impl Calls {
         let stack = instant_stack(&[]).await;
         let mut works = works(&stack).await;
         works.retain(|(name, _)| self.only.is_empty() || self.only.iter().any(|only| name.contains(only)));
-        println!("One commit of one row takes {:.2?}.", commit_time(&stack).await?);
         let duration = Duration::from_secs(self.seconds);
         let mut empty = Vec::new();
         for (name, work) in &works {
             for &connections in &self.connections {
                 let ours = work.measure(connections, duration).await?;
                 println!("{name:<22} {connections:>2}  Longarm       {ours}");
+                if (*name, connections) == ("agent_send_peer", 1) {
+                    let floor = floor::measure(&stack.gateway.database, duration).await?.p50;
+                    let times = ours.p50.as_secs_f64() / floor.as_secs_f64();
+                    println!(
+                        "{:<22}     a task's floor has a p50 of {floor:.2?}; ours is {times:.2} times that",
+                        ""
+                    );
+                }
                 for (peer, work) in peers.get(*name).into_iter().flatten() {
                     let theirs = work.measure(connections, duration).await?;
                     println!(
@@ -135,19 +138,6 @@ async fn works(stack: &Stack) -> Vec<(&'static str, Work)> {
             call("shell_run", with(&run_true, json!({ "workspace_id": sandboxed })), &succeeded),
         ),
     ]
-}
-
-/// The median time of a durable commit. A task needs two, so nothing can be quicker than twice this.
-async fn commit_time(stack: &Stack) -> anyhow::Result<Duration> {
-    stack.gateway.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY)").await;
-    let (mut connection, mut times) = (stack.gateway.database.connect().await, Vec::new());
-    for _ in 0..1000 {
-        let start = Instant::now();
-        sqlx::query("INSERT INTO floor DEFAULT VALUES").execute(&mut connection).await?;
-        times.push(start.elapsed());
-    }
-    times.sort();
-    Ok(times[times.len() / 2])
 }
 
 /// Finished tasks of the past three weeks, on this account and device, each with a retry token and output.

@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod fleet;
 mod limits;
+mod floor;
 mod load;
 mod memory;
 mod models;

@@ -18,6 +18,7 @@ mod waiting;
 mod workspaces;
 
 use std::{
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -31,8 +32,9 @@ use serde_json::Value;
 
 use crate::{Gateway, audit, grants::Caller};
 
-/// A caller that repeats at once is slowed by this, so that refusing its flood costs the others nothing.
-const OVER_RATE_DELAY: Duration = Duration::from_millis(200);
+/// A refusal waits this many milliseconds, so that a caller who repeats at once costs the others little. With one
+/// fixed delay, a flood's connections would all come back together.
+const OVER_RATE_DELAY: Range<u64> = 50..350;
 
 /// A call that outlasts the longest wait by this much is stuck on a silent database.
 const OVERTIME: Duration = Duration::from_secs(30);
@@ -50,7 +52,7 @@ pub async fn invoke(
     let result = match check_rate(gateway, &caller) {
         // Calls over the limit are not recorded, or a flood would fill the audit log as fast as it came.
         Err(error) => {
-            tokio::time::sleep(OVER_RATE_DELAY).await;
+            tokio::time::sleep(Duration::from_millis(rand::random_range(OVER_RATE_DELAY))).await;
             return fields! { "error": error };
         }
         Ok(()) => run(gateway, caller, entry, arguments, host)
