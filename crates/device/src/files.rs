@@ -14,6 +14,7 @@ use longarm_protocol::{
 };
 
 use crate::{
+    blocking::blocking,
     query::Query,
     tasks::{Ask, Job},
 };
@@ -105,11 +106,4 @@ async fn change<T: Send + Sync + 'static>(
 pub fn page(mut fields: Fields) -> Reply {
     fields.insert("more".into(), fields.contains_key("cursor").into());
     Reply { fields, facts: Vec::new() }
-}
-
-/// Runs work that waits for the disk, away from the daemon's one thread.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

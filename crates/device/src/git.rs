@@ -10,8 +10,9 @@ use longarm_protocol::{
 };
 
 use crate::{
+    blocking::blocking,
     daemon::Daemon,
-    files::{blocking, page},
+    files::page,
     policy::Workspace,
     query::Query,
     tasks::{Ask, Job},

@@ -1,6 +1,7 @@
 //! The daemon on a paired computer: link, journal, policy and the tools that run there.
 
 mod agents;
+mod blocking;
 mod commands;
 pub mod config;
 mod daemon;

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, bail};
 use serde::{Serialize, de::DeserializeOwned};
 pub use sqlx::PgPool;
 use sqlx::{
-    ConnectOptions, Connection, Decode, Encode, Postgres, Type,
+    ConnectOptions, Connection, Decode, Encode, Executor, Postgres, Type,
     encode::IsNull,
     error::BoxDynError,
     migrate::MigrateError,
@@ -15,6 +15,10 @@ use sqlx::{
 
 /// How long a call waits for a connection before it answers `unavailable`.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What our SQL and our promises rely on, whatever the server's own defaults are.
+pub(crate) const SESSION: &str = "SET default_transaction_isolation = 'read committed'; \
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Connects, and brings the schema up to date.
 pub async fn open(url: &str) -> anyhow::Result<PgPool> {
@@ -42,7 +46,10 @@ pub async fn open(url: &str) -> anyhow::Result<PgPool> {
             .map_err(|error| anyhow!("cannot set up the database named by --database-url: {error}"))?,
     }
     connection.close().await?;
-    Ok(PgPoolOptions::new().max_connections(12).acquire_timeout(PATIENCE).connect_lazy_with(options))
+    let pool = PgPoolOptions::new().max_connections(12).acquire_timeout(PATIENCE);
+    let pool =
+        pool.after_connect(|connection, _| Box::pin(async { connection.execute(SESSION).await.map(drop) }));
+    Ok(pool.connect_lazy_with(options))
 }
 
 /// A value stored as JSON in a text column. Unlike `text` and `jsonb`, this takes any string, NUL included.

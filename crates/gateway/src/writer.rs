@@ -39,6 +39,7 @@ impl Writer {
                 return Ok(connection);
             }
             let mut connection = PgConnection::connect_with(&self.options).await?;
+            sqlx::raw_sql(db::SESSION).execute(&mut connection).await?;
             sqlx::raw_sql(PLANNING).execute(&mut connection).await?;
             Ok(connection)
         };

@@ -31,18 +31,15 @@ impl Folder {
     /// `refused` gives real paths that stay out of reach, beside the credential stores.
     pub fn open(root: &Path, subfolder: impl AsRef<Path>, refused: &[PathBuf]) -> Result<Self> {
         let (dir, path) = open_real(root).map_err(|error| explain(root, &error))?;
-        let refused = refused.iter().chain(protected::credential_stores());
+        let refused: Vec<_> = refused.iter().chain(protected::stores_meeting(&path)).collect();
         if path.iter().any(protected::is_store_name)
-            || refused.clone().any(|refused| protected::is_within(&path, refused))
+            || refused.iter().any(|refused| protected::is_within(&path, refused))
         {
             return Err(off_limits(root));
         }
-        let whole = Self {
-            dir,
-            refused: refused.filter(|refused| protected::is_within(refused, &path)).cloned().collect(),
-            root: path.clone(),
-            path,
-        };
+        let refused =
+            refused.into_iter().filter(|refused| protected::is_within(refused, &path)).cloned().collect();
+        let whole = Self { dir, refused, root: path.clone(), path };
         match subfolder.as_ref() {
             empty if empty.as_os_str().is_empty() => Ok(whole),
             subfolder => whole.subfolder(subfolder),

@@ -5,26 +5,32 @@ use crate::process::keeper;
 #[cfg(target_os = "linux")]
 use crate::sandbox::linux::{init, shield};
 
+/// Our own binary. This name still works after an upgrade has replaced its file.
+#[cfg(target_os = "linux")]
+pub(crate) const OURSELVES: &str = "/proc/self/exe";
+
 /// Plays a helper's part and exits if this process was started as one, and otherwise returns at once.
 /// `main` must call it first.
 pub fn run_if_helper() {
     #[cfg(unix)]
-    {
-        let mut args = std::env::args_os().skip(1);
-        let Some(flag) = args.next() else { return };
-        let outcome = match (flag.to_str(), args.next()) {
-            (Some(keeper::FLAG), None) => keeper::run(),
-            #[cfg(target_os = "linux")]
-            (Some(init::FLAG), Some(ports)) => init::run(ports, args),
-            #[cfg(target_os = "linux")]
-            (Some(shield::FLAG), Some(init)) => shield::run(init, args),
-            _ => return,
-        };
-        std::process::exit(outcome.unwrap_or_else(|error| {
-            eprintln!("longarm: {error}");
-            126
-        }))
-    }
+    run_if_named(std::env::args_os().skip(1));
+}
+
+#[cfg(unix)]
+pub(crate) fn run_if_named(mut args: impl Iterator<Item = std::ffi::OsString>) {
+    let Some(flag) = args.next() else { return };
+    let outcome = match (flag.to_str(), args.next()) {
+        (Some(keeper::FLAG), None) => keeper::run(),
+        #[cfg(target_os = "linux")]
+        (Some(init::FLAG), Some(ports)) => init::run(ports, args),
+        #[cfg(target_os = "linux")]
+        (Some(shield::FLAG), Some(init)) => shield::run(init, args),
+        _ => return,
+    };
+    std::process::exit(outcome.unwrap_or_else(|error| {
+        eprintln!("longarm: {error}");
+        126
+    }))
 }
 
 /// Calls [`run_if_helper`] before `main`, for a binary whose `main` is not its own, such as a test suite.

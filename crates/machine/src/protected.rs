@@ -153,6 +153,19 @@ pub fn credential_stores() -> &'static [PathBuf] {
     &STORES
 }
 
+/// The credential stores that hold `path` or lie in it. Every file call asks, so their names are split only once.
+pub(crate) fn stores_meeting(path: &Path) -> impl Iterator<Item = &PathBuf> {
+    static NAMES: LazyLock<Vec<Vec<&OsStr>>> =
+        LazyLock::new(|| credential_stores().iter().map(|store| store.iter().collect()).collect());
+    let names: Vec<_> = path.iter().collect();
+    let meets =
+        move |store: &[&OsStr]| store.iter().zip(&names).rev().all(|(one, other)| same_name(one, other));
+    credential_stores()
+        .iter()
+        .zip(NAMES.iter())
+        .filter_map(move |(store, names)| meets(names).then_some(store))
+}
+
 pub(crate) fn is_store_name(name: &OsStr) -> bool {
     STORES_ANYWHERE.iter().any(|store| same_name(name, store.as_ref()))
 }

@@ -13,28 +13,33 @@ pub const RESULT: usize = 30_000;
 /// What one page of text may weigh, leaving room for the fields beside it.
 pub const PAGE: usize = 24_000;
 
-fn weight_of(character: char) -> usize {
-    match character {
-        '"' | '\\' => 6,
-        '\n' | '\r' | '\t' => 5,
-        '\0'..='\x1f' => 13,
-        other => 2 * other.len_utf8(),
-    }
+/// How many bytes are weighed at once.
+const STRIDE: usize = 64;
+
+/// It has no branches, so that a stride is weighed in a few vector instructions.
+fn weight_of(byte: u8) -> u8 {
+    let is_quoted = (byte == b'"') | (byte == b'\\');
+    let has_letter = (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
+    2 + 4 * u8::from(is_quoted) + 11 * u8::from(byte < b' ') - 8 * u8::from(has_letter)
+}
+
+fn weight_of_stride(stride: &[u8]) -> usize {
+    stride.iter().map(|&byte| u16::from(weight_of(byte))).sum::<u16>().into()
 }
 
 /// What `text` adds to a result.
 pub fn weight(text: &str) -> usize {
-    text.chars().map(weight_of).sum()
+    text.as_bytes().chunks(STRIDE).map(weight_of_stride).sum()
 }
 
 /// The longest start of `text` that weighs at most `budget`.
 pub fn head(text: &str, budget: usize) -> &str {
-    &text[..bytes_within(text.chars(), budget)]
+    &text[..text.floor_char_boundary(bytes_within(|size| text.as_bytes().chunks(size), budget))]
 }
 
 /// The longest end of `text` that weighs at most `budget`.
 pub fn tail(text: &str, budget: usize) -> &str {
-    &text[text.len() - bytes_within(text.chars().rev(), budget)..]
+    &text[text.ceil_char_boundary(text.len() - bytes_within(|size| text.as_bytes().rchunks(size), budget))..]
 }
 
 /// `text` if it fits in `budget`, else its start and an ellipsis.
@@ -45,15 +50,16 @@ pub fn brief(text: &str, budget: usize) -> String {
     }
 }
 
-fn bytes_within(characters: impl Iterator<Item = char>, budget: usize) -> usize {
-    let mut spent = 0;
-    characters
-        .take_while(|&character| {
-            spent += weight_of(character);
-            spent <= budget
-        })
-        .map(char::len_utf8)
-        .sum()
+/// Takes whole strides while they fit, and then single bytes.
+fn bytes_within<'a, I: Iterator<Item = &'a [u8]>>(chunks: impl Fn(usize) -> I, mut budget: usize) -> usize {
+    let mut taken = 0;
+    for size in [STRIDE, 1] {
+        for chunk in chunks(size).skip(taken) {
+            let Some(left) = budget.checked_sub(weight_of_stride(chunk)) else { break };
+            (budget, taken) = (left, taken + chunk.len());
+        }
+    }
+    taken
 }
 
 /// How many of the first `bytes` are the rest of a UTF-8 character that a cut went through.

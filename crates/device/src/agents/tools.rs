@@ -10,7 +10,7 @@ use longarm_protocol::{
 };
 
 use super::{PEERS, Peer, model_peer, resume, turn};
-use crate::{files::blocking, journal::Change, tasks::Job};
+use crate::{blocking::blocking, journal::Change, tasks::Job};
 
 pub async fn create_peer(job: Arc<Job>, arguments: AgentCreatePeer) -> Result<()> {
     let AgentCreatePeer { agent, model, read_only, resume, .. } = arguments;

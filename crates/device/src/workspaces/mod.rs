@@ -14,8 +14,8 @@ use longarm_protocol::{
 };
 
 use crate::{
+    blocking::blocking,
     daemon::Daemon,
-    files::blocking,
     policy::{Rules, Workspace},
     query::Query,
     tasks::Job,

@@ -6,7 +6,7 @@ use longarm_protocol::{Access, Code, Result, fields, refuse};
 use tokio::sync::Mutex;
 
 use super::record::{self, Closing, Record};
-use crate::{files::blocking, git, policy::Workspace, tasks::Job};
+use crate::{blocking::blocking, git, policy::Workspace, tasks::Job};
 
 /// Git takes several steps for each change, which two jobs must not interleave.
 static TURN: Mutex<()> = Mutex::const_new(());

@@ -61,7 +61,9 @@ impl Handler {
             hung_up: context.ct.clone(),
         };
         let call = tools::invoke(&self.0, exchange.caller.clone(), entry, arguments, host);
-        Ok(crate::observe::call(&self.0, request, exchange.caller.account_id, entry.name, call).await)
+        // Boxed, since rmcp copies each request's future several times.
+        Ok(Box::pin(crate::observe::call(&self.0, request, exchange.caller.account_id, entry.name, call))
+            .await)
     }
 }
 
@@ -150,7 +152,8 @@ pub(super) fn exchange(context: &Context) -> Result<(&Parts, &Arc<Exchange>), Er
 
 /// On this, ChatGPT offers to connect again and asks for the missing scope.
 fn scope_challenge(gateway: &Gateway, result: &Fields, context: &Context) -> Option<rmcp::model::MetaObject> {
-    let refusal = result.get("error")?["message"].as_str()?;
+    // A task's error can quote an agent, whose words must not ask the user for a scope.
+    let refusal = result.get("error").filter(|_| !result.contains_key("task_id"))?["message"].as_str()?;
     let held = exchange(context).ok()?.1.caller.scopes;
     let challenge = crate::oauth::challenge::insufficient_scope(gateway, held, refusal)?;
     Some(longarm_protocol::fields! { "mcp/www_authenticate": [challenge] }.into())

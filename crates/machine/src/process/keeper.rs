@@ -83,18 +83,24 @@ async fn serve() -> io::Result<()> {
 fn start(order: Order) -> io::Result<Pid> {
     let (launch, [stdin, stdout, stderr]) = (order.launch(), order.streams);
     let has_terminal = stdin.is_terminal();
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.args).env_clear().envs(&launch.env).current_dir(&launch.cwd);
     let detach = move || {
         setsid()?;
         if has_terminal {
             ioctl_tiocsctty(stdio::stdin())?;
         }
         #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        {
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            // This fork has our code loaded already, which takes most of a helper's time.
+            if launch.program == std::path::Path::new(crate::helper::OURSELVES) {
+                crate::helper::run_if_named(launch.args.iter().cloned());
+            }
+        }
         Ok(())
     };
-    let mut command = Command::new(launch.program);
-    command.args(launch.args).env_clear().envs(launch.env).current_dir(launch.cwd);
-    // SAFETY: `detach` only makes system calls.
+    // SAFETY: a keeper has one thread, so its fork finds no lock held.
     let child = unsafe { command.pre_exec(detach) }.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
     Ok(Pid::from_child(&child))
 }

@@ -100,9 +100,10 @@ async fn find_keeper(order: Order) -> io::Result<UnixStream> {
 
 fn start_keeper() -> io::Result<net::UnixStream> {
     let (line, keepers_end) = net::UnixStream::pair()?;
-    // On Linux, this name still works after an upgrade has replaced our file.
-    let ourselves =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    #[cfg(target_os = "linux")]
+    let ourselves = crate::helper::OURSELVES;
+    #[cfg(not(target_os = "linux"))]
+    let ourselves = std::env::current_exe()?;
     Command::new(ourselves)
         .arg0("longarm-keeper")
         .arg(keeper::FLAG)

@@ -35,8 +35,12 @@ proptest! {
         };
         let text: String = text.into_iter().collect();
         prop_assert!(size(&text) - size("") <= budget::weight(&text));
-        prop_assert!(budget::weight(budget::head(&text, 50)) <= 50);
-        prop_assert!(text.ends_with(budget::tail(&text, 50)));
+        let cuts = || (0..=text.len()).filter(|&cut| text.is_char_boundary(cut));
+        for room in [0, 50, 128, 333, 5_000] {
+            let fits = |part: &&str| budget::weight(part) <= room;
+            prop_assert_eq!(Some(budget::head(&text, room)), cuts().map(|cut| &text[..cut]).rfind(fits));
+            prop_assert_eq!(Some(budget::tail(&text, room)), cuts().map(|cut| &text[cut..]).find(fits));
+        }
     }
 }
 

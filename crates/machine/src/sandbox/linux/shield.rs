@@ -14,7 +14,6 @@ use std::{
         unix::ffi::OsStrExt,
     },
     path::{Path, PathBuf},
-    process::Stdio,
 };
 
 use rustix::{
@@ -22,11 +21,17 @@ use rustix::{
     process::Pid,
     thread::{LinkNameSpaceType, move_into_link_name_space},
 };
+use tokio::io::AsyncReadExt;
 
 use super::{
     inside,
     stand_in::{self, Shape},
     view::under,
+};
+use crate::{
+    environment::Environment,
+    helper::OURSELVES,
+    process::{Launch, Tree},
 };
 
 pub(crate) const FLAG: &str = "--shield-sandbox";
@@ -66,18 +71,15 @@ pub(super) fn is_covered(root: &Path, path: &Path) -> bool {
 
 /// Runs the helper on the sandbox whose first process is `init`.
 pub(super) async fn apply(init: Pid, covers: &BTreeMap<PathBuf, Cover>) -> io::Result<()> {
-    let mut helper = tokio::process::Command::new("/proc/self/exe");
-    helper.arg0("longarm-shield").arg(FLAG).arg(init.to_string()).env_clear().stdin(Stdio::null());
-    for (path, cover) in covers {
-        helper.arg(cover.word()).arg(path);
+    let covers = covers.iter().flat_map(|(path, cover)| [cover.word().as_ref(), path.as_os_str()]);
+    let launch = Launch::new(OURSELVES, Environment::new(), "/").args([FLAG, &init.to_string()]).args(covers);
+    let (mut helper, mut pipes) = Tree::spawn(&launch).await?;
+    if helper.wait().await?.success() {
+        return Ok(());
     }
-    let output = helper.output().await?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(io::Error::other(said.trim().trim_start_matches("longarm: ")))
-    }
+    let mut said = String::new();
+    pipes.stderr.read_to_string(&mut said).await?;
+    Err(io::Error::other(said.trim().trim_start_matches("longarm: ")))
 }
 
 pub(crate) fn run(init: OsString, mut args: impl Iterator<Item = OsString>) -> io::Result<i32> {
