@@ -27,7 +27,7 @@ pub use self::{
 };
 use crate::{Options, daemon::Daemon, journal::Change, policy::Rules, tasks::Job};
 
-const PEERS: &str = "agent peers";
+pub const PEERS: &str = "agent peers";
 
 /// All that it takes to bring a peer back when its process is gone.
 #[derive(Clone, Serialize, Deserialize)]

@@ -96,6 +96,8 @@ impl Store {
             // A new pairing starts a new history. The old gateway's reports are not for this one.
             store.transaction(true, || {
                 store.execute_batch("DELETE FROM journal; DELETE FROM tasks; DELETE FROM reports")?;
+                // Nobody can close its peers now, and they would keep their conversations from being resumed.
+                store.execute("DELETE FROM records WHERE collection = ?1", [crate::agents::PEERS])?;
                 store.execute("INSERT INTO journal VALUES (?1, ?2)", [store.id.0, device.0])
             })?;
         }

@@ -1,6 +1,6 @@
 //! Sleeping, waking, cancelling and closing.
 
-use longarm_testkit::harness::{Stack, code, is_alive, until};
+use longarm_testkit::harness::{Stack, code, is_alive, text, until};
 use serde_json::json;
 
 use super::{add_agent, create, orphan, peer_with, pid, said};
@@ -134,4 +134,22 @@ async fn only_a_conversation_of_this_folder_can_be_resumed_and_only_once() {
     assert_eq!(said(&stack, &peer, "[[recall]]").await, "from the terminal");
     assert_eq!(resumable().await, json!([]));
     assert_eq!(code(&create(&stack, json!({ "resume": "here" })).await), "conflict");
+}
+
+#[tokio::test]
+async fn a_conversation_from_an_earlier_pairing_can_be_resumed() {
+    let mut stack = Stack::start().await;
+    said(&stack, &stack.peer().await, "before").await;
+    stack.device.kill().await;
+    let Stack { gateway, mut device, .. } = stack;
+    let pairing_code = gateway.home.run(&["pairing-code", "--account", "owner"]).await;
+    device.home.run(&["device", "unpair"]).await;
+    device.home.run(&["device", "pair", &gateway.url, "--code", &pairing_code]).await;
+    let listed = gateway.client("owner").await.call("list_devices", json!({})).await;
+    device.id = text(&listed["devices"][0]["device_id"]);
+
+    let stack = Stack::around(gateway, device).await;
+    let resume = stack.call("agent_list_peers", json!({})).await["resumable"][0]["resume"].take();
+    let peer = peer_with(&stack, json!({ "resume": resume })).await;
+    assert_eq!(said(&stack, &peer, "[[recall]]").await, "before");
 }
