@@ -18,7 +18,6 @@ pub fn task(operation: &Operation) -> Result<Work> {
         AgentSend::NAME => work(operation, agents::send).map(Work::in_agent_slot),
         AgentSendPeer::NAME => work(operation, agents::send_peer).map(Work::in_agent_slot),
         AgentClosePeer::NAME => work(operation, agents::close_peer),
-        //
         // Files and git.
         WorkspaceOpen::NAME => work(operation, workspaces::open_worktree),
         WorkspaceClose::NAME => work(operation, workspaces::close),
@@ -26,12 +25,10 @@ pub fn task(operation: &Operation) -> Result<Work> {
         FileEdit::NAME => work(operation, crate::files::edit),
         GitPublish::NAME => work(operation, crate::git::publish),
         AgentRunLoop::NAME => work(operation, crate::run_loop::run).map(Work::in_agent_slot),
-        //
         // Commands and local MCP servers.
         ShellRun::NAME => work(operation, crate::commands::shell_run),
         TaskInput::NAME => work(operation, crate::commands::type_in),
         McpCallTool::NAME => work(operation, crate::mcp::call_tool),
-        //
         // Local models.
         SessionStart::NAME => work(operation, models::sessions::start),
         SessionSend::NAME => work(operation, models::sessions::send),
@@ -46,7 +43,6 @@ pub fn task(operation: &Operation) -> Result<Work> {
         UnloadModel::NAME => work(operation, models::admin::unload),
         ModelDefaults::NAME => work(operation, models::admin::defaults),
         DownloadModel::NAME => work(operation, models::admin::download),
-        //
         other => unknown(other),
     }
 }
@@ -56,22 +52,18 @@ pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
         ConnectionDiagnostics::NAME => Ok(Reply::default()),
         AgentListPeers::NAME => agents::list_resumable(query, arguments(operation)?).await,
         WorkspaceOpen::NAME => workspaces::open(query, arguments(operation)?).await,
-        //
         // Files and git.
         FileRead::NAME => crate::files::read(query, arguments(operation)?).await,
         FileSearch::NAME => crate::files::search(query, arguments(operation)?).await,
         GitReview::NAME => Box::pin(crate::git::review(query, arguments(operation)?)).await,
-        //
         // Commands and local MCP servers.
         McpListTools::NAME => crate::mcp::list_tools(query, arguments(operation)?).await,
-        //
         // Local models.
         ListModels::NAME => models::catalogue::list(query, arguments(operation)?).await,
         SessionGet::NAME => models::transcript::get(query, arguments(operation)?).await,
         ServerStatus::NAME => models::admin::status(query, arguments(operation)?).await,
         EstimateLoad::NAME => models::admin::estimate(query, arguments(operation)?).await,
         DownloadStatus::NAME => models::admin::download_status(query, arguments(operation)?).await,
-        //
         other => unknown(other),
     }
 }

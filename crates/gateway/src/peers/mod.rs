@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use longarm_protocol::{
-    AccountId, AiSessionId, Code, DeviceId, Fields, PeerId, Result, TaskId, WorkspaceId, fields,
+    AccountId, AiSessionId, Code, DeviceId, Error, Fields, PeerId, Result, TaskId, WorkspaceId, fields,
 };
 use sqlx::{PgConnection, PgPool};
 
@@ -22,6 +22,13 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn closed(self) -> Error {
+        Code::PeerClosed.because(match self {
+            Self::Agent => "That peer was closed. Start another with agent_create_peer.",
+            Self::Model => "That model session was deleted. Start another with session_start.",
+        })
+    }
+
     pub fn id_field(self) -> &'static str {
         match self {
             Self::Agent => "peer_id",

@@ -9,8 +9,8 @@ use crate::Gateway;
 /// Which tasks to list.
 #[derive(Default)]
 pub struct Filter {
-    /// Only these tools' tasks. Without it, all.
-    pub tools: Option<Vec<&'static str>>,
+    /// Only these tools' tasks.
+    pub tools: Vec<&'static str>,
     pub peer_id: Option<PeerId>,
     pub ai_session_id: Option<AiSessionId>,
     pub unfinished: bool,
@@ -26,9 +26,7 @@ pub async fn list(db: &PgPool, account: AccountId, filter: Filter, limit: i64) -
         " FROM tasks t WHERE account_id = "
     ));
     query.push_bind(account);
-    if let Some(tools) = filter.tools {
-        query.push(" AND tool = ANY (").push_bind(tools).push(")");
-    }
+    query.push(" AND tool = ANY (").push_bind(filter.tools).push(")");
     if let Some(peer) = filter.peer_id {
         query.push(" AND peer_id = ").push_bind(peer);
     }

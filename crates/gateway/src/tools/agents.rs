@@ -9,7 +9,7 @@ use longarm_protocol::{
 
 use super::{
     Call,
-    call::{PAGE_ROWS, list_cursor, page},
+    call::{PAGE_ROWS, page},
     plan::{NewPeer, Plan},
 };
 use crate::{
@@ -100,7 +100,7 @@ pub async fn list_peers(call: Call, arguments: AgentListPeers) -> Result<Fields>
     if let Some(peer) = arguments.peer_id {
         return transcript(&call, peer, arguments.cursor.as_deref()).await;
     }
-    let before = list_cursor(arguments.cursor.as_deref())?;
+    let before = budget::parse_cursor(arguments.cursor.as_deref())?;
     let mut answer = Fields::new();
     if arguments.workspace_id.is_some() && before.is_none() {
         // Only the device knows the conversations begun in a terminal. The stored peers are listed without it too.
@@ -124,13 +124,12 @@ pub async fn list_peers(call: Call, arguments: AgentListPeers) -> Result<Fields>
 /// The latest turns, oldest first. The cursor leads to earlier ones.
 async fn transcript(call: &Call, id: PeerId, cursor: Option<&str>) -> Result<Fields> {
     let peer = peers::get(&call.gateway, call.account(), id, Kind::Agent).await?;
-    let tools = call.visible_tools().map(|tools| {
-        tools.into_iter().filter(|&tool| ![AgentCreatePeer::NAME, AgentClosePeer::NAME].contains(&tool))
-    });
+    let mut tools = call.visible_tools();
+    tools.retain(|tool| ![AgentCreatePeer::NAME, AgentClosePeer::NAME].contains(tool));
     let filter = history::Filter {
-        tools: tools.map(Iterator::collect),
+        tools,
         peer_id: Some(id),
-        before: list_cursor(cursor)?,
+        before: budget::parse_cursor(cursor)?,
         ..Default::default()
     };
     let (mut turns, mut weight) = (Vec::new(), 0);

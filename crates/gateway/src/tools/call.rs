@@ -42,6 +42,7 @@ pub struct DeviceArguments {
 pub struct TaskArguments {
     /// A fresh UUID. Reuse it only to retry this same call.
     pub retry_token: Option<String>,
+    /// How long to wait for it; it goes on afterwards.
     pub wait_seconds: Option<f64>,
     pub ai_session_id: Option<AiSessionId>,
 }
@@ -115,18 +116,9 @@ impl Call {
     }
 
     /// The tools whose tasks the caller may see.
-    pub fn visible_tools(&self) -> Option<Vec<&'static str>> {
-        Some(catalogue().allowed_by(self.caller.scopes).map(|entry| entry.name).collect())
+    pub fn visible_tools(&self) -> Vec<&'static str> {
+        catalogue().allowed_by(self.caller.scopes).map(|entry| entry.name).collect()
     }
-}
-
-/// The id that a list's `cursor` stands for.
-pub fn list_cursor<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>> {
-    let foreign = |_| {
-        Code::InvalidArgument
-            .because("That cursor is not from this list. Pass the one in its last page, or none.")
-    };
-    cursor.map(str::parse).transpose().map_err(foreign)
 }
 
 /// How many rows to read for one page of a list. One more than [`page`] shows tells it that there are more.

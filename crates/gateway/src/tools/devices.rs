@@ -5,7 +5,7 @@ use longarm_protocol::{Fields, Result, budget, fields, tools::ListDevices};
 
 use super::{
     Call,
-    call::{PAGE_ROWS, list_cursor, page},
+    call::{PAGE_ROWS, page},
 };
 use crate::{
     devices::{self, Device, choice},
@@ -14,9 +14,13 @@ use crate::{
 
 pub async fn list(call: Call, arguments: ListDevices) -> Result<Fields> {
     let gateway = &call.gateway;
-    let paired =
-        devices::list(&gateway.db, call.account(), list_cursor(arguments.cursor.as_deref())?, PAGE_ROWS)
-            .await?;
+    let paired = devices::list(
+        &gateway.db,
+        call.account(),
+        budget::parse_cursor(arguments.cursor.as_deref())?,
+        PAGE_ROWS,
+    )
+    .await?;
     let workspaces =
         workspaces::open_on(&gateway.db, &paired.iter().map(|device| device.id).collect::<Vec<_>>()).await?;
     let online = join_all(paired.iter().map(|device| devices::is_online(gateway, device))).await;

@@ -10,7 +10,7 @@ use longarm_protocol::{
 
 use super::{
     Call,
-    call::{PAGE_ROWS, list_cursor, page},
+    call::{PAGE_ROWS, page},
     plan::{NewPeer, Plan},
 };
 use crate::peers::{self, Kind};
@@ -64,7 +64,7 @@ pub async fn get(call: Call, arguments: SessionGet) -> Result<Fields> {
     let Some(id) = arguments.session_id else { return list(&call, &arguments).await };
     let peer = peers::get(&call.gateway, call.account(), id, Kind::Model).await?;
     if peer.closed {
-        refuse!(PeerClosed, "That model session was deleted. Start another with session_start.");
+        return Err(peer.kind.closed());
     }
     call.ask(call.plan_on(peer, &arguments).await?).await
 }
@@ -75,7 +75,7 @@ async fn list(call: &Call, arguments: &SessionGet) -> Result<Fields> {
     let filter = peers::Filter {
         kind: Some(Kind::Model),
         device_id: if names_device { Some(call.plan(arguments).await?.device.id) } else { None },
-        before: list_cursor(arguments.cursor.as_deref())?,
+        before: budget::parse_cursor(arguments.cursor.as_deref())?,
         ..Default::default()
     };
     let row = |peer: &peers::Peer| {

@@ -144,10 +144,7 @@ impl Call {
             PeerRole::Uses(peer) => {
                 new.ai_session_id = peer.ai_session_id.or(new.ai_session_id);
                 if peer.closed {
-                    new.obstacle.get_or_insert(Code::PeerClosed.because(match peer.kind {
-                        Kind::Agent => "That peer was closed. Start another with agent_create_peer.",
-                        Kind::Model => "That model session was deleted. Start another with session_start.",
-                    }));
+                    new.obstacle.get_or_insert(peer.kind.closed());
                 }
             }
             PeerRole::Closes(peer) => {

@@ -7,7 +7,7 @@ use longarm_protocol::{
 
 use super::{
     Call,
-    call::{PAGE_ROWS, list_cursor, page},
+    call::{PAGE_ROWS, page},
 };
 use crate::{devices, peers, sessions, tasks::history, workspaces};
 
@@ -40,7 +40,8 @@ pub async fn start(call: Call, arguments: StartAiSession) -> Result<Fields> {
 
 pub async fn list(call: Call, arguments: ListAiSessions) -> Result<Fields> {
     let words = arguments.query.iter().flat_map(|query| query.split_whitespace()).collect();
-    let filter = sessions::Filter { words, before: list_cursor(arguments.cursor.as_deref())?, id: None };
+    let filter =
+        sessions::Filter { words, before: budget::parse_cursor(arguments.cursor.as_deref())?, id: None };
     let found = sessions::list(&call.gateway.db, call.account(), filter, PAGE_ROWS).await?;
     Ok(page(
         "ai_sessions",

@@ -7,7 +7,7 @@ use longarm_protocol::{
 
 use super::{
     Call,
-    call::{PAGE_ROWS, list_cursor, page},
+    call::{PAGE_ROWS, page},
     waiting::Wait,
 };
 use crate::tasks::{self, Watch, approvals, history, output};
@@ -18,7 +18,7 @@ const CANCEL_WAIT_SECONDS: f64 = 10.0;
 pub async fn status(call: Call, arguments: TaskStatus) -> Result<Fields> {
     match arguments.task_id {
         Some(id) => follow(&call, id, arguments.cursor.as_deref(), arguments.wait_seconds).await,
-        None => recent(&call, list_cursor(arguments.cursor.as_deref())?).await,
+        None => recent(&call, budget::parse_cursor(arguments.cursor.as_deref())?).await,
     }
 }
 
