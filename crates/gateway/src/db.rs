@@ -16,9 +16,12 @@ use sqlx::{
 /// How long a call waits for a connection before it answers `unavailable`.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
-/// What our SQL and our promises rely on, whatever the server's own defaults are.
-pub(crate) const SESSION: &str = "SET default_transaction_isolation = 'read committed'; \
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+/// What our SQL and our promises rely on, whatever the server's own defaults are. The default compression would be a
+/// large part of the time of a large task.
+pub(crate) const SESSION: &str = "
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
 
 /// Connects, and brings the schema up to date.
 pub async fn open(url: &str) -> anyhow::Result<PgPool> {

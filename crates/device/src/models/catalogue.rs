@@ -12,7 +12,7 @@ use longarm_protocol::{
 use serde_json::json;
 
 use super::{fleet, set_or_say, show_phase};
-use crate::{daemon::Daemon, files::blocking, journal::Change, query::Query, tasks::Job};
+use crate::{blocking::blocking, daemon::Daemon, journal::Change, query::Query, tasks::Job};
 
 const DEFAULTS: &str = "model defaults";
 const MAX_TEXTS: usize = 256;

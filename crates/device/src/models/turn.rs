@@ -9,7 +9,7 @@ use super::{
     session::{Context, Session, Turn},
     set_or_say,
 };
-use crate::{files::blocking, tasks::Job};
+use crate::{blocking::blocking, tasks::Job};
 
 const WARN_FROM_PERCENT: u64 = 80;
 

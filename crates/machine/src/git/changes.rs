@@ -6,7 +6,7 @@ use longarm_protocol::Result;
 use serde::Serialize;
 
 use super::{Repository, call::Call};
-use crate::protected::STORES_ANYWHERE;
+use crate::protected::{STORES_ANYWHERE, is_store_name};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
@@ -37,8 +37,14 @@ pub(super) struct Status {
     pub changes: Vec<Change>,
 }
 
+/// The pathspecs that leave out credential stores at any depth.
+pub(super) fn no_stores() -> impl Iterator<Item = String> {
+    let globs = STORES_ANYWHERE.iter().flat_map(|name| [format!("**/{name}"), format!("**/{name}/**")]);
+    globs.map(|glob| format!(":(top,exclude,glob,icase){glob}"))
+}
+
 impl Repository {
-    /// The pathspecs for `paths`, or else for the whole workspace. They leave out what is refused.
+    /// The pathspecs for `paths`, or else for the whole workspace. They leave out the refused paths.
     pub(super) fn pathspecs(&self, paths: &[String]) -> Result<Vec<String>> {
         let mut wanted = Vec::new();
         for path in paths.iter().map(Path::new) {
@@ -56,11 +62,7 @@ impl Repository {
         let wanted =
             wanted.iter().filter_map(|path| self.below_top(path)).map(|path| format!(":(top,literal){path}"));
         let refused = self.folder.refused().iter().filter_map(|path| self.below_top(path));
-        let stores = STORES_ANYWHERE.iter().flat_map(|name| [format!("**/{name}"), format!("**/{name}/**")]);
-        Ok(wanted
-            .chain(refused.map(|path| format!(":(top,exclude,literal,icase){path}")))
-            .chain(stores.map(|glob| format!(":(top,exclude,glob,icase){glob}")))
-            .collect())
+        Ok(wanted.chain(refused.map(|path| format!(":(top,exclude,literal,icase){path}"))).collect())
     }
 
     pub(super) fn below_top(&self, real: &Path) -> Option<String> {
@@ -77,7 +79,14 @@ impl Repository {
             .unwrap_or_default()
     }
 
+    /// Credential stores are left out here, since git would take twice as long with [`no_stores`].
     pub(super) async fn status(&self, pathspecs: &[String]) -> Result<Status> {
+        let mut status = self.status_with_stores(pathspecs).await?;
+        status.changes.retain(|change| !Path::new(&change.path).iter().any(is_store_name));
+        Ok(status)
+    }
+
+    pub(super) async fn status_with_stores(&self, pathspecs: &[String]) -> Result<Status> {
         let call = self
             .reading(["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"])
             .args(["--untracked-files=all", "--ignore-submodules=dirty", "--"]);

@@ -2,7 +2,7 @@
 
 use longarm_protocol::{Result, refuse};
 
-use super::{Change, ChangeKind, Repository, branch_ref, call::Call, config::means_on};
+use super::{Change, ChangeKind, Repository, branch_ref, call::Call, changes::no_stores, config::means_on};
 
 /// What git leaves in its folder while one of these is half done.
 const UNFINISHED: [(&str, &str); 5] = [
@@ -85,8 +85,9 @@ impl Repository {
             let index = scratch.path().join("index");
             let call =
                 |args: &[&str]| self.writing(args).env("GIT_INDEX_FILE", &index).may_write(scratch.path());
-            let tree = status.write_tree(call).await?;
-            if status.head.is_none() || tree != self.reading(["rev-parse", "HEAD^{tree}"]).text().await? {
+            let before = self.reading(["rev-parse", "--verify", "--quiet", "HEAD^{tree}"]).answer();
+            let (tree, before) = tokio::try_join!(status.write_tree(call), before)?;
+            if before.as_ref() != Some(&tree) {
                 id = Some(self.commit_tree(&tree, status.head.as_deref(), message).await?);
             }
         }
@@ -100,17 +101,22 @@ impl Repository {
     /// Puts a commit on its branch, unless that has moved meanwhile. No file of the working tree changes.
     pub async fn land(&self, commit: &Commit) -> Result<()> {
         let branch = branch_ref(&commit.branch);
-        let current = self.reading(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
-        if self.resolve("HEAD").await? != commit.parent
-            || !commit.starts_branch && current.as_ref() != Some(&branch)
-        {
+        let (current, head) = tokio::try_join!(
+            self.reading(["symbolic-ref", "--quiet", "HEAD"]).answer(),
+            self.resolve("HEAD")
+        )?;
+        if head != commit.parent || !commit.starts_branch && current.as_ref() != Some(&branch) {
             refuse!(
                 Conflict,
                 "Something else committed or switched branches here meanwhile. Review, and try again."
             );
         }
         // The index goes first: should the rest fail, the changes are merely staged.
-        self.writing(["reset", "--quiet", &commit.id, "--"]).args(&commit.pathspecs).bytes().await?;
+        self.writing(["reset", "--quiet", &commit.id, "--"])
+            .args(&commit.pathspecs)
+            .args(no_stores())
+            .bytes()
+            .await?;
         let expected = commit.parent.as_deref().filter(|_| !commit.starts_branch).unwrap_or("");
         self.writing(["update-ref", "-m", "commit (longarm)", &branch, &commit.id, expected]).bytes().await?;
         if commit.starts_branch {

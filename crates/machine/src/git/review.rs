@@ -5,7 +5,7 @@ use std::{fmt, fs};
 use longarm_protocol::{Code, Result, budget, refuse};
 use serde::Serialize;
 
-use super::{Change, Repository, call::Call};
+use super::{Change, Repository, call::Call, changes::no_stores};
 use crate::folder::explain;
 
 /// What each list beside the diff may weigh.
@@ -114,35 +114,37 @@ impl Repository {
                 "--",
             ])
             .args(&pathspecs)
+            .args(no_stores())
         };
 
-        let size = DiffSize::parse(&diff("--shortstat").text().await?);
-        let mut review = Review { branch: status.branch.clone(), base: base_name, size, ..Review::default() };
         let version = format!("{from:.8}{work:.8}");
-        let offset = query.cursor.map(|cursor| offset_in(cursor, &version)).transpose()?;
-        if offset.is_none() {
-            if let (Some(head), Some(base)) = (&status.head, &base) {
-                self.add_log(&mut review, head, base, &pathspecs[0]).await?;
-                review.merges_cleanly = (review.base != "HEAD").then_some(true);
-                if fork.as_ref() != Some(base) {
-                    let tree = format!("{work}^{{tree}}");
-                    let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree])
-                        .text()
-                        .await?;
-                    review
-                        .add_merge(call(&["merge-tree", "--write-tree", "--name-only", base, &all]))
-                        .await?;
-                }
+        let cursor = query.cursor.map(|cursor| offset_in(cursor, &version)).transpose()?;
+        let (offset, weight) = (cursor.unwrap_or(0), query.weight.unwrap_or(budget::PAGE));
+        let mut review = Review { branch: status.branch.clone(), base: base_name, ..Review::default() };
+        let history = async {
+            let (None, Some(head), Some(base)) = (cursor, &status.head, &base) else { return Ok(()) };
+            self.add_log(&mut review, head, base, &pathspecs[0]).await?;
+            review.merges_cleanly = (review.base != "HEAD").then_some(true);
+            if fork.as_ref() == Some(base) {
+                return Ok(());
             }
+            let tree = format!("{work}^{{tree}}");
+            let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree]).text().await?;
+            review.add_merge(call(&["merge-tree", "--write-tree", "--name-only", base, &all])).await
+        };
+        let (size, patch, ()) = tokio::try_join!(
+            diff("--shortstat").text(),
+            diff("--patch").start_of((offset + weight) as u64),
+            history
+        )?;
+
+        review.size = DiffSize::parse(&size);
+        if cursor.is_none() {
             review.uncommitted = Some(review.first_of("uncommitted changes", status.changes));
         }
-        if size.files_changed > 0 {
-            let (offset, weight) = (offset.unwrap_or(0), query.weight.unwrap_or(budget::PAGE));
-            let patch = diff("--patch").start_of((offset + weight) as u64).await?;
-            let rest = patch.get(offset..).unwrap_or_default();
-            let shown = review.add_diff(rest, weight);
-            review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
-        }
+        let rest = patch.get(offset..).unwrap_or_default();
+        let shown = review.add_diff(rest, weight);
+        review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
         Ok(review)
     }
 

@@ -100,6 +100,9 @@ impl Repository {
         {
             let stranger = self.stranger().await?;
             let call = stranger.call(["read-tree", "--reset", "-u", "--no-recurse-submodules", &head]);
+            // Without this, git writes the files on one core.
+            let call =
+                call.settings([("checkout.workers", self.config.users("checkout.workers").unwrap_or("0"))]);
             call.env("GIT_WORK_TREE", self.top()).env("GIT_INDEX_FILE", index).bytes().await?;
         }
         Ok(())
@@ -108,7 +111,7 @@ impl Repository {
     /// Deletes this worktree with its ignored files, and keeps its branch, whose name is returned.
     pub async fn remove_worktree(self) -> Result<String> {
         self.check_finished()?;
-        let status = self.status(&[]).await?;
+        let (status, unwatched) = tokio::try_join!(self.status_with_stores(&[]), self.unwatched())?;
         if let Some(first) = status.changes.first() {
             refuse!(
                 Conflict,
@@ -124,17 +127,21 @@ impl Repository {
                 "The worktree is on no branch, so its commits would be lost. Start one with git_publish."
             );
         };
-        if let Some(path) = self.unwatched().await? {
+        if let Some(path) = unwatched {
             refuse!(
                 Conflict,
                 "{path} is a submodule, or a file that git was told not to watch, and may hold uncommitted work. \
                  Save what matters and delete it, or run `git worktree remove` on the device."
             );
         }
+        // Deleting a build's files can take minutes, which nobody need wait for. If they cannot move, git deletes them.
+        let bin = self.scratch()?;
+        let _ = std::fs::rename(self.top(), bin.path().join("worktree"));
         // Forced, or git would check for changes again, inside submodules too.
         let remove = self.unconfined(["worktree", "remove", "--force", "--force", "--"]).args([self.top()]);
-        remove.cwd(&self.layout.common).bytes().await?;
-        Ok(branch)
+        let removed = remove.cwd(&self.layout.common).bytes().await;
+        tokio::task::spawn_blocking(|| drop(bin));
+        removed.map(|_| branch)
     }
 
     /// Something present whose changes `status` does not report.
