@@ -22,6 +22,9 @@ const SHARE_FLOOR: usize = 128 << 20;
 /// What a call costs besides its body.
 const OVERHEAD: usize = 32 << 10;
 
+/// What each of its values costs once parsed.
+const VALUE: usize = 512;
+
 pub struct Intake {
     max_body: usize,
     held: Mutex<HashMap<AccountId, usize>>,
@@ -58,7 +61,10 @@ impl Intake {
             (BytesMut::new(), axum::body::HttpBody::size_hint(chunks).lower() as usize);
         held.add(OVERHEAD)?;
         while declared.max(body.len()) <= self.max_body {
-            let Some(chunk) = chunks.next().await else { return Ok(body.freeze()) };
+            let Some(chunk) = chunks.next().await else {
+                held.add(VALUE * crate::tools::count_values(&body)?)?;
+                return Ok(body.freeze());
+            };
             let chunk = chunk
                 .map_err(|_| Code::InvalidArgument.because("The request was cut off. Send it again."))?;
             held.add(chunk.len())?;

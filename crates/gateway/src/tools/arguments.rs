@@ -17,6 +17,29 @@ const LABELS: [(&str, usize); 7] = [
     ("query", 400),
 ];
 
+/// A parsed value takes hundreds of bytes, however few it was sent in.
+const MAX_VALUES: usize = 100_000;
+
+/// About how many values `json` holds, without parsing it. Refuses too many.
+pub fn count_values(json: &[u8]) -> Result<usize> {
+    let (mut bytes, mut in_string, mut values) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_VALUES {
+        refuse!(
+            TooLarge,
+            "The request is over the limit of {MAX_VALUES} JSON values. Send less, or split it."
+        );
+    }
+    Ok(values)
+}
+
 pub fn normalise(parameters: &[Parameter], arguments: Fields, max_bytes: usize) -> Result<Fields> {
     let mut normal = Fields::with_capacity(arguments.len());
     for (name, value) in arguments {
@@ -32,6 +55,9 @@ pub fn normalise(parameters: &[Parameter], arguments: Fields, max_bytes: usize) 
         };
         if is_absent(parameter, &value) {
             continue;
+        }
+        if let Some(json) = value.as_str().filter(|_| !matches!(parameter.kind, Kind::Text)) {
+            count_values(json.as_bytes())?;
         }
         let value = coerce(parameter, value).ok_or_else(|| {
             Code::InvalidArgument.because(format!("{name} must be {}.", expected(parameter)))

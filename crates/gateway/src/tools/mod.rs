@@ -23,6 +23,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use arguments::count_values;
 pub use call::{Call, Host, Progress};
 pub use catalogue::catalogue;
 pub use entry::Entry;

@@ -121,3 +121,19 @@ async fn old_tasks_and_audit_records_are_swept() {
     );
     assert_eq!(stack.gateway.database.count(&audited).await, 1);
 }
+
+#[tokio::test]
+async fn a_request_of_very_many_small_values_is_refused_before_it_is_parsed() {
+    let gateway = Gateway::start(&[]).await;
+    let (client, many) = (gateway.client(ACCOUNT).await, json!({ "terms": vec![0; 100_000] }));
+    let call = |arguments| json!({ "server": "a", "tool": "b", "arguments": arguments });
+    let plain =
+        client.request("tools/call", json!({ "name": "mcp_call_tool", "arguments": call(many.clone()) }));
+    assert_eq!(plain.send().await.unwrap().status(), 413);
+    assert_eq!(code(&client.call("mcp_call_tool", call(many.to_string().into())).await), "too_large");
+    // As text, the same is one value.
+    assert_eq!(
+        code(&client.call("chat", json!({ "model": "a", "prompt": many.to_string() })).await),
+        "not_found"
+    );
+}
