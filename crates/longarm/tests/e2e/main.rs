@@ -7,6 +7,7 @@ mod command_line;
 mod commands;
 mod console;
 mod console_account;
+mod database;
 mod diagnostics;
 mod doctor;
 mod endpoint;

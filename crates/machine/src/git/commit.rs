@@ -85,9 +85,8 @@ impl Repository {
             let index = scratch.path().join("index");
             let call =
                 |args: &[&str]| self.writing(args).env("GIT_INDEX_FILE", &index).may_write(scratch.path());
-            let before = self.reading(["rev-parse", "--verify", "--quiet", "HEAD^{tree}"]).answer();
-            let (tree, before) = tokio::try_join!(status.write_tree(call), before)?;
-            if before.as_ref() != Some(&tree) {
+            let tree = status.write_tree(call).await?;
+            if status.head.is_none() || tree != self.reading(["rev-parse", "HEAD^{tree}"]).text().await? {
                 id = Some(self.commit_tree(&tree, status.head.as_deref(), message).await?);
             }
         }
