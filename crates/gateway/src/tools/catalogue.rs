@@ -76,21 +76,25 @@ const BORROWED: [(&str, Scope); 5] = [
 ];
 
 /// Names every scope that is lacking, so that the user need connect again only once.
-pub(super) fn check_borrowed_scopes(arguments: &Fields, scopes: Scopes) -> Result<()> {
+pub(super) fn check_scopes(entry: &Entry, arguments: Option<&Fields>, scopes: Scopes) -> Result<()> {
     let is_used = |value: &Value| value != false && !value.as_array().is_some_and(Vec::is_empty);
     let lacking: Vec<_> = BORROWED
         .iter()
-        .filter(|(name, scope)| !scopes.contains(*scope) && arguments.get(*name).is_some_and(is_used))
+        .filter(|(name, scope)| {
+            !scopes.contains(*scope) && arguments.and_then(|given| given.get(*name)).is_some_and(is_used)
+        })
         .map(|(name, scope)| format!("{name} needs the {scope} scope"))
         .collect();
-    if !lacking.is_empty() {
-        refuse!(
-            NotAllowed,
-            "{}. Leave that out, or have the user connect again and grant it.",
-            lacking.join(", and ")
-        );
+    let own = entry.check_scope(scopes);
+    if lacking.is_empty() {
+        return own;
     }
-    Ok(())
+    let own = own.err().map(|error| error.message + " ").unwrap_or_default();
+    refuse!(
+        NotAllowed,
+        "{own}{}. Leave that out, or have the user connect again and grant it.",
+        lacking.join(", and ")
+    )
 }
 
 pub struct Catalogue {

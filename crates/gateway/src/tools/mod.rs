@@ -94,10 +94,10 @@ async fn run(
     arguments: Fields,
     host: Host,
 ) -> Result<Fields> {
-    entry.check_scope(caller.scopes)?;
     let arguments =
-        arguments::normalise(&entry.parameters, arguments, gateway.settings.limits.max_message_bytes)?;
-    catalogue::check_borrowed_scopes(&arguments, caller.scopes)?;
+        arguments::normalise(&entry.parameters, arguments, gateway.settings.limits.max_message_bytes);
+    catalogue::check_scopes(entry, arguments.as_ref().ok(), caller.scopes)?;
+    let arguments = arguments?;
     let call = Call::new(gateway.clone(), caller, host, &arguments)?;
     let limit = Duration::from_secs(gateway.settings.limits.max_wait_seconds.max(50).into()) + OVERTIME;
     match tokio::time::timeout(limit, (entry.handler)(call, arguments)).await {

@@ -91,7 +91,7 @@ async fn loose_requests_are_served_and_other_origins_are_not() {
 #[tokio::test]
 async fn one_challenge_asks_for_every_missing_scope() {
     let gateway = Gateway::start(&[]).await;
-    let client = gateway.client_with(ACCOUNT, "agents,mcp").await;
+    let client = gateway.client_with(ACCOUNT, "mcp").await;
     let job = json!({ "workspace_id": "01000000-0000-7000-8000-000000000000", "goal": "x", "check_command": "true", "push": true });
     let refused = client.call_whole("agent_run_loop", job).await;
     let challenge = text(&refused["_meta"]["mcp/www_authenticate"][0]);
