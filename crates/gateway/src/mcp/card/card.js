@@ -76,6 +76,8 @@ function show(task) {
  */
 async function follow(task) {
   following = true;
+  // A task that the gateway has stored, and cannot read just now, comes with no status.
+  if (task.task_id) task.status ??= "queued";
   show(task);
   if (!UNFINISHED.includes(task.status ?? "")) return;
   for (let pause = PAUSE_MS, failures = 0; UNFINISHED.includes(task.status ?? ""); ) {
@@ -84,10 +86,10 @@ async function follow(task) {
     const asked = { task_id: task.task_id, cursor: task.cursor, wait_seconds: 0 };
     /** @type {Task | undefined} */
     const next = (await request("tools/call", { name: "task_status", arguments: asked }))?.structuredContent;
-    const moved = next?.task_id && (next.output || next.status !== task.status);
+    const moved = next?.status && (next.output || next.status !== task.status);
     pause = moved ? PAUSE_MS : Math.min(pause * 1.2, LONGEST_PAUSE_MS);
-    failures = next?.task_id ? 0 : failures + 1;
-    if (next?.task_id) show((task = next));
+    failures = next?.status ? 0 : failures + 1;
+    if (next?.status) show((task = next));
     if (failures === MAX_FAILURES) return write("problem", "This card has lost touch. Open the task to see how it stands.");
   }
   const text = `Task ${task.task_id} has ended: ${task.status}. task_status gives its result.`;

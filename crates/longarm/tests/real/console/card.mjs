@@ -22,7 +22,10 @@ const bridge = library("esbuild").buildSync({
   globalName: "reference",
   write: false,
 });
-await page.exposeFunction("callTool", (params) => call("tools/call", params));
+// The first answer is the gateway's when it cannot read a stored task.
+const unreadable = { task_id: result.structuredContent.task_id, error: { code: "unavailable", message: "Not now." } };
+const staged = [{ content: [], isError: true, structuredContent: unreadable }];
+await page.exposeFunction("callTool", (params) => staged.pop() ?? call("tools/call", params));
 await page.setContent('<iframe title="Card" sandbox="allow-scripts" width="520"></iframe>');
 await page.addScriptTag({ content: bridge.outputFiles[0].text });
 assert.equal(card.mimeType, await page.evaluate(() => reference.RESOURCE_MIME_TYPE));
