@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Job;
-use crate::standing;
+use crate::{blocking::blocking, standing};
 
 const MAX_SUMMARY_WEIGHT: usize = 600;
 
@@ -122,7 +122,7 @@ impl Job {
     async fn allow_always(&self, what: String) {
         let (home, workspace) = (self.daemon.home.clone(), self.workspace_path.clone().unwrap_or_default());
         let store = move || standing::edit(&home, |all| all.entry(workspace).or_default().insert(what));
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(store).await {
+        if let Err(error) = blocking(store).await {
             self.note(Note { title: format!("Allowed only this once: {error}"), diff: None });
         }
     }
