@@ -1,4 +1,4 @@
-//! Reads a request's body, within limits of size and time and within its account's share of memory.
+//! Reads a request's body, within limits of size and time and within the memory that calls may hold.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -15,9 +15,12 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// that is still sending.
 const LINGER: Duration = Duration::from_secs(10);
 
-/// An account's calls under way may hold this many bodies of the largest size, and never less than the floor.
-const SHARE_IN_BODIES: usize = 16;
-const SHARE_FLOOR: usize = 128 << 20;
+/// The calls under way may hold this many bodies of the largest size, and never less than the floor.
+const POOL_IN_BODIES: usize = 16;
+const POOL_FLOOR: usize = 128 << 20;
+
+/// Each account may hold this part of the pool's size even when others have used it up.
+const ASSURED_PART: usize = 8;
 
 /// What a call costs besides its body.
 const OVERHEAD: usize = 32 << 10;
@@ -27,10 +30,16 @@ const VALUE: usize = 512;
 
 pub struct Intake {
     max_body: usize,
-    held: Mutex<HashMap<AccountId, usize>>,
+    held: Mutex<Holdings>,
 }
 
-/// Part of an account's share, until dropped.
+#[derive(Default)]
+struct Holdings {
+    by_account: HashMap<AccountId, usize>,
+    all: usize,
+}
+
+/// Part of the pool, until dropped.
 pub struct Held {
     intake: Arc<Intake>,
     account: AccountId,
@@ -76,16 +85,17 @@ impl Intake {
 
 impl Held {
     fn add(&mut self, bytes: usize) -> Result<()> {
-        let (mut held, share) =
-            (self.intake.held.lock(), SHARE_FLOOR.max(SHARE_IN_BODIES * self.intake.max_body));
-        let total = held.entry(self.account).or_default();
-        if *total + bytes > share {
+        let pool = POOL_FLOOR.max(POOL_IN_BODIES * self.intake.max_body);
+        let Holdings { by_account, all } = &mut *self.intake.held.lock();
+        let own = by_account.entry(self.account).or_default();
+        if *all + bytes > pool && *own + bytes > pool / ASSURED_PART {
             refuse!(
                 RateLimited,
-                "This account's calls under way are at their limit of {share} bytes. Let some end, then repeat the call."
+                "The calls under way are at their limit of {pool} bytes. Let some end, then repeat the call."
             );
         }
-        *total += bytes;
+        *own += bytes;
+        *all += bytes;
         self.bytes += bytes;
         Ok(())
     }
@@ -93,6 +103,8 @@ impl Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.intake.held.lock().entry(self.account).and_modify(|total| *total -= self.bytes);
+        let Holdings { by_account, all } = &mut *self.intake.held.lock();
+        by_account.entry(self.account).and_modify(|own| *own -= self.bytes);
+        *all -= self.bytes;
     }
 }

@@ -1,6 +1,7 @@
 use futures_util::future::join_all;
-use longarm_testkit::harness::{ACCOUNT, Gateway, Stack, code, text, with};
+use longarm_testkit::harness::{ACCOUNT, Gateway, Stack, code, text, until, with};
 use serde_json::json;
+use tokio::{io::AsyncWriteExt, net::TcpStream};
 
 fn flood(lines: usize) -> String {
     (0..lines).map(|line| format!("{line:063}\n")).collect()
@@ -136,4 +137,36 @@ async fn a_request_of_very_many_small_values_is_refused_before_it_is_parsed() {
         code(&client.call("chat", json!({ "model": "a", "prompt": many.to_string() })).await),
         "not_found"
     );
+}
+
+#[tokio::test]
+async fn accounts_share_one_limit_on_memory_and_each_keeps_room_of_its_own() {
+    const BODY: usize = 7 << 20;
+    let gateway = Gateway::start(&[]).await;
+    gateway.add_account("other").await;
+    let (first, other) = (gateway.client(ACCOUNT).await, gateway.client("other").await);
+    let address = gateway.url.trim_start_matches("http://");
+    let hold = async |token: &str| {
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\nContent-Length: {}\r\n\r\n",
+            BODY + 1
+        );
+        let mut socket = TcpStream::connect(address).await.unwrap();
+        socket.write_all((head + &" ".repeat(BODY)).as_bytes()).await.unwrap();
+        socket
+    };
+    let large_call = async || {
+        let call = other.request("tools/list", json!({ "cursor": "x".repeat(BODY) }));
+        call.send().await.unwrap().status()
+    };
+    let _others = join_all((0..2).map(|_| hold(&other.token))).await;
+    let mut firsts = join_all((0..15).map(|_| hold(&first.token))).await;
+    let fills_the_pool = async || {
+        firsts.push(hold(&first.token).await);
+        large_call().await == 429
+    };
+    until("the pool is used up", fills_the_pool).await;
+    assert_eq!(other.call("list_devices", json!({})).await["devices"], json!([]));
+    drop(firsts);
+    until("the pool has room", async || large_call().await == 200).await;
 }
