@@ -31,8 +31,10 @@ impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
         let (gateway, listener, database) = self.start().await?;
+        // Asked first: once it says that it serves, a database outage must not end it.
+        let has_no_account = accounts::list(&gateway.db).await?.is_empty();
         println!("Longarm is serving. MCP URL: {}/mcp", gateway.public_url);
-        if accounts::list(&gateway.db).await?.is_empty() {
+        if has_no_account {
             println!("Next: make an account with `longarm account add NAME`.");
         }
         let outcome = gateway.serve(listener, stop).await;
