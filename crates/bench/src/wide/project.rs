@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use longarm_testkit::{
     git::{git, publish_project},
-    harness::{Stack, text},
+    harness::{Stack, text, until},
 };
 use serde_json::json;
 
@@ -113,5 +113,8 @@ async fn worktrees(stack: &Stack, table: &mut Table, lines: usize) {
             )
             .await;
         table.call(stack, "workspace_close", workspace, json!({ "worktree_removed": true })).await;
+        // Its files are deleted behind the answer, which would count against the next one.
+        let scratch = stack.device.home.state().join("device/scratch");
+        until("it is deleted", async || scratch.read_dir().is_ok_and(|mut left| left.next().is_none())).await;
     }
 }
