@@ -13,7 +13,10 @@ use longarm_machine::{
 };
 use longarm_protocol::{Code, Result};
 use tempfile::TempDir;
-use tokio::runtime::{Builder, Runtime};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{SignalKind, signal},
+};
 
 /// A page of this weight holds a few lines.
 const SMALL: usize = 1_500;
@@ -46,6 +49,8 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
         scratch: folder.path().join("scratch"),
     };
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    // libFuzzer's `main`, unlike Rust's, lets a write to a keeper that has gone end the process.
+    drop(runtime.block_on(async { signal(SignalKind::pipe()) }).unwrap());
     let repository = runtime.block_on(git.open(Folder::open(&root, "", &[]).unwrap())).unwrap();
     Project { repository, runtime, _folder: folder }
 });
