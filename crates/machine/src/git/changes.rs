@@ -37,14 +37,11 @@ pub(super) struct Status {
     pub changes: Vec<Change>,
 }
 
-/// The pathspecs that leave out credential stores at any depth.
-pub(super) fn no_stores() -> impl Iterator<Item = String> {
-    let globs = STORES_ANYWHERE.iter().flat_map(|name| [format!("**/{name}"), format!("**/{name}/**")]);
-    globs.map(|glob| format!(":(top,exclude,glob,icase){glob}"))
-}
+/// Starts each pathspec that leaves out a credential store at any depth.
+const NO_STORE: &str = ":(top,exclude,glob,icase)";
 
 impl Repository {
-    /// The pathspecs for `paths`, or else for the whole workspace. They leave out the refused paths.
+    /// The pathspecs for `paths`, or else for the whole workspace. They leave out what is refused.
     pub(super) fn pathspecs(&self, paths: &[String]) -> Result<Vec<String>> {
         let mut wanted = Vec::new();
         for path in paths.iter().map(Path::new) {
@@ -62,7 +59,11 @@ impl Repository {
         let wanted =
             wanted.iter().filter_map(|path| self.below_top(path)).map(|path| format!(":(top,literal){path}"));
         let refused = self.folder.refused().iter().filter_map(|path| self.below_top(path));
-        Ok(wanted.chain(refused.map(|path| format!(":(top,exclude,literal,icase){path}"))).collect())
+        let stores = STORES_ANYWHERE.iter().flat_map(|name| [format!("**/{name}"), format!("**/{name}/**")]);
+        Ok(wanted
+            .chain(refused.map(|path| format!(":(top,exclude,literal,icase){path}")))
+            .chain(stores.map(|glob| format!("{NO_STORE}{glob}")))
+            .collect())
     }
 
     pub(super) fn below_top(&self, real: &Path) -> Option<String> {
@@ -79,14 +80,10 @@ impl Repository {
             .unwrap_or_default()
     }
 
-    /// Credential stores are left out here, since git would take twice as long with [`no_stores`].
     pub(super) async fn status(&self, pathspecs: &[String]) -> Result<Status> {
-        let mut status = self.status_with_stores(pathspecs).await?;
-        status.changes.retain(|change| !Path::new(&change.path).iter().any(is_store_name));
-        Ok(status)
-    }
-
-    pub(super) async fn status_with_stores(&self, pathspecs: &[String]) -> Result<Status> {
+        // Git would take twice as long to match these against every file, so they are applied to its answer.
+        let (no_stores, pathspecs): (Vec<_>, Vec<_>) =
+            pathspecs.iter().partition(|pathspec| pathspec.starts_with(NO_STORE));
         let call = self
             .reading(["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"])
             .args(["--untracked-files=all", "--ignore-submodules=dirty", "--"]);
@@ -114,7 +111,9 @@ impl Repository {
             };
             let path =
                 String::from_utf8_lossy(name.strip_prefix(prefix.as_bytes()).unwrap_or(name)).into_owned();
-            status.changes.push(Change { path, change, name: name.to_owned() });
+            if no_stores.is_empty() || !Path::new(&path).iter().any(is_store_name) {
+                status.changes.push(Change { path, change, name: name.to_owned() });
+            }
         }
         Ok(status)
     }

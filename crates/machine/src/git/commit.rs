@@ -2,7 +2,7 @@
 
 use longarm_protocol::{Result, refuse};
 
-use super::{Change, ChangeKind, Repository, branch_ref, call::Call, changes::no_stores, config::means_on};
+use super::{Change, ChangeKind, Repository, branch_ref, call::Call, config::means_on};
 
 /// What git leaves in its folder while one of these is half done.
 const UNFINISHED: [(&str, &str); 5] = [
@@ -111,11 +111,7 @@ impl Repository {
             );
         }
         // The index goes first: should the rest fail, the changes are merely staged.
-        self.writing(["reset", "--quiet", &commit.id, "--"])
-            .args(&commit.pathspecs)
-            .args(no_stores())
-            .bytes()
-            .await?;
+        self.writing(["reset", "--quiet", &commit.id, "--"]).args(&commit.pathspecs).bytes().await?;
         let expected = commit.parent.as_deref().filter(|_| !commit.starts_branch).unwrap_or("");
         self.writing(["update-ref", "-m", "commit (longarm)", &branch, &commit.id, expected]).bytes().await?;
         if commit.starts_branch {

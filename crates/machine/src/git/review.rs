@@ -5,7 +5,7 @@ use std::{fmt, fs};
 use longarm_protocol::{Code, Result, budget, refuse};
 use serde::Serialize;
 
-use super::{Change, Repository, call::Call, changes::no_stores};
+use super::{Change, Repository, call::Call};
 use crate::folder::explain;
 
 /// What each list beside the diff may weigh.
@@ -114,7 +114,6 @@ impl Repository {
                 "--",
             ])
             .args(&pathspecs)
-            .args(no_stores())
         };
 
         let version = format!("{from:.8}{work:.8}");

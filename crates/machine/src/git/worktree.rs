@@ -111,7 +111,7 @@ impl Repository {
     /// Deletes this worktree with its ignored files, and keeps its branch, whose name is returned.
     pub async fn remove_worktree(self) -> Result<String> {
         self.check_finished()?;
-        let (status, unwatched) = tokio::try_join!(self.status_with_stores(&[]), self.unwatched())?;
+        let (status, unwatched) = tokio::try_join!(self.status(&[]), self.unwatched())?;
         if let Some(first) = status.changes.first() {
             refuse!(
                 Conflict,

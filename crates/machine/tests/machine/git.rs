@@ -117,6 +117,10 @@ async fn a_worktree_is_made_reused_reviewed_and_closed_only_when_clean() {
     git(tree.top(), "update-index --assume-unchanged a.txt");
     assert_refused(worktree(&sample, "fix").await.remove_worktree().await, Code::Conflict, "not to watch");
     git(tree.top(), "update-index --no-assume-unchanged a.txt");
+    // Reviews and commits leave a credential store out, but closing would delete it.
+    fs::write(tree.top().join(".netrc"), "SECRET").unwrap();
+    assert_refused(worktree(&sample, "fix").await.remove_worktree().await, Code::Conflict, "uncommitted");
+    fs::remove_file(tree.top().join(".netrc")).unwrap();
     assert_eq!(tree.remove_worktree().await.unwrap(), "fix");
     assert!(!sample.base.join("trees/fix").exists());
 
