@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Scopes;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal or failure. The message names the cause and the mend.
@@ -10,6 +12,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub code: Code,
     pub message: String,
+    /// What the caller would have to be granted. It never travels, so no device or agent can ask for a scope.
+    #[serde(skip)]
+    pub missing_scopes: Scopes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +37,8 @@ pub enum Code {
     Conflict,
     TooLarge,
     RateLimited,
+    /// A bug of ours. Repeating the call will not help.
+    Internal,
     /// Also stands for any code that a newer gateway or device sends.
     #[serde(other)]
     Unavailable,
@@ -39,7 +46,7 @@ pub enum Code {
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into() }
+        Error { code: self, message: message.into(), missing_scopes: Scopes::default() }
     }
 }
 
@@ -49,17 +56,6 @@ macro_rules! refuse {
     ($code:ident, $($message:tt)+) => {
         return Err($crate::Code::$code.because(format!($($message)+)))
     };
-}
-
-/// The database's own words go to the log, never to a caller.
-#[cfg(feature = "sqlx")]
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        tracing::warn!(%error, "the database failed");
-        Code::Unavailable.because(
-            "The gateway's database did not answer. Repeat the call in a moment, with the same retry_token if it had one.",
-        )
-    }
 }
 
 impl std::fmt::Display for Code {

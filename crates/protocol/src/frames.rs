@@ -1,16 +1,19 @@
 //! The frames of the link between a device and its gateway.
 //!
-//! The two are upgraded at different times, so each passes over a frame or field that it does not know, and a
-//! device answers an unknown tool with an error.
+//! The two are upgraded at different times, so each passes over a frame or field that it does not know.
+//! Whatever must not be passed over is a [feature](crate::Features), which each side names when the link begins.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    collections::BTreeMap,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
-    ApprovalId, Decision, DeviceId, Fact, Fields, Inventory, JournalId, PeerId, Report, Result, TaskId,
-    tools::Tool,
+    ApprovalId, Artifact, Decision, DeviceId, Fact, Inventory, JournalId, LinkFeature, PeerId, Report,
+    Result, TaskId, tools::Tool,
 };
 
 /// Raised only by a change that the other side cannot pass over.
@@ -47,6 +50,12 @@ pub enum FromDevice {
         number: u64,
         task_id: Option<TaskId>,
     },
+    /// The task has been waiting behind others, which does not count towards its expiry. A gateway that passes this
+    /// over may let the task expire early once the link is lost.
+    Postpone {
+        task_id: TaskId,
+        expires_at: Millis,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -56,6 +65,8 @@ pub enum FromGateway {
     Welcome {
         now: Millis,
         limits: DeviceLimits,
+        #[serde(default)]
+        features: Vec<LinkFeature>,
     },
     /// Delivered at least once, in the order stored.
     Task(Order),
@@ -139,9 +150,9 @@ pub struct Order {
     pub device_id: DeviceId,
     pub operation: Operation,
     pub sent_at: Millis,
-    /// It never starts after this.
+    /// It never starts after this, unless the device [postpones](FromDevice::Postpone) it first.
     pub expires_at: Millis,
-    /// It was stored while the device was away, so it arrives in a burst with others.
+    /// It was stored while the device was away, so it runs in its order among the others of its workspace.
     pub backlog: bool,
 }
 
@@ -163,11 +174,22 @@ impl Operation {
         let arguments = serde_json::value::to_raw_value(arguments).expect("arguments are plain data");
         Self { tool: T::NAME.into(), arguments, workspace: None, peer_id: None }
     }
+
+    /// The arguments that the caller made use of, each as JSON. The rest are there with their default values.
+    pub fn used_arguments(&self) -> BTreeMap<&str, &str> {
+        let all: BTreeMap<&str, &RawValue> = serde_json::from_str(self.arguments.get()).unwrap_or_default();
+        let values = all.into_iter().map(|(name, value)| (name, value.get()));
+        values.filter(|(_, value)| !matches!(*value, "null" | "false" | "[]")).collect()
+    }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Reply {
-    pub fields: Fields,
+    /// The tool's output, which is a JSON object.
+    pub fields: Box<RawValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::report::known_facts")]
     pub facts: Vec<Fact>,
+    /// The device keeps each until it is fetched, the link ends, or [`Artifact::REPLY_LIFETIME`] has passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
 }

@@ -36,7 +36,18 @@ macro_rules! ids {
     )+};
 }
 
-ids!(AccountId, AiSessionId, ApprovalId, DeviceId, GrantId, JournalId, PeerId, TaskId, WorkspaceId);
+ids!(
+    AccountId,
+    AiSessionId,
+    ApprovalId,
+    ArtifactId,
+    DeviceId,
+    GrantId,
+    JournalId,
+    PeerId,
+    TaskId,
+    WorkspaceId
+);
 
 impl WorkspaceId {
     /// A folder always has the same id, and both ends can work it out.

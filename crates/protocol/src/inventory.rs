@@ -1,8 +1,10 @@
-//! What a device offers. Only the device writes it; the gateway shows it and enforces none of it.
+//! What a device offers. Only the device writes it; what it allows is enforced there.
 
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+
+use crate::Features;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +20,15 @@ pub struct Inventory {
     pub sandbox: String,
     /// Something that the owner must mend on the device, such as an unreadable config.
     pub problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub features: Option<Features>,
+}
+
+impl Inventory {
+    /// What its daemon can do.
+    pub fn features(&self) -> &Features {
+        self.features.as_ref().unwrap_or_else(|| Features::unnamed())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

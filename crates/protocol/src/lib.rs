@@ -1,25 +1,36 @@
 //! What gateway and device agree on: ids, frames, tool arguments, errors and limits.
 
+mod artifact;
 pub mod budget;
+#[cfg(feature = "sqlx")]
+mod database_error;
 mod error;
+mod features;
 pub mod frames;
 mod ids;
 mod inventory;
 mod loopback;
 pub mod pairing;
+mod permission;
+mod question;
 mod report;
 mod scope;
+pub mod stream;
 pub mod tools;
 pub mod wire;
 
+pub use artifact::Artifact;
 pub use error::{Code, Error, Result};
+pub use features::{Features, LinkFeature};
 pub use ids::*;
 pub use inventory::{Access, AllowedFolder, Inventory};
 pub use loopback::is_loopback;
-pub use report::{Approval, Decision, Fact, Note, Report, Status};
+pub use permission::Permission;
+pub use question::{Approval, Decision, Question};
+pub use report::{Fact, Note, Report, Status};
 pub use scope::{Scope, Scopes};
 
-/// The fields of a tool's arguments or result.
+/// A JSON object whose shape is not known here, such as another program's.
 pub type Fields = serde_json::Map<String, serde_json::Value>;
 
 /// The fields that `value` serialises to.
@@ -31,17 +42,4 @@ pub fn fields_of(value: impl serde::Serialize) -> Fields {
         Ok(serde_json::Value::Object(fields)) => fields,
         _ => panic!("a result must serialise to a JSON object"),
     }
-}
-
-/// Builds [`Fields`] from `"name": value` pairs, leaving out those that are `None`.
-#[macro_export]
-macro_rules! fields {
-    ($($name:literal: $value:expr),* $(,)?) => {{
-        let mut fields = $crate::Fields::new();
-        $(match ::serde_json::json!($value) {
-            ::serde_json::Value::Null => {}
-            value => drop(fields.insert($name.into(), value)),
-        })*
-        fields
-    }};
 }

@@ -6,15 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{ApprovalId, Error, PeerId, TaskId, WorkspaceId};
+use crate::{Approval, Artifact, Error, PeerId, TaskId, WorkspaceId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "snake_case"))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Queued,
     Running,
-    /// Shown to callers only. It is reported and stored as `Running` with an unanswered approval.
+    // Shown to callers only. It is reported and stored as `Running` with an unanswered approval.
     NeedsApproval,
     Completed,
     Failed,
@@ -50,7 +50,7 @@ pub struct Report {
     pub output: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
-    /// The result's own fields, whole, when they changed.
+    /// The tool's output and the task's [`Progress`](crate::tools::Progress) in one object, whole, when they changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<RawValue>>,
     /// What the task is waiting for a person to answer.
@@ -60,6 +60,9 @@ pub struct Report {
     pub error: Option<Error>,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "known_facts")]
     pub facts: Vec<Fact>,
+    /// The gateway fetches these before it stores the report. The device keeps them until the report is acknowledged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
 }
 
 impl Report {
@@ -79,6 +82,7 @@ impl Report {
             approval: None,
             error: None,
             facts: Vec::new(),
+            artifacts: Vec::new(),
         }
     }
 
@@ -94,32 +98,6 @@ pub struct Note {
     /// A unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Approval {
-    pub id: ApprovalId,
-    /// One line, for results and notifications.
-    pub summary: String,
-    /// The exact operation, uncut, for the page on which a person decides.
-    pub detail: String,
-    /// What `allow_always` would cover. Without it that answer counts once.
-    pub always: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "snake_case"))]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Allow,
-    AllowAlways,
-    Deny,
-}
-
-impl fmt::Display for Decision {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
 }
 
 /// A change on the device that the gateway's records must follow. Applying one twice is harmless.

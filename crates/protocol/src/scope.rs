@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use crate::{Code, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     Agents,
     Read,
@@ -64,8 +64,8 @@ impl FromStr for Scope {
 }
 
 /// A set of scopes. As text it is their names with spaces between, as in OAuth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Scopes(u8);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scopes(u32);
 
 impl Scopes {
     pub fn all() -> Self {
@@ -78,6 +78,10 @@ impl Scopes {
 
     pub fn contains(self, scope: Scope) -> bool {
         self.0 & (1 << scope as u8) != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn iter(self) -> impl Iterator<Item = Scope> {

@@ -1,9 +1,10 @@
 //! How frames travel in WebSocket messages.
 //!
-//! Frames are lines of JSON in two byte streams. A binary message is a lane's number and that lane's next bytes, so
-//! small frames share a message, a large one never swells the socket's buffers, and it holds up only its own lane.
+//! Frames are lines of JSON in two lanes. A binary message is a lane's number and that lane's next bytes, so small
+//! frames share a message, a large one never swells the socket's buffers, and it holds up only its own lane. Each
+//! message of a third lane is one packet of a [byte stream](crate::stream).
 
-use std::pin::pin;
+use std::{collections::VecDeque, pin::pin};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use parking_lot::Mutex;
@@ -15,8 +16,10 @@ use crate::{Result, refuse};
 /// The largest WebSocket message.
 pub const MAX_MESSAGE: usize = 16 * 1024;
 
-/// The largest frame: room for a 20 MB image in base64.
+/// The largest frame: room for the largest request that an operator may allow.
 pub const MAX_FRAME: usize = 32 << 20;
+
+const PACKET_LANE: u8 = 2;
 
 /// Frames keep their order within a lane.
 #[derive(Clone, Copy)]
@@ -38,7 +41,29 @@ pub struct Outbox {
 #[derive(Default)]
 struct Lanes {
     bytes: [BytesMut; 2],
-    last: usize,
+    /// Whole messages. The streams' windows bound them.
+    packets: VecDeque<Bytes>,
+    last: u8,
+}
+
+impl Lanes {
+    fn take(&mut self, lane: u8) -> Option<Bytes> {
+        // Most links are idle most of the time, and should hold no memory then.
+        let Some(bytes) = self.bytes.get_mut(usize::from(lane)) else {
+            let packet = self.packets.pop_front();
+            if self.packets.is_empty() {
+                self.packets = VecDeque::new();
+            }
+            return packet;
+        };
+        let length = Some(bytes.len().min(MAX_MESSAGE - 1)).filter(|&length| length > 0)?;
+        let message = [&[lane], &bytes[..length]].concat();
+        bytes.advance(length);
+        if bytes.is_empty() {
+            *bytes = BytesMut::new();
+        }
+        Some(message.into())
+    }
 }
 
 impl Outbox {
@@ -52,6 +77,12 @@ impl Outbox {
         bytes.reserve(json.len() + 1);
         bytes.put_slice(json);
         bytes.put_u8(b'\n');
+        self.filled.notify_one();
+    }
+
+    /// Pushes the parts of one packet, which must fit in a message.
+    pub(crate) fn push_packet(&self, parts: [&[u8]; 2]) {
+        self.lanes.lock().packets.push_back([&[PACKET_LANE], parts[0], parts[1]].concat().into());
         self.filled.notify_one();
     }
 
@@ -83,19 +114,22 @@ impl Outbox {
     /// The next message, from each lane in turn.
     pub fn take_message(&self) -> Option<Bytes> {
         let lanes = &mut *self.lanes.lock();
-        let lane = [1 - lanes.last, lanes.last].into_iter().find(|&lane| !lanes.bytes[lane].is_empty())?;
-        lanes.last = lane;
-        let bytes = &mut lanes.bytes[lane];
-        let length = bytes.len().min(MAX_MESSAGE - 1);
-        let message = [&[lane as u8], &bytes[..length]].concat();
-        bytes.advance(length);
-        if bytes.is_empty() {
-            // Most links are idle most of the time, and should hold no memory then.
-            *bytes = BytesMut::new();
-        }
+        let in_turn = [1, 2, 3].map(|step| (lanes.last + step) % 3);
+        let message = in_turn.into_iter().find_map(|lane| lanes.take(lane))?;
+        lanes.last = message[0];
         self.drained.notify_waiters();
-        Some(message.into())
+        Some(message)
     }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Received<'a, F> {
+    /// With its size in bytes.
+    Frame(F, usize),
+    /// A line that is no frame we know. It may hold prompts, so it must not be logged.
+    Unreadable(Vec<u8>),
+    /// For [`Streams::receive`](crate::stream::Streams::receive).
+    Packet(&'a [u8]),
 }
 
 /// Puts messages back together into frames.
@@ -105,19 +139,20 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    /// The frames that `message` completes, each with its size in bytes.
-    pub fn receive<F: DeserializeOwned>(&mut self, message: &[u8]) -> Result<Vec<(F, usize)>> {
-        let Some((&lane @ (0 | 1), mut rest)) = message.split_first() else {
-            refuse!(InvalidArgument, "A link message names no lane.");
+    /// What `message` completes.
+    pub fn receive<'a, F: DeserializeOwned>(&mut self, message: &'a [u8]) -> Result<Vec<Received<'a, F>>> {
+        let (unfinished, mut rest) = match message.split_first() {
+            Some((&PACKET_LANE, packet)) => return Ok(vec![Received::Packet(packet)]),
+            Some((&lane @ (0 | 1), rest)) => (&mut self.unfinished[usize::from(lane)], rest),
+            _ => refuse!(InvalidArgument, "A link message names no lane."),
         };
-        let unfinished = &mut self.unfinished[usize::from(lane)];
         let mut frames = Vec::new();
         while let Some(end) = memchr::memchr(b'\n', rest) {
             if unfinished.is_empty() {
-                frames.extend(parse(&rest[..end]));
+                frames.push(parse(&rest[..end]));
             } else {
                 unfinished.extend_from_slice(&rest[..end]);
-                frames.extend(parse(&std::mem::take(unfinished)));
+                frames.push(parse(&std::mem::take(unfinished)));
             }
             rest = &rest[end + 1..];
         }
@@ -129,9 +164,9 @@ impl Inbox {
     }
 }
 
-fn parse<F: DeserializeOwned>(line: &[u8]) -> Option<(F, usize)> {
-    // The parser's message may quote the frame, and frames hold prompts.
-    let frame =
-        serde_json::from_slice(line).inspect_err(|_| tracing::debug!("passed over an unknown frame")).ok()?;
-    Some((frame, line.len()))
+fn parse<F: DeserializeOwned>(line: &[u8]) -> Received<'static, F> {
+    match serde_json::from_slice(line) {
+        Ok(frame) => Received::Frame(frame, line.len()),
+        Err(_) => Received::Unreadable(line.to_vec()),
+    }
 }

@@ -1,57 +1,58 @@
-//! Each tool's arguments.
+//! Each tool's declaration: its arguments, its output, and who may call it where.
 //!
-//! The doc comments here are what the calling model reads: a type's is the tool's description, a field's is the
-//! argument's. The gateway adds the arguments that many tools share, such as `retry_token` and `device_name`.
+//! The doc comments of a declaration are what the calling model reads: the type's is the tool's description, and a
+//! field's is the argument's. The gateway adds the arguments that many tools share, such as `retry_token`.
 
 mod agents;
 mod commands;
 mod devices;
 mod files;
 mod git;
+mod mcp;
 mod model_admin;
 mod models;
+mod peer_list;
 mod run_loop;
 mod sessions;
 mod tasks;
 mod workspaces;
 
-pub use agents::*;
-pub use commands::*;
-pub use devices::*;
-pub use files::*;
-pub use git::*;
-pub use model_admin::*;
-pub use models::*;
-pub use run_loop::*;
-pub use sessions::*;
-pub use tasks::*;
-pub use workspaces::*;
+pub mod arguments;
+mod declaration;
+pub mod kind;
+mod output;
+pub mod rules;
+pub mod schema;
+mod task_view;
 
-pub trait Tool:
-    serde::Serialize + serde::de::DeserializeOwned + schemars::JsonSchema + Send + Sync + 'static
-{
-    const NAME: &'static str;
-    const TITLE: &'static str;
-}
+use declaration::tools;
+pub use declaration::{Declaration, Effect, Summary, Tool, Visit};
+pub use output::{ContextUse, Highlights, Nothing, OnDevice, Paging, Progress, Shortfall, TaskOutput};
+pub use peer_list::*;
+pub use task_view::{PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
 
-/// Declares argument types, each after its tool's name and title.
-macro_rules! tools {
-    ($(
-        #[tool($name:literal, $title:literal)]
-        $(#[$attribute:meta])*
-        pub struct $type:ident { $($fields:tt)* }
-    )+) => {$(
-        $(#[$attribute])*
-        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        pub struct $type { $($fields)* }
+macro_rules! subjects {
+    ($($subject:ident),+) => {
+        $(pub use $subject::*;)+
 
-        impl $crate::tools::Tool for $type {
-            const NAME: &'static str = $name;
-            const TITLE: &'static str = $title;
+        /// Shows `visitor` every tool, in the order in which hosts list them.
+        pub fn visit_all<V: Sized $(+ $subject::all::Visitor)+>(visitor: &mut V) {
+            $($subject::all::visit(visitor);)+
         }
-    )+};
+    };
 }
-use tools;
 
-/// A result field of this name holds `[{mime_type, data}]` in base64, which callers receive as image content.
-pub const IMAGES_FIELD: &str = "image_content";
+subjects!(
+    devices,
+    workspaces,
+    agents,
+    tasks,
+    files,
+    git,
+    run_loop,
+    commands,
+    mcp,
+    models,
+    model_admin,
+    sessions
+);

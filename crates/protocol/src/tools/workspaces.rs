@@ -1,9 +1,14 @@
+use crate::Fields;
 use crate::WorkspaceId;
 
 super::tools! {
-    #[tool("workspace_open", "Open a workspace")]
     /// Gives a workspace_id for a subfolder of an allowed folder, or for a git worktree. The folders in
     /// list_devices are workspaces already. On not_allowed, only the user can allow the folder.
+    #[tool(
+        name = "workspace_open", title = "Open a workspace", kind = QueryOrTask, effect = Adds, output = Fields,
+        scope = None, also = [Write if branch], access = Some(Read),
+        summary = Object(path), card = false, prose = false,
+    )]
     pub struct WorkspaceOpen {
         /// The folder's absolute path on the computer.
         pub path: String,
@@ -11,9 +16,13 @@ super::tools! {
         pub branch: Option<String>,
     }
 
-    #[tool("workspace_close", "Close a workspace")]
     /// Closes a workspace from workspace_open. A worktree is deleted and its branch kept; one with uncommitted
     /// work is refused.
+    #[tool(
+        name = "workspace_close", title = "Close a workspace", kind = RoutedTask, effect = Ends, output = Fields,
+        scope = None, also = [], access = Some(Read),
+        summary = Title, card = false, prose = false,
+    )]
     pub struct WorkspaceClose {
         pub workspace_id: WorkspaceId,
     }

@@ -1,15 +1,20 @@
 //! Reduces an argument type to a flat list of parameters, which is both what hosts are shown and what calls are
 //! checked against. Nothing outside the subset of JSON Schema that every host accepts can be expressed in it.
 
-use longarm_protocol::{Fields, fields};
 use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::Deserialize;
 use serde_json::{Value, json};
+
+use super::rules::{self, Rule};
 
 pub struct Parameter {
     pub name: String,
     pub description: Option<String>,
     pub kind: Kind,
     pub required: bool,
+    pub rule: Rule,
+    /// For text that is stored and listed again.
+    pub max_bytes: Option<usize>,
 }
 
 pub enum Kind {
@@ -20,6 +25,7 @@ pub enum Kind {
     Number,
     Boolean,
     Texts,
+    Ids,
     Object,
 }
 
@@ -30,7 +36,7 @@ impl Kind {
             Self::Integer { .. } => "integer",
             Self::Number => "number",
             Self::Boolean => "boolean",
-            Self::Texts => "array",
+            Self::Texts | Self::Ids => "array",
             Self::Object => "object",
         }
     }
@@ -46,6 +52,7 @@ impl Kind {
             (Some("integer"), _) => Self::Integer { minimum: schema["minimum"].as_i64().unwrap_or(i64::MIN) },
             (Some("number"), _) => Self::Number,
             (Some("boolean"), _) => Self::Boolean,
+            (Some("array"), _) if schema["items"]["format"] == "uuid" => Self::Ids,
             (Some("array"), _) if schema["items"]["type"] == "string" => Self::Texts,
             (Some("object"), _) => Self::Object,
             _ => panic!(
@@ -67,6 +74,8 @@ pub fn describe<T: JsonSchema>() -> (String, Vec<Parameter>) {
             name: name.clone(),
             description: description(property),
             kind: Kind::of(name, property),
+            rule: Rule::deserialize(&property[rules::KEYWORD]).unwrap_or_default(),
+            max_bytes: property["maxLength"].as_u64().map(|most| most as usize),
             required: schema["required"]
                 .as_array()
                 .is_some_and(|required| required.iter().any(|other| other == name)),
@@ -74,20 +83,25 @@ pub fn describe<T: JsonSchema>() -> (String, Vec<Parameter>) {
     (description(&schema).unwrap_or_default(), parameters.collect())
 }
 
-pub fn publish(parameters: &[Parameter]) -> Fields {
-    let property = |parameter: &Parameter| {
-        Value::Object(fields! {
-            "type": parameter.kind.json_type(),
-            "enum": if let Kind::Choice(choices) = &parameter.kind { Some(choices) } else { None },
-            "items": matches!(parameter.kind, Kind::Texts).then(|| json!({ "type": "string" })),
-            "description": parameter.description,
-        })
-    };
+/// The `inputSchema` that hosts are shown.
+pub fn publish(parameters: &[Parameter]) -> Value {
+    let mut schema = json!({ "type": "object", "properties": {} });
+    for Parameter { name, description, kind, .. } in parameters {
+        let property = &mut schema["properties"][name];
+        property["type"] = kind.json_type().into();
+        match kind {
+            Kind::Choice(choices) => property["enum"] = json!(choices),
+            Kind::Texts | Kind::Ids => property["items"] = json!({ "type": "string" }),
+            _ => {}
+        }
+        if let Some(description) = description {
+            property["description"] = json!(description);
+        }
+    }
     let required: Vec<_> =
         parameters.iter().filter(|parameter| parameter.required).map(|parameter| &parameter.name).collect();
-    fields! {
-        "type": "object",
-        "properties": parameters.iter().map(|parameter| (parameter.name.clone(), property(parameter))).collect::<Fields>(),
-        "required": (!required.is_empty()).then_some(required),
+    if !required.is_empty() {
+        schema["required"] = json!(required);
     }
+    schema
 }

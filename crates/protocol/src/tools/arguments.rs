@@ -1,21 +1,13 @@
 //! Forgives the ways in which hosts and models are known to be sloppy, and refuses the rest by name.
 
-use longarm_protocol::{Code, Fields, Result, budget, refuse};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::schema::{Kind, Parameter};
-
-/// Arguments that are stored and listed again, and the most bytes that each may have.
-const LABELS: [(&str, usize); 7] = [
-    ("retry_token", 200),
-    ("workflow_id", 200),
-    ("name", 200),
-    ("title", 200),
-    ("agent", 200),
-    ("model", 400),
-    ("query", 400),
-];
+use super::{
+    rules::Rule,
+    schema::{Kind, Parameter},
+};
+use crate::{Code, Fields, Result, budget, refuse};
 
 /// A parsed value takes hundreds of bytes, however few it was sent in.
 const MAX_VALUES: usize = 100_000;
@@ -62,8 +54,10 @@ pub fn normalise(parameters: &[Parameter], arguments: Fields, max_bytes: usize) 
         let value = coerce(parameter, value).ok_or_else(|| {
             Code::InvalidArgument.because(format!("{name} must be {}.", expected(parameter)))
         })?;
-        check_size(&name, &value, max_bytes)?;
-        normal.insert(name, value);
+        check(parameter, &value, max_bytes)?;
+        if parameter.rule != Rule::Positive || value.as_f64() != Some(0.0) {
+            normal.insert(name, value);
+        }
     }
     match parameters.iter().find(|parameter| parameter.required && !normal.contains_key(&parameter.name)) {
         Some(missing) => {
@@ -73,19 +67,15 @@ pub fn normalise(parameters: &[Parameter], arguments: Fields, max_bytes: usize) 
     }
 }
 
-fn names_something(parameter: &Parameter) -> bool {
-    parameter.name.ends_with("_id")
-        || matches!(parameter.name.as_str(), "cursor" | "device_name" | "retry_token" | "resume")
-}
-
 fn is_absent(parameter: &Parameter, value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(_) if parameter.required => false,
-        Value::String(text) if names_something(parameter) || !matches!(parameter.kind, Kind::Text) => {
-            matches!(text.trim(), "" | "null")
+    match (value, &parameter.kind, parameter.rule) {
+        (Value::Null, ..) => true,
+        _ if parameter.required => false,
+        (Value::String(text), Kind::Text, Rule::Verbatim) => text.is_empty(),
+        (Value::String(text), Kind::Text, Rule::Plain | Rule::CommandLine) => {
+            text.is_empty() || text.trim() == "null"
         }
-        Value::String(text) => text.is_empty(),
+        (Value::String(text), ..) => matches!(text.trim(), "" | "null"),
         _ => false,
     }
 }
@@ -93,23 +83,20 @@ fn is_absent(parameter: &Parameter, value: &Value) -> bool {
 fn coerce(parameter: &Parameter, value: Value) -> Option<Value> {
     let value = match (&parameter.kind, value) {
         (Kind::Text, Value::Number(number)) => number.to_string().into(),
-        // A retry token is opaque.
-        (Kind::Text, Value::String(text))
-            if names_something(parameter) && parameter.name != "retry_token" =>
-        {
-            text.trim().into()
-        }
+        (Kind::Text, Value::String(text)) if parameter.rule == Rule::Label => text.trim().into(),
         (Kind::Text, value) => value,
         (Kind::Id | Kind::Choice(_), Value::String(text)) => text.trim().into(),
         (Kind::Boolean, Value::String(text)) => text.trim().to_ascii_lowercase().parse::<bool>().ok()?.into(),
-        (Kind::Texts, Value::String(text)) => {
+        (Kind::Texts | Kind::Ids, Value::String(text)) => {
             serde_json::from_str::<Vec<String>>(&text).unwrap_or_else(|_| vec![text]).into()
         }
         (_, Value::String(text)) => serde_json::from_str(&text).ok()?,
         (_, value) => value,
     };
+    let id = |id: &Value| Some(id.as_str()?.trim()).filter(|id| Uuid::try_parse(id).is_ok()).map(Value::from);
     match (&parameter.kind, value) {
-        (Kind::Id, Value::String(id)) => Uuid::try_parse(&id).is_ok().then_some(id.into()),
+        (Kind::Id, value) => id(&value),
+        (Kind::Ids, Value::Array(items)) => items.iter().map(id).collect(),
         (Kind::Choice(choices), Value::String(choice)) => choices.contains(&choice).then_some(choice.into()),
         (Kind::Integer { minimum }, Value::Number(number)) => number
             .as_f64()
@@ -138,17 +125,43 @@ fn expected(parameter: &Parameter) -> String {
         Kind::Number => "a number".into(),
         Kind::Boolean => "true or false".into(),
         Kind::Texts => "a list of strings".into(),
+        Kind::Ids => "a list of ids, exactly as earlier results gave them".into(),
         Kind::Object => "an object".into(),
     }
 }
 
-fn check_size(name: &str, value: &Value, max_bytes: usize) -> Result<()> {
-    let bytes = value.as_str().map_or(0, str::len);
-    if let Some((_, most)) = LABELS.iter().find(|(label, most)| *label == name && bytes > *most) {
-        refuse!(InvalidArgument, "{name} has {bytes} bytes. Keep it to {most}.");
+fn check(parameter: &Parameter, value: &Value, max_bytes: usize) -> Result<()> {
+    let Parameter { name, rule, .. } = parameter;
+    if *rule == Rule::Positive && value.as_f64().is_some_and(|number| number < 0.0) {
+        refuse!(InvalidArgument, "{name} must be more than 0. Leave it out for the default.");
     }
-    if bytes > max_bytes {
-        refuse!(TooLarge, "{name} has {bytes} bytes, over the limit of {max_bytes}. Send less, or split it.");
+    let texts = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    for text in texts.iter().filter_map(Value::as_str) {
+        let bytes = text.len();
+        if let Some(most) = parameter.max_bytes.filter(|&most| bytes > most) {
+            refuse!(InvalidArgument, "{name} has {bytes} bytes. Keep it to {most}.");
+        }
+        if bytes > max_bytes && value.is_string() {
+            refuse!(
+                TooLarge,
+                "{name} has {bytes} bytes, over the limit of {max_bytes}. Send less, or split it."
+            );
+        }
+        match rule {
+            Rule::Plain | Rule::CommandLine if text.contains('\0') => {
+                refuse!(
+                    InvalidArgument,
+                    "{name} holds a NUL character, which no computer takes there. Remove it."
+                )
+            }
+            Rule::CommandLine if text.trim().is_empty() => {
+                refuse!(InvalidArgument, "{name} is blank. Pass a command line.")
+            }
+            Rule::Words if text.trim().is_empty() => {
+                refuse!(InvalidArgument, "{name} is empty. Say what should be done.")
+            }
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -1,0 +1,55 @@
+//! What a person can allow for always. Devices store these values, so a variant's name and fields never change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    /// One command line, outside the sandbox.
+    Command {
+        line: String,
+        /// What else an agent asked to run it with, such as another folder.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        options: Option<String>,
+    },
+    /// Connections from the sandbox.
+    Host {
+        host: String,
+    },
+    /// Input to a command that runs outside the sandbox.
+    Typing {
+        text: String,
+        line: String,
+    },
+    Push {
+        branch: String,
+        address: String,
+    },
+    /// With any arguments.
+    McpTool {
+        server: String,
+        tool: String,
+    },
+}
+
+/// Ends the sentence "Always allow …".
+impl fmt::Display for Permission {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command { line, options: None } => {
+                write!(formatter, "the command `{line}`, without a sandbox")
+            }
+            Self::Command { line, options: Some(options) } => {
+                write!(formatter, "the command `{line}`, without a sandbox, with {options}")
+            }
+            Self::Host { host } => write!(formatter, "the host {host}"),
+            Self::Typing { text, line } => write!(formatter, "typing {text:?} into the command `{line}`"),
+            Self::Push { branch, address } => write!(formatter, "pushing the branch {branch} to {address}"),
+            Self::McpTool { server, tool } => {
+                write!(formatter, "the tool {tool:?} of the MCP server {server:?}, with any arguments")
+            }
+        }
+    }
+}

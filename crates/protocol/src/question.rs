@@ -1,0 +1,134 @@
+//! What a task can ask a person, how that is shown, and how they can answer.
+
+use std::{fmt, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ApprovalId, Fields, Permission};
+
+#[derive(Clone, Debug)]
+pub enum Question {
+    RunUnsandboxed {
+        line: String,
+        folder: PathBuf,
+    },
+    /// `wanted_by` ends the sentence "It is wanted by …".
+    Connect {
+        host: String,
+        wanted_by: String,
+    },
+    Type {
+        text: String,
+        line: String,
+    },
+    /// `outgoing` lists what would leave.
+    Push {
+        branch: String,
+        remote: String,
+        address: String,
+        repository: PathBuf,
+        outgoing: String,
+    },
+    CallMcpTool {
+        server: String,
+        tool: String,
+        arguments: Fields,
+    },
+    /// `change` shows what the file would become.
+    ChangeProtectedFile {
+        path: PathBuf,
+        change: String,
+    },
+    /// An agent's own request, in its words. Only a command can be allowed for always.
+    AgentAction {
+        summary: String,
+        detail: String,
+        command: Option<Permission>,
+    },
+}
+
+impl Question {
+    pub fn summary(&self) -> String {
+        match self {
+            Self::RunUnsandboxed { line, .. } => format!("Run without a sandbox: {line}"),
+            Self::Connect { host, .. } => format!("Connect to {host}"),
+            Self::Type { text, line } => format!("Type {text:?} into: {line}"),
+            Self::Push { branch, address, .. } => format!("Push the branch {branch} to {address}"),
+            Self::CallMcpTool { server, tool, arguments } => {
+                format!("Call {tool} on the MCP server {server}: {}", serde_json::json!(arguments))
+            }
+            Self::ChangeProtectedFile { path, .. } => {
+                format!("Change {}, which can make git or an agent run programs", path.display())
+            }
+            Self::AgentAction { summary, .. } => summary.clone(),
+        }
+    }
+
+    /// The exact operation.
+    pub fn detail(&self) -> String {
+        match self {
+            Self::RunUnsandboxed { line, folder } => {
+                format!("Run in {}, without a sandbox:\n\n{line}", folder.display())
+            }
+            Self::Connect { host, wanted_by } => {
+                format!("Let the sandbox send to and receive from {host}. It is wanted by {wanted_by}")
+            }
+            Self::Type { text, line } => {
+                format!("Type {text:?} into this command, which runs outside any sandbox:\n\n{line}")
+            }
+            Self::Push { remote, repository, outgoing, .. } => {
+                format!("{} ({remote}), from {}.\n\n{outgoing}", self.summary(), repository.display())
+            }
+            Self::CallMcpTool { server, tool, arguments } => format!(
+                "Call the tool {tool:?} of the MCP server {server:?}, with:\n\n{:#}",
+                serde_json::json!(arguments)
+            ),
+            Self::ChangeProtectedFile { path, change } => format!("{}\n\n{change}", path.display()),
+            Self::AgentAction { detail, .. } => detail.clone(),
+        }
+    }
+
+    /// What [`Decision::AllowAlways`] would cover. Without one, that answer counts once.
+    pub fn permission(&self) -> Option<Permission> {
+        match self.clone() {
+            Self::RunUnsandboxed { line, .. } => Some(Permission::Command { line, options: None }),
+            Self::Connect { host, .. } => Some(Permission::Host { host }),
+            Self::Type { text, line } => Some(Permission::Typing { text, line }),
+            Self::Push { branch, address, .. } => Some(Permission::Push { branch, address }),
+            Self::CallMcpTool { server, tool, .. } => Some(Permission::McpTool { server, tool }),
+            Self::ChangeProtectedFile { .. } => None,
+            Self::AgentAction { command, .. } => command,
+        }
+    }
+}
+
+/// A question as it travels and is stored. The device puts it into words, so any gateway can show any question.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    /// One line, for results and notifications.
+    pub summary: String,
+    /// Uncut, for the page on which a person decides.
+    pub detail: String,
+    /// The question's [`Permission`], in words.
+    pub always: Option<String>,
+    /// The workspace in which it is asked, and in which `always` would hold. Absent, it is the task's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "snake_case"))]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    AllowAlways,
+    Deny,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,86 @@
+//! What the outputs of many tools have in common.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_with::skip_serializing_none;
+
+use crate::DeviceId;
+
+/// The output of a task. The device fills it in as the task runs, so any part may be missing, and what an earlier
+/// version stored must still be read.
+pub trait TaskOutput: Default + Serialize + DeserializeOwned + Send + 'static {
+    fn highlights(&self) -> Highlights {
+        Highlights::default()
+    }
+}
+
+/// What the gateway tells people and models about a task of any tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Highlights {
+    /// Of the task's own command.
+    pub exit_code: Option<i32>,
+    pub context: Option<ContextUse>,
+    pub shortfall: Option<Shortfall>,
+}
+
+/// In tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ContextUse {
+    pub used: u64,
+    pub size: u64,
+}
+
+/// Why a task that ran to its end may not have done what was asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// The sandbox kept it from the hosts in `hosts_not_approved`.
+    HostsNotApproved,
+    /// The agent's turn ended for the reason in `stopped_early`.
+    StoppedEarly,
+    /// The agent was refused what `denied` lists.
+    Denied,
+    /// The model's answer ended for the reason in `cut_off`.
+    CutOff,
+    /// There was nothing to commit.
+    NothingCommitted,
+}
+
+/// What any task may say of itself, beside its tool's output.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// What it is doing. It is gone when the task ends.
+    pub phase: Option<String>,
+    /// False if it ended before it began.
+    pub started: Option<bool>,
+}
+
+/// For a tool that has no more to say than that it is done.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Nothing {}
+
+impl TaskOutput for Nothing {}
+
+impl TaskOutput for crate::Fields {}
+
+/// Whether a list goes on, and where.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Paging {
+    pub more: bool,
+    pub cursor: Option<String>,
+}
+
+impl From<Option<String>> for Paging {
+    fn from(cursor: Option<String>) -> Self {
+        Self { more: cursor.is_some(), cursor }
+    }
+}
+
+/// A device's reply, with the device that gave it.
+#[derive(Debug, Serialize)]
+pub struct OnDevice<T> {
+    #[serde(flatten)]
+    pub reply: T,
+    pub device_id: DeviceId,
+    pub device_name: String,
+}
