@@ -9,9 +9,8 @@ use axum::{
     extract::{ConnectInfo, FromRequestParts, rejection::ExtensionRejection},
     http::request::Parts,
 };
-use ipnet::IpNet;
 
-use crate::Gateway;
+use crate::state::Gateway;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
@@ -63,10 +62,4 @@ fn hop(entry: &[u8]) -> Option<IpAddr> {
     let entry = str::from_utf8(entry).ok()?.trim();
     let address = entry.parse().or_else(|_| entry.parse().map(|socket: SocketAddr| socket.ip()));
     address.ok().map(|address| address.to_canonical())
-}
-
-/// Parses one entry of `--trusted-proxies`.
-pub fn proxy(text: &str) -> Result<IpNet, &'static str> {
-    let network = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
-    network.map_err(|_| "give an address or a range, such as 127.0.0.1 or 10.0.0.0/8")
 }

@@ -1,38 +1,7 @@
-//! The gateway's routes, and what they share.
+//! What the endpoints share.
 
-use axum::{
-    Json, Router,
-    extract::State,
-    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
-    response::{IntoResponse, Response},
-    routing::get,
-};
+use axum::{Json, http::{HeaderMap, StatusCode, header::AUTHORIZATION}, response::{IntoResponse, Response}};
 use longarm_protocol::{Code, Error};
-use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
-
-use crate::{Gateway, db, devices, mcp};
-
-pub fn router(gateway: Gateway) -> Router {
-    Router::new()
-        .merge(mcp::routes(&gateway))
-        .merge(devices::routes())
-        .merge(crate::oauth::routes())
-        .merge(crate::web::routes(&gateway))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready))
-        .layer((SetRequestIdLayer::x_request_id(MakeRequestUuid), PropagateRequestIdLayer::x_request_id()))
-        .with_state(gateway)
-}
-
-async fn ready(State(gateway): State<Gateway>) -> (StatusCode, &'static str) {
-    if gateway.stopping.is_cancelled() {
-        return (StatusCode::SERVICE_UNAVAILABLE, "stopping\n");
-    }
-    match tokio::time::timeout(db::PATIENCE, gateway.db.acquire()).await {
-        Ok(Ok(_)) => (StatusCode::OK, "ready\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database is not answering\n"),
-    }
-}
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -62,6 +31,7 @@ pub fn status_of(code: Code) -> StatusCode {
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::Unavailable | Code::DeviceOffline => StatusCode::SERVICE_UNAVAILABLE,
+        Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::BAD_REQUEST,
     }
 }

@@ -1,36 +1,22 @@
-//! The MCP gateway: accounts, devices, the task ledger and the console.
+//! The gateway's fronts, which turn typed outcomes into MCP results, pages and notifications, and its start and stop.
 
-pub mod accounts;
-mod audit;
-mod cache;
 mod client_address;
 mod console;
-pub mod db;
-pub mod devices;
-mod gateway;
-pub mod grants;
 mod http;
+mod lifecycle;
 mod mcp;
-mod names;
+pub mod metrics;
 mod notify;
-pub mod oauth;
-pub mod observe;
+mod oauth;
+mod observe;
 pub mod outbound;
-mod peers;
-mod relay;
-mod secret;
+mod pairing;
+mod routes;
 mod server;
-mod sessions;
 mod settings;
-mod signals;
+mod state;
 mod sweeper;
-mod tasks;
-mod tools;
 mod web;
-mod workspaces;
-mod writer;
 
-pub use client_address::ClientAddress;
-pub use gateway::Gateway;
-pub use settings::{Settings, stored_public_url};
-pub use tools::{reference as tool_reference, waits as tool_waits};
+pub use settings::Settings;
+pub use state::Gateway;

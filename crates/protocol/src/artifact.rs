@@ -15,6 +15,13 @@ pub struct Artifact {
     pub size: u64,
 }
 
+/// An artifact's bytes, once they are fetched.
+#[derive(Clone, Debug)]
+pub struct ArtifactContent {
+    pub mime_type: String,
+    pub bytes: Vec<u8>,
+}
+
 impl Artifact {
     /// The most that one result may have, and their size together.
     pub const MAX_COUNT: usize = 256;

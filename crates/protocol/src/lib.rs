@@ -19,7 +19,7 @@ pub mod stream;
 pub mod tools;
 pub mod wire;
 
-pub use artifact::Artifact;
+pub use artifact::{Artifact, ArtifactContent};
 pub use error::{Code, Error, Result};
 pub use features::{Features, LinkFeature};
 pub use ids::*;

@@ -6,18 +6,21 @@
 mod link;
 mod packet;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 pub use link::{Source, Streams};
 pub use packet::Packet;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::timeout};
 
 use crate::{Code, Error, Result, refuse};
 
 /// The most bytes of one stream that are under way or unread.
 pub const WINDOW: u64 = 1 << 20;
+
+/// How long bytes that lie ready may take to come. A link that is dead is given up sooner.
+const STALL: Duration = Duration::from_secs(45);
 
 /// One end. One task may read while another writes. Dropping it fails whatever the other end has yet to do, except
 /// for reading what was written before [`Self::finish`].
@@ -82,7 +85,8 @@ impl ByteStream {
     /// All that is left to read, which must be exactly `size` bytes.
     pub async fn read_whole(&self, size: u64) -> Result<Vec<u8>> {
         let mut whole = Vec::new();
-        while let Some(bytes) = self.read().await? {
+        let stalled = |_| Code::Unavailable.because("A transfer has stalled. Repeat the call.");
+        while let Some(bytes) = timeout(STALL, self.read()).await.map_err(stalled)?? {
             whole.extend_from_slice(&bytes);
             if whole.len() as u64 > size {
                 break;
@@ -126,11 +130,6 @@ impl ByteStream {
     pub fn fail(&self, error: Error) {
         self.shared.fail(error.clone());
         (self.send)(Packet::Reset(error));
-    }
-
-    /// Gives the other end its credit again. On a carrier that can lose packets, this is the heartbeat.
-    pub fn repeat_credit(&self) {
-        (self.send)(Packet::Credit { up_to: self.shared.state.lock().granted });
     }
 
     /// Writes all that this end reads to `other`. A failure of either is passed on to the other.

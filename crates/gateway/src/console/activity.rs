@@ -1,5 +1,8 @@
 //! The audit log: a chart, filters, and an export.
 
+use longarm_calls::{audit::search::{self, Count, Filter, Found}, catalogue};
+use longarm_identity::grants;
+use longarm_store::first_id_at;
 use askama::Template;
 use axum::{
     body::Body,
@@ -12,13 +15,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{Frame, downloads::attachment, words};
-use crate::{
-    Gateway,
-    audit::search::{self, Count, Filter, Found},
-    db::first_id_at,
-    tools::catalogue,
-    web::{PageResult, SignedIn},
-};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 const ROWS_A_PAGE: i64 = 50;
 const ROWS_A_PIECE: i64 = 2_000;
@@ -115,14 +112,16 @@ pub async fn show(
     Query(fields): Query<Fields>,
 ) -> PageResult {
     let (db, account) = (&gateway.db, person.account_id);
-    gateway.audit.flush(db).await;
+    gateway.calls.audit().flush().await;
     let (records, older) = search::page(db, &fields.filter(account)?, ROWS_A_PAGE).await?;
     let by_day = fields.chart == "days";
     let (period, periods) = if by_day { (TimeDelta::days(1), 30) } else { (TimeDelta::hours(1), 24) };
     let counts = search::counts(db, account, period, periods).await?;
-    let names = |sql: &'static str| sqlx::query_as(sql).bind(account).fetch_all(db);
-    let apps = names("SELECT id::text, name || CASE WHEN revoked_at IS NULL THEN '' ELSE ' (revoked)' END FROM grants WHERE account_id = $1 ORDER BY id DESC").await?;
-    let devices = names("SELECT id::text, name || CASE WHEN removed_at IS NULL THEN '' ELSE ' (removed)' END FROM devices WHERE account_id = $1 ORDER BY id DESC").await?;
+    let labelled = |name, mark, is_gone| if is_gone { format!("{name} ({mark})") } else { name };
+    let apps = grants::ever_made(db, account).await?.into_iter();
+    let apps = apps.map(|(id, name, is_revoked)| (id.to_string(), labelled(name, "revoked", is_revoked))).collect();
+    let devices = gateway.ledger.devices.names(account).await?.into_iter().rev();
+    let devices = devices.map(|it| (it.id.to_string(), labelled(it.name, "removed", it.is_removed))).collect();
     let mut tools: Vec<_> =
         catalogue().allowed_by(Scopes::all()).map(|entry| (entry.name.into(), entry.name.into())).collect();
     tools.sort_unstable();
@@ -145,7 +144,7 @@ pub async fn export(
     person: SignedIn,
     Query(fields): Query<Fields>,
 ) -> PageResult {
-    gateway.audit.flush(&gateway.db).await;
+    gateway.calls.audit().flush().await;
     let pieces = stream::try_unfold(Some(fields.filter(person.account_id)?), move |filter| {
         let db = gateway.db.clone();
         async move {

@@ -8,8 +8,7 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use longarm_protocol::{
-    Approval, ApprovalId, Code, Decision, TaskId, fields,
-    tools::{TaskApprove, Tool},
+    Approval, ApprovalId, Code, Decision, Fields, TaskId, tools::TaskApprove,
 };
 use serde::Deserialize;
 
@@ -17,11 +16,7 @@ use super::{
     Frame, Ids, act, words,
     work::{self, Work},
 };
-use crate::{
-    Gateway,
-    tasks::approvals,
-    web::{PageResult, SignedIn},
-};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 #[derive(Template)]
 #[template(path = "console/approval.html")]
@@ -38,9 +33,9 @@ pub async fn show(
     person: SignedIn,
     Ids((task, id)): Ids<(TaskId, ApprovalId)>,
 ) -> PageResult {
-    let work = &work::get(&gateway.db, person.account_id, task).await?;
-    let (answered, decision) = approvals::answered(&gateway.db, &work.task, id).await?.unzip();
-    let approval = answered.as_deref().or(work.task.pending_approval().filter(|pending| pending.id == id));
+    let work = &work::get(&gateway, person.account_id, task).await?;
+    let (answered, decision) = gateway.ledger.tasks.answered(&work.task, id).await?.unzip();
+    let approval = answered.as_ref().or(work.task.pending_approval().filter(|pending| pending.id == id));
     let page = Frame::new(&person, "/").around(|frame| ApprovalPage { frame, work, approval, decision })?;
     Ok(if approval.is_some() { page } else { (StatusCode::NOT_FOUND, page).into_response() })
 }
@@ -56,9 +51,9 @@ pub async fn decide(
     Ids((task, id)): Ids<(TaskId, ApprovalId)>,
     Form(Answer { decision }): Form<Answer>,
 ) -> PageResult {
-    let work = work::get(&gateway.db, person.account_id, task).await?;
-    let answer = fields! { "task_id": task, "approval_id": id, "decision": decision };
-    match act(&gateway, &person, TaskApprove::NAME, answer).await {
+    let work = work::get(&gateway, person.account_id, task).await?;
+    let answer = TaskApprove { task_id: task, approval_id: id, decision };
+    match act(&gateway, &person, answer, Fields::new()).await {
         Ok(()) => Ok(Redirect::to(&work.page()).into_response()),
         Err(error) if error.code == Code::NotFound => show(State(gateway), person, Ids((task, id))).await,
         Err(error) => Err(error.into()),

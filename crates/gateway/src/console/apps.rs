@@ -1,16 +1,12 @@
 //! Connected apps and long-lived tokens.
 
+use longarm_identity::grants::{self, Grant};
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
 use longarm_protocol::{Code, GrantId, Result, Scope};
 
-use super::{Frame, Ids, account, missing, words};
-use crate::{
-    Gateway,
-    grants::{self, Grant},
-    signals,
-    web::{PageResult, SignedIn},
-};
+use super::{Frame, Ids, missing, words};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 #[derive(Template)]
 #[template(path = "console/apps.html")]
@@ -49,7 +45,7 @@ pub async fn create_token(
     let create = async {
         let scopes = values("scope").map(str::parse::<Scope>).collect::<Result<_>>()?;
         let name = values("name").next().unwrap_or_default();
-        let mut transaction = account::while_signed_in(&gateway.db, &person).await?;
+        let mut transaction = person.while_signed_in(&gateway.db).await?;
         let (_, token) = grants::create_token(&mut *transaction, person.account_id, name, scopes).await?;
         transaction.commit().await?;
         Ok(token)
@@ -62,8 +58,7 @@ pub async fn revoke(
     person: SignedIn,
     Ids(id): Ids<GrantId>,
 ) -> PageResult<Redirect> {
-    let revoked = grants::revoke(&gateway.db, id, Some(person.account_id)).await;
+    let revoked = gateway.revoke(id, person.account_id).await;
     revoked.map_err(|error| if error.code == Code::NotFound { missing() } else { error })?;
-    signals::apply(&gateway, Some(person.account_id)).await?;
     Ok(Redirect::to("/apps"))
 }

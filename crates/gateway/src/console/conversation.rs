@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use longarm_ledger::{peers::{Kind, Peer}, tasks::{history::Filter, output::Place}};
 use askama::Template;
 use axum::{
     Form,
@@ -9,26 +10,22 @@ use axum::{
     response::Redirect,
 };
 use longarm_protocol::{
-    AccountId, PeerId, Result, TaskId, budget, fields,
-    tools::{AgentSendPeer, IMAGES_FIELD, SessionSend, TaskCancel, Tool},
+    AccountId, Fields, PeerId, Result, TaskId, budget, fields_of,
+    tools::{AgentSendPeer, SessionSend, TaskCancel},
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
     Frame, Ids, act,
     live::{self, Live, Region},
     missing,
-    transcript::{Place, Transcript},
+    transcript::Transcript,
     words,
-    work::{self, Which, Work},
+    work::{self, Work},
 };
-use crate::{
-    Gateway, devices,
-    peers::{self, Kind, Peer},
-    web::{PageResult, SignedIn},
-};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 const TURNS: usize = 6;
 
@@ -93,7 +90,7 @@ async fn show(gateway: &Gateway, person: &SignedIn, live: Live, subject: Subject
     let account = person.account_id;
     let latest = subject.list(gateway, account, 1).await?.pop().ok_or_else(missing)?;
     let peer = match latest.task.peer_id {
-        Some(peer) => peers::find(gateway, account, peer).await?,
+        Some(peer) => gateway.ledger.peers.find(account, peer).await?,
         None => None,
     };
     let is_whole_peer = matches!(subject, Subject::Peer(..));
@@ -120,12 +117,11 @@ enum Subject {
 
 impl Subject {
     async fn list(self, gateway: &Gateway, account: AccountId, limit: usize) -> Result<Vec<Work>> {
-        match self {
-            Self::Task(id, _) => work::list(&gateway.db, account, Which::One(id), None, limit).await,
-            Self::Peer(id, before) => {
-                work::list(&gateway.db, account, Which::OfPeer(id), before, limit).await
-            }
-        }
+        let filter = match self {
+            Self::Task(id, _) => Filter { id: Some(id), ..Filter::default() },
+            Self::Peer(id, before) => Filter { peer_id: Some(id), before, ..Filter::default() },
+        };
+        work::list(gateway, account, filter, limit).await
     }
 }
 
@@ -160,13 +156,13 @@ impl Region for Turns {
         };
         self.transcripts.retain(|id, _| shown.iter().any(|work| work.task.id == *id));
         for Work { task, .. } in &shown {
-            self.transcripts.entry(task.id).or_default().catch_up(&gateway.db, task, end, budget).await?;
+            self.transcripts.entry(task.id).or_default().catch_up(&gateway.ledger.tasks, task, end, budget).await?;
         }
         self.unfinished =
             shown.iter().filter(|work| work.task.finished_at.is_none()).map(|work| work.task.id.0).collect();
         let device =
-            devices::get(gateway, self.account, shown.first().ok_or_else(missing)?.task.device_id).await?;
-        let is_offline = !self.unfinished.is_empty() && !devices::is_online(gateway, &device).await;
+            gateway.ledger.devices.get(self.account, shown.first().ok_or_else(missing)?.task.device_id).await?;
+        let is_offline = !self.unfinished.is_empty() && !gateway.ledger.links.is_online(&device).await;
         live::html(TurnsView {
             turns: shown.iter().rev().map(|work| (work, &self.transcripts[&work.task.id])).collect(),
             has_earlier,
@@ -185,20 +181,16 @@ impl Region for Turns {
 impl TurnsView<'_> {
     /// Tokens used and available, as last reported.
     fn context(&self) -> Option<(i64, i64)> {
-        let context = self.turns.iter().rev().find_map(|(work, _)| work.detail("context"))?;
-        Some((context["used"].as_i64()?, context["size"].as_i64().filter(|&size| size > 0)?))
+        let context = self.turns.iter().rev().find_map(|(work, _)| work.highlights.context)?;
+        Some((context.used.try_into().ok()?, context.size.try_into().ok().filter(|&size| size > 0)?))
     }
 
     /// A task's arguments and the fields of its result.
-    fn particulars<'a>(&self, work: &'a Work) -> Vec<(&'a str, String)> {
-        let fields = work.arguments().into_iter().chain(work.task.details.as_deref()).flatten();
+    fn particulars(&self, work: &Work) -> Vec<(String, String)> {
+        let fields = work.arguments().into_iter().chain(work.task.details.as_deref().cloned()).flatten();
         let says_something = |value: &Value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty);
-        let shown = fields.filter(|(name, value)| *name != IMAGES_FIELD && says_something(value));
-        shown
-            .map(|(name, value)| {
-                (&**name, self.brief(&value.as_str().map_or_else(|| value.to_string(), Into::into)))
-            })
-            .collect()
+        let text = |value: Value| self.brief(&value.as_str().map_or_else(|| value.to_string(), Into::into));
+        fields.filter(|(_, value)| says_something(value)).map(|(name, value)| (name, text(value))).collect()
     }
 
     fn brief(&self, text: &str) -> String {
@@ -211,8 +203,8 @@ pub async fn cancel(
     person: SignedIn,
     Ids(id): Ids<TaskId>,
 ) -> PageResult<Redirect> {
-    let work = work::get(&gateway.db, person.account_id, id).await?;
-    act(&gateway, &person, TaskCancel::NAME, fields! { "task_id": id }).await?;
+    let work = work::get(&gateway, person.account_id, id).await?;
+    act(&gateway, &person, TaskCancel { task_id: id }, Fields::new()).await?;
     Ok(Redirect::to(&work.page()))
 }
 
@@ -228,23 +220,20 @@ pub async fn send(
     Ids(id): Ids<PeerId>,
     Form(form): Form<FollowUp>,
 ) -> PageResult<Redirect> {
-    let peer = peers::find(&gateway, person.account_id, id).await?.ok_or_else(missing)?;
-    let (tool, mut arguments) = match peer.kind {
-        Kind::Model => (SessionSend::NAME, fields! { "session_id": id }),
-        Kind::Agent => (
-            AgentSendPeer::NAME,
-            fields! {
-                "peer_id": id,
-                "workspace_id": peer.workspace_id,
-                "ai_session_id": peer.ai_session_id,
-                "workflow_id": peer.workflow_id,
-            },
-        ),
-    };
+    let peer = gateway.ledger.peers.find(person.account_id, id).await?.ok_or_else(missing)?;
     // Browsers send a text box's line ends as CRLF. The token differs for another message in the same form.
-    let (message, token) =
-        (form.message.replace("\r\n", "\n"), Uuid::new_v5(&form.nonce, form.message.as_bytes()));
-    arguments.extend(fields! { "message": message, "retry_token": token });
-    act(&gateway, &person, tool, arguments).await?;
+    let (message, token) = (form.message.replace("\r\n", "\n"), Uuid::new_v5(&form.nonce, form.message.as_bytes()));
+    let shared = fields_of(json!({ "retry_token": token, "ai_session_id": peer.ai_session_id }));
+    let (files, images) = (Vec::new(), Vec::new());
+    match peer.kind {
+        Kind::Model => {
+            let send = SessionSend { session_id: id, message, files, images, reload: false, include_reasoning: false, max_output_tokens: None };
+            act(&gateway, &person, send, shared).await?;
+        }
+        Kind::Agent => {
+            let (workspace_id, workflow_id) = (peer.workspace_id.ok_or_else(missing)?, peer.workflow_id.as_deref().cloned());
+            act(&gateway, &person, AgentSendPeer { workspace_id, peer_id: id, message, workflow_id, files, images }, shared).await?;
+        }
+    }
     Ok(Redirect::to(&format!("/peers/{id}")))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use longarm_ledger::devices::Device;
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
 use futures_util::future::join_all;
@@ -14,12 +15,7 @@ use super::{
     live::{self, Live, Region},
     missing, words,
 };
-use crate::{
-    Gateway,
-    devices::{self, Device},
-    names, signals,
-    web::{PageResult, SignedIn},
-};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 pub struct Computer {
     pub device: Device,
@@ -41,8 +37,8 @@ impl Computer {
 }
 
 pub async fn list(gateway: &Gateway, account: AccountId) -> Result<Vec<Computer>> {
-    let paired = devices::list(&gateway.db, account, None, i64::MAX).await?;
-    let look = |device| async { Computer { online: devices::is_online(gateway, &device).await, device } };
+    let paired = gateway.ledger.devices.list(account, None, i64::MAX).await?;
+    let look = |device| async { Computer { online: gateway.ledger.links.is_online(&device).await, device } };
     Ok(join_all(paired.into_iter().map(look)).await)
 }
 
@@ -97,14 +93,7 @@ pub async fn remark(
     Form(form): Form<Remark>,
 ) -> PageResult<Redirect> {
     let remark = Some(form.remark.trim()).filter(|remark| !remark.is_empty());
-    let set = sqlx::query("UPDATE devices SET remark = $3 WHERE id = $1 AND account_id = $2 RETURNING id");
-    let set = set
-        .bind(id)
-        .bind(person.account_id)
-        .bind(remark.map(|remark| names::checked("remark", remark)).transpose()?);
-    set.fetch_optional(&gateway.db).await?.ok_or_else(missing)?;
-    signals::announce(&gateway.db, person.account_id).await?;
-    signals::apply(&gateway, Some(person.account_id)).await?;
+    gateway.ledger.devices.set_remark(person.account_id, id, remark).await?.then_some(()).ok_or_else(missing)?;
     Ok(Redirect::to("/devices"))
 }
 
@@ -113,6 +102,6 @@ pub async fn remove(
     person: SignedIn,
     Ids(id): Ids<DeviceId>,
 ) -> PageResult<Redirect> {
-    devices::remove(&gateway, person.account_id, id).await?;
+    gateway.ledger.remove_device(person.account_id, id).await?;
     Ok(Redirect::to("/devices"))
 }

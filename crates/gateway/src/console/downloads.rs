@@ -10,12 +10,8 @@ use futures_util::stream;
 use longarm_protocol::{Error, TaskId};
 use serde_json::json;
 
-use super::{Ids, work};
-use crate::{
-    Gateway,
-    tasks::{self, history},
-    web::{PageResult, SignedIn},
-};
+use super::{Ids, missing, work};
+use crate::{state::Gateway, web::{PageResult, SignedIn}};
 
 const PIECE_WEIGHT: usize = 1 << 20;
 
@@ -28,18 +24,18 @@ pub fn attachment(kind: &str, name: &str, body: impl Into<Body>) -> Response {
 }
 
 pub async fn output(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<TaskId>) -> PageResult {
-    let task = work::get(&gateway.db, person.account_id, id).await?.task;
+    let task = work::get(&gateway, person.account_id, id).await?.task;
     let pieces = stream::try_unfold((gateway, task, 0), |(gateway, task, position)| async move {
-        let (piece, end) = tasks::output::page(&gateway.db, &task, position, PIECE_WEIGHT).await?;
+        let (piece, end) = gateway.ledger.tasks.page(&task, position, PIECE_WEIGHT).await?;
         Ok::<_, Error>((end > position).then_some((piece, (gateway, task, end))))
     });
     Ok(attachment("text/plain", &format!("{id}.txt"), Body::from_stream(pieces)))
 }
 
 pub async fn record(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<TaskId>) -> PageResult {
-    let task = work::get(&gateway.db, person.account_id, id).await?.task;
-    let mut record = history::line(&gateway, &task).await?;
-    record.insert("arguments".into(), history::arguments(&gateway.db, &task).await?.into());
-    record.insert("result".into(), json!(task.details));
-    Ok(attachment("application/json", &format!("{id}.json"), format!("{:#}\n", json!(record))))
+    let task = work::get(&gateway, person.account_id, id).await?.task;
+    let (operation, result) = (gateway.ledger.tasks.operation(&task).await?, json!(task.details));
+    let mut record = json!(gateway.views().lines(vec![task]).await?.pop().ok_or_else(missing)?);
+    (record["arguments"], record["result"]) = (json!(operation.arguments), result);
+    Ok(attachment("application/json", &format!("{id}.json"), format!("{record:#}\n")))
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use longarm_identity::grants;
+use longarm_ledger::tasks::history::Filter;
 use askama::Template;
 use axum::extract::{Query, State};
 use longarm_protocol::{AccountId, Result, TaskId};
@@ -13,13 +15,9 @@ use super::{
     devices::{self, Computer},
     live::{self, Live, Region},
     words,
-    work::{self, Which, Work},
+    work::{self, Work},
 };
-use crate::{
-    Gateway, grants,
-    notify::channels,
-    web::{PageResult, SignedIn},
-};
+use crate::{notify::channels, state::Gateway, web::{PageResult, SignedIn}};
 
 const OPEN_TASKS: usize = 30;
 const RECENT_TASKS: usize = 8;
@@ -62,9 +60,11 @@ impl Region for Overview {
 
     async fn render(&mut self, gateway: &Gateway) -> Result<String> {
         let (db, account) = (&gateway.db, self.0);
-        let mut open = work::list(db, account, Which::Unfinished, None, OPEN_TASKS + 1).await?;
+        let unfinished = Filter { finished: Some(false), urgent_first: true, ..Filter::default() };
+        let mut open = work::list(gateway, account, unfinished, OPEN_TASKS + 1).await?;
         let has_more_open = work::cut(&mut open, OPEN_TASKS);
-        let recent = work::list(db, account, Which::Finished, None, RECENT_TASKS).await?;
+        let finished = Filter { finished: Some(true), ..Filter::default() };
+        let recent = work::list(gateway, account, finished, RECENT_TASKS).await?;
         let is_new = open.is_empty() && recent.is_empty();
         let (asking, running) = open.into_iter().partition(|work| work.task.pending_approval().is_some());
         let mut channels = channels::list(db, account).await?;
@@ -119,8 +119,8 @@ pub async fn all_tasks(
     person: SignedIn,
     Query(paging): Query<Paging>,
 ) -> PageResult {
-    let mut tasks =
-        work::list(&gateway.db, person.account_id, Which::All, paging.before, TASKS_A_PAGE + 1).await?;
+    let filter = Filter { before: paging.before, ..Filter::default() };
+    let mut tasks = work::list(&gateway, person.account_id, filter, TASKS_A_PAGE + 1).await?;
     let has_older = work::cut(&mut tasks, TASKS_A_PAGE);
     Frame::new(&person, "/").around(|frame| AllTasks { frame, tasks, has_older })
 }

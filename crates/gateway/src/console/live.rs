@@ -20,10 +20,7 @@ use tokio::{
 };
 use uuid::Uuid;
 
-use crate::{
-    Gateway,
-    web::{PageResult, SignedIn, Visitor},
-};
+use crate::{state::Gateway, web::{PageResult, Visitor}};
 
 /// For what wakes no page: the passing of time, a device's link, a new task on another replica, a sign-out.
 const RECHECK: Duration = Duration::from_secs(2);
@@ -105,13 +102,13 @@ impl<R: Region> Feed<R> {
             let _ = timeout(RECHECK, self.changed.notified()).await;
             self.next_at = Instant::now() + R::PACE;
             if self.checked_at.elapsed() >= RECHECK {
-                SignedIn::find(&gateway.db, &self.live.visitor).await.ok()??;
+                self.live.visitor.session(&gateway.db).await.ok()??;
                 self.checked_at = Instant::now();
             }
             let html = self.region.render(gateway).await.ok()?;
             for subject in self.region.subjects() {
                 // It may have changed between the rendering and now.
-                if gateway.onlookers.add(subject, &self.changed) {
+                if gateway.ledger.tasks.subscribers.add(subject, &self.changed) {
                     self.changed.notify_one();
                 }
             }

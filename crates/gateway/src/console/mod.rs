@@ -14,41 +14,22 @@ mod home;
 mod live;
 mod markdown;
 mod notifications;
-mod onlookers;
-pub mod second_factor;
+mod second_factor;
 mod transcript;
 mod words;
 mod work;
 
-use std::sync::Arc;
-
-use axum::{
-    Router,
-    extract::{DefaultBodyLimit, FromRequestParts, Path},
-    http::{
-        header::{CACHE_CONTROL, CONTENT_TYPE},
-        request::Parts,
-    },
-    response::{IntoResponse, Response},
-    routing::{get, post},
-};
-use longarm_protocol::{Code, Error, Fields, Result, Scopes};
-pub use onlookers::Onlookers;
+use axum::{Router, extract::{DefaultBodyLimit, FromRequestParts, Path}, http::request::Parts, response::{IntoResponse, Response}, routing::{get, post}};
+use longarm_calls::{Host, Outcome};
+use longarm_identity::Caller;
+use longarm_protocol::{Code, Error, Fields, Result, Scopes, tools::Tool};
 use serde::de::DeserializeOwned;
 
-use crate::{
-    Gateway,
-    grants::Caller,
-    http::status_of,
-    tools::{self, Host, catalogue},
-    web::{Page, PageError, PageResult, SignedIn},
-};
+use crate::{http::status_of, state::Gateway, web::{Page, PageError, PageResult, SignedIn}};
 
-pub fn routes(gateway: &Gateway) -> Router<Gateway> {
+pub fn pages(gateway: &Gateway) -> Router<Gateway> {
     // A follow-up may be as long as any message, unlike other forms.
     let long_form = DefaultBodyLimit::max(gateway.settings.limits.max_body_bytes);
-    let asset =
-        |kind, body: &'static str| get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=600")], body));
     Router::new()
         .route("/", get(home::show))
         .route("/tasks", get(home::all_tasks))
@@ -73,10 +54,6 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .route("/account/browsers/{session}/sign-out", post(account::sign_out_browser))
         .route("/account/second-factor", get(second_factor::offer).post(second_factor::turn_on))
         .route("/account/second-factor/remove", post(second_factor::turn_off))
-        .route("/sign-in/code", post(second_factor::answer))
-        .route("/assets/console.js", asset("text/javascript", include_str!("../../assets/console.js")))
-        .route("/assets/console.css", asset("text/css", include_str!("../../assets/console.css")))
-        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
 }
 
 /// What the layout around every page needs.
@@ -122,13 +99,13 @@ fn missing() -> Error {
 }
 
 /// Calls a tool as the person. It never waits: the page shows the rest, and an open page is no caller who saw the end.
-async fn act(gateway: &Gateway, person: &SignedIn, tool: &str, arguments: Fields) -> Result<()> {
-    let caller = Arc::new(Caller { account_id: person.account_id, grant_id: None, scopes: Scopes::all() });
+async fn act(gateway: &Gateway, person: &SignedIn, arguments: impl Tool, shared: Fields) -> Result<()> {
+    let caller = Caller { account_id: person.account_id, grant_id: None, scopes: Scopes::all() };
     let host = Host::default();
     host.hung_up.cancel();
-    let mut result =
-        tools::invoke(gateway, caller, catalogue().get(tool).ok_or_else(missing)?, arguments, host).await;
-    // Beside a task's id, an error is the task's own, and its page shows it.
-    let refusal = result.remove("error").filter(|_| !result.contains_key("task_id"));
-    refusal.and_then(|error| serde_json::from_value(error).ok()).map_or(Ok(()), Err)
+    match gateway.calls.invoke_typed(&caller, arguments, shared, host).await.outcome {
+        Outcome::Refused(error) => Err(error),
+        // A task's own error is shown on its page.
+        _ => Ok(()),
+    }
 }

@@ -1,5 +1,6 @@
 //! The page on which a person says where notifications go.
 
+use longarm_identity::{attempts::Limit, grants::{self, Grant}};
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
 use longarm_protocol::Result;
@@ -7,17 +8,8 @@ use serde::Deserialize;
 use url::Url;
 use uuid::Uuid;
 
-use super::{Frame, Ids, account, words};
-use crate::{
-    Gateway,
-    accounts::attempts::Limit,
-    grants::{self, Grant},
-    notify::{
-        self, Event,
-        channels::{self, Channel, Kind, NewChannel},
-    },
-    web::{PageResult, SignedIn},
-};
+use super::{Frame, Ids, words};
+use crate::{notify::{self, Event, channels::{self, Channel, Kind, NewChannel}}, state::Gateway, web::{PageResult, SignedIn}};
 
 const TESTS: Limit = Limit { what: "test messages", most: 20, minutes: 10 };
 
@@ -102,7 +94,7 @@ pub async fn add(State(gateway): State<Gateway>, person: SignedIn, Form(form): F
         events: boxes.into_iter().filter_map(|(ticked, event)| ticked.map(|_| event)).collect(),
         with_content: form.content.is_some(),
     };
-    let mut transaction = account::while_signed_in(&gateway.db, &person).await?;
+    let mut transaction = person.while_signed_in(&gateway.db).await?;
     let added = channels::add(&gateway, &mut transaction, person.account_id, new).await;
     transaction.commit().await?;
     let secret = added.clone().ok().flatten();

@@ -3,44 +3,14 @@
 use anstream::adapter::strip_str;
 use askama::Template;
 use chrono::{DateTime, Utc};
-use longarm_protocol::{
-    Note, Result,
-    tools::{Chat, Tool},
-};
-use serde::Deserialize;
-use sqlx::PgPool;
+use longarm_calls::catalogue;
+use longarm_ledger::tasks::{Task, Tasks, output::{Event, Place}};
+use longarm_protocol::Result;
 
 use super::{live, markdown};
-use crate::{db::Json, tasks::Task};
-
-/// Counted for each event beside its bytes, so that a budget also bounds how many are read.
-const EVENT_COST: i64 = 16;
 
 /// A longer diff starts folded.
 const OPEN_DIFF_LINES: usize = 40;
-
-/// An event's place among its task's.
-#[derive(Clone, Copy, Deserialize, sqlx::FromRow)]
-pub struct Place {
-    pub position: i64,
-    pub seq: i32,
-}
-
-impl Place {
-    const START: Self = Self { position: -1, seq: 0 };
-    pub const END: Self = Self { position: i64::MAX, seq: 0 };
-}
-
-#[derive(sqlx::FromRow)]
-struct Event {
-    #[sqlx(flatten)]
-    place: Place,
-    output: Vec<u8>,
-    notes: Option<Json<Vec<Note>>>,
-    size: i64,
-    /// The search found others before it.
-    has_earlier: bool,
-}
 
 #[derive(Default)]
 pub struct Transcript {
@@ -51,27 +21,28 @@ pub struct Transcript {
 
 impl Transcript {
     /// Reads what is new before `end`. It then holds about `budget` bytes, and at most twice that.
-    pub async fn catch_up(&mut self, db: &PgPool, task: &Task, end: Place, budget: i64) -> Result<()> {
+    pub async fn catch_up(&mut self, tasks: &Tasks, task: &Task, end: Place, budget: i64) -> Result<()> {
         if self.as_of.replace(task.updated_at) == Some(task.updated_at) {
             return Ok(());
         }
         if self.events.iter().map(|event| event.size).sum::<i64>() > 2 * budget {
             self.events.clear();
         }
-        let start = self.events.last().map_or(Place::START, |event| event.place);
-        let new = read(db, task, start, end, budget).await?;
+        let start = self.events.last().map_or(Place::START, Event::place);
+        let new = tasks.events(task, start, end, budget).await?;
         if new.first().is_some_and(|first| first.has_earlier) {
             self.events.clear();
         }
         self.events.extend(new);
+        let is_prose = catalogue().get(&task.tool).is_some_and(|tool| tool.prose);
         self.html =
-            live::html(Parts { parts: self.parts(task.peer_id.is_some() || task.tool == Chat::NAME) })?;
+            live::html(Parts { parts: self.parts(is_prose) })?;
         Ok(())
     }
 
     /// Where the stretch begins, if something came before it.
     pub fn earlier(&self) -> Option<Place> {
-        self.events.first().filter(|first| first.has_earlier).map(|first| first.place)
+        self.events.first().filter(|first| first.has_earlier).map(Event::place)
     }
 
     fn parts(&self, is_prose: bool) -> Vec<Part<'_>> {
@@ -90,28 +61,6 @@ impl Transcript {
         }
         parts
     }
-}
-
-/// The last events between `start` and `end` that fit in `budget`, and at least one.
-async fn read(db: &PgPool, task: &Task, start: Place, end: Place, budget: i64) -> Result<Vec<Event>> {
-    Ok(sqlx::query_as(
-        "SELECT * FROM (
-             SELECT *, sum(size) OVER backwards - size AS later, lead(seq) OVER backwards IS NOT NULL AS has_earlier
-             FROM (SELECT position, seq, output, notes, $7 + octet_length(output) + coalesce(octet_length(notes), 0) AS size
-                   FROM task_events WHERE task_id = $1 AND (position, seq) > ($2, $3) AND (position, seq) < ($4, $5)
-                   ORDER BY position DESC, seq DESC LIMIT $6 / $7 + 2) latest
-             WINDOW backwards AS (ORDER BY position DESC, seq DESC ROWS UNBOUNDED PRECEDING)
-         ) sized WHERE later < $6 ORDER BY position, seq",
-    )
-    .bind(task.id)
-    .bind(start.position)
-    .bind(start.seq)
-    .bind(end.position)
-    .bind(end.seq)
-    .bind(budget)
-    .bind(EVENT_COST)
-    .fetch_all(db)
-    .await?)
 }
 
 #[derive(Template)]

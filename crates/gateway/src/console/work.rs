@@ -1,79 +1,36 @@
-//! Tasks as the console lists them: each with what it was asked and the names of what it involves.
+//! Tasks as the console shows them: each with what it was asked and the names of what it involves.
 
-use longarm_protocol::{AccountId, Fields, PeerId, Result, Status, TaskId, budget};
-use serde_json::Value;
-use sqlx::{PgPool, QueryBuilder};
+use longarm_calls::{catalogue, view};
+use longarm_ledger::tasks::{
+    Task,
+    history::{Context, Filter},
+};
+use longarm_protocol::{
+    AccountId, Approval, Fields, Result, Status, TaskId, budget,
+    tools::{Highlights, Summary},
+};
 
 use super::{missing, words};
-use crate::{
-    db::Json,
-    tasks::{Task, history, task_columns},
-    tools::catalogue,
-};
+use crate::state::Gateway;
 
 const TITLE_WEIGHT: usize = 280;
 
-#[derive(sqlx::FromRow)]
 pub struct Work {
-    #[sqlx(flatten)]
     pub task: Task,
-    /// Absent if it is too large for a page.
-    operation: Option<Json<history::Operation>>,
-    pub device: String,
-    pub folder: Option<String>,
-    /// The agent or model.
-    pub runtime: Option<Json<String>>,
-    /// Absent if the person sent it from the console.
-    app: Option<String>,
-}
-
-pub enum Which {
-    One(TaskId),
-    OfPeer(PeerId),
-    Finished,
-    /// Those that wait for a person come first.
-    Unfinished,
-    All,
+    pub context: Context,
+    pub highlights: Highlights,
+    summary: Option<Summary>,
 }
 
 /// Newest first.
-pub async fn list(
-    db: &PgPool,
-    account: AccountId,
-    which: Which,
-    before: Option<TaskId>,
-    limit: usize,
-) -> Result<Vec<Work>> {
-    let mut query = QueryBuilder::new(concat!(
-        "SELECT ",
-        task_columns!(),
-        ", CASE WHEN octet_length(operation) < 65536 THEN operation END AS operation,
-           (SELECT name FROM devices WHERE id = t.device_id) AS device,
-           (SELECT path FROM workspaces WHERE id = t.workspace_id) AS folder,
-           (SELECT runtime FROM peers WHERE id = t.peer_id) AS runtime,
-           (SELECT name FROM grants WHERE id = t.grant_id) AS app
-         FROM tasks t WHERE account_id = "
-    ));
-    query.push_bind(account);
-    if let Some(before) = before {
-        query.push(" AND id < ").push_bind(before);
-    }
-    match which {
-        Which::One(task) => query.push(" AND id = ").push_bind(task),
-        Which::OfPeer(peer) => query.push(" AND peer_id = ").push_bind(peer).push(" ORDER BY id DESC"),
-        Which::Finished => query.push(" AND finished_at IS NOT NULL ORDER BY id DESC"),
-        Which::Unfinished => {
-            query.push(" AND finished_at IS NULL ORDER BY approval IS NULL, status = 'queued', id DESC")
-        }
-        Which::All => query.push(" ORDER BY id DESC"),
-    };
-    query.push(format_args!(" LIMIT {limit}"));
-    // Planned for its own values: a general plan may walk a whole account to find one peer's turns.
-    Ok(query.build_query_as().persistent(false).fetch_all(db).await?)
+pub async fn list(gateway: &Gateway, account: AccountId, filter: Filter, limit: usize) -> Result<Vec<Work>> {
+    let tasks = gateway.ledger.tasks.list(account, filter, limit as i64).await?;
+    let work = |(task, context)| Work { highlights: view::highlights(&task), summary: view::summary(&context), task, context };
+    Ok(gateway.ledger.tasks.with_context(tasks).await?.into_iter().map(work).collect())
 }
 
-pub async fn get(db: &PgPool, account: AccountId, id: TaskId) -> Result<Work> {
-    list(db, account, Which::One(id), None, 1).await?.pop().ok_or_else(missing)
+pub async fn get(gateway: &Gateway, account: AccountId, id: TaskId) -> Result<Work> {
+    list(gateway, account, Filter { id: Some(id), ..Filter::default() }, 1).await?.pop().ok_or_else(missing)
 }
 
 /// Shortens a list to `limit`, and says whether it was longer.
@@ -82,13 +39,14 @@ pub fn cut(list: &mut Vec<Work>, limit: usize) -> bool {
 }
 
 impl Work {
-    pub fn arguments(&self) -> Option<&Fields> {
-        self.operation.as_ref().map(|operation| &operation.arguments)
+    /// Absent if they are too large for a page.
+    pub fn arguments(&self) -> Option<Fields> {
+        serde_json::from_str(self.context.operation.as_ref()?.arguments.get()).ok()
     }
 
     /// Its message or command.
     pub fn request(&self) -> Option<&str> {
-        history::request_in(self.arguments()?)
+        if let Some(Summary::Request(request)) = &self.summary { Some(request) } else { None }
     }
 
     pub fn tool_title(&self) -> &str {
@@ -96,25 +54,24 @@ impl Work {
     }
 
     pub fn title(&self) -> String {
-        let object =
-            || ["path", "tool", "model"].into_iter().find_map(|name| self.arguments()?.get(name)?.as_str());
-        match (self.request(), object()) {
-            (Some(request), _) => budget::brief(request.trim(), TITLE_WEIGHT),
-            (None, Some(object)) => format!("{}: {}", self.tool_title(), budget::brief(object, TITLE_WEIGHT)),
-            (None, None) => self.tool_title().into(),
+        match &self.summary {
+            Some(Summary::Request(request)) => budget::brief(request.trim(), TITLE_WEIGHT),
+            Some(Summary::Object(object)) => format!("{}: {}", self.tool_title(), budget::brief(object, TITLE_WEIGHT)),
+            None => self.tool_title().into(),
         }
     }
 
     pub fn sender(&self) -> &str {
-        self.app.as_deref().unwrap_or("You")
+        self.context.app.as_deref().unwrap_or("You")
     }
 
     pub fn folder_name(&self) -> Option<&str> {
-        self.folder.as_deref()?.rsplit(['/', '\\']).find(|name| !name.is_empty())
+        self.context.folder.as_deref()?.rsplit(['/', '\\']).find(|name| !name.is_empty())
     }
 
-    pub fn detail(&self, name: &str) -> Option<&Value> {
-        self.task.details.as_ref()?.get(name)
+    /// Where the approval is asked, and where allowing it for always would hold.
+    pub fn folder_of<'a>(&'a self, approval: &'a Approval) -> Option<&'a str> {
+        approval.workspace.as_deref().or(self.context.folder.as_deref())
     }
 
     /// Where to follow it: in its conversation, if it has one.
@@ -124,8 +81,7 @@ impl Work {
 
     /// The colour of its state, and the words.
     pub fn state(&self) -> (&'static str, String) {
-        let exit_code = self.detail("exit_code").and_then(Value::as_i64).filter(|&code| code != 0);
-        let (tone, label) = match (self.task.status(), exit_code) {
+        let (tone, label) = match (self.task.status(), self.highlights.exit_code.filter(|&code| code != 0)) {
             (Status::Completed, Some(code)) => return ("bad", format!("Exit code {code}")),
             (Status::Queued | Status::Running, _) if self.task.cancel_requested => ("idle", "Cancelling"),
             (Status::Queued, _) => ("idle", "Queued"),

@@ -6,13 +6,10 @@ use rmcp::{
 };
 use serde_json::json;
 
-use crate::Gateway;
+use crate::state::Gateway;
 
 /// Hosts cache a card by its address, so a change that old copies cannot live with needs a new one.
 pub const URI: &str = "ui://longarm/task";
-
-/// The tools whose tasks run long enough to be worth watching.
-pub const TOOLS: [&str; 5] = ["agent_send", "agent_send_peer", "agent_run_loop", "shell_run", "task_start"];
 
 const MIME_TYPE: &str = "text/html;profile=mcp-app";
 const TTL_MS: u64 = 3_600_000;

@@ -1,5 +1,6 @@
 //! MCP Events, by which a host has a chat woken instead of polling.
 
+use longarm_identity::Caller;
 use chrono::TimeDelta;
 use longarm_protocol::{Code, Error, Fields};
 use rmcp::{
@@ -9,15 +10,7 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    Gateway,
-    grants::Caller,
-    notify::{
-        Event,
-        subscriptions::{Outcome, Subscription},
-    },
-    tools,
-};
+use crate::{notify::{Event, subscriptions::{Outcome, Subscription}}, state::Gateway};
 
 const NOT_FOUND: ErrorCode = ErrorCode(-32011);
 const FORBIDDEN: ErrorCode = ErrorCode(-32012);
@@ -45,7 +38,7 @@ struct Delivery {
 
 pub async fn answer(gateway: &Gateway, caller: &Caller, request: CustomRequest) -> Result<Value, ErrorData> {
     let params = || serde_json::from_value(request.params.clone().unwrap_or_default()).map_err(invalid);
-    tools::check_rate(gateway, caller).map_err(refusal)?;
+    gateway.calls.check_rate(caller).map_err(refusal)?;
     let mut result = match request.method.as_str() {
         "events/list" => {
             json!({ "events": Event::ALL.map(describe), "ttlMs": 300_000, "cacheScope": "private" })
@@ -128,7 +121,7 @@ fn refusal(error: Error) -> ErrorData {
         Code::NotFound => NOT_FOUND,
         Code::NotAllowed => FORBIDDEN,
         Code::RateLimited => EXHAUSTED,
-        Code::Unavailable => ErrorCode::INTERNAL_ERROR,
+        Code::Unavailable | Code::Internal => ErrorCode::INTERNAL_ERROR,
         _ => ErrorCode::INVALID_PARAMS,
     };
     ErrorData::new(code, error.message, None)

@@ -1,26 +1,24 @@
-//! Turns MCP requests into tool calls, and their results into MCP's shapes.
+//! Turns MCP requests into tool calls.
 
 use std::sync::Arc;
 
+use longarm_calls::{Entry, Host, Outcome, Progress, catalogue};
 use axum::http::request::Parts;
-use longarm_protocol::{Fields, budget, tools::IMAGES_FIELD};
+use longarm_protocol::{Fields, budget, fields_of};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock,
+        CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, MetaObject,
         CustomRequest, CustomResult, GetTaskParams, GetTaskResult, Implementation, ListResourcesResult,
         ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
         ReadResourceResponse, ServerCapabilities, ServerConfig, UpdateTaskParams,
     },
     service::RequestContext,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Exchange, card, events, task_extension};
-use crate::{
-    Gateway,
-    tools::{self, Host, Progress, catalogue},
-};
+use super::{Exchange, card, events, results::tool_result};
+use crate::{oauth::challenge, state::Gateway};
 
 /// Some hosts show only the first 512 characters.
 const INSTRUCTIONS: &str = "Longarm runs coding agents, local models, commands and file tools on the user's own computers. \
@@ -39,19 +37,7 @@ pub type Context = RequestContext<RoleServer>;
 pub struct Handler(pub Gateway);
 
 impl Handler {
-    pub(super) async fn invoke(
-        &self,
-        name: &str,
-        arguments: Fields,
-        context: &Context,
-    ) -> Result<Fields, ErrorData> {
-        let unknown = || {
-            ErrorData::invalid_params(
-                format!("There is no tool {:?}. Refresh the tool list.", budget::brief(name, 160)),
-                None,
-            )
-        };
-        let entry = catalogue().get(name).ok_or_else(unknown)?;
+    pub(super) async fn invoke(&self, tool: &'static Entry, arguments: Fields, context: &Context) -> Result<Outcome, ErrorData> {
         let (request, exchange) = exchange(context)?;
         let conversation = context.meta.get("openai/session").and_then(Value::as_str);
         let conversation = conversation.or_else(|| request.headers.get("x-openai-session")?.to_str().ok());
@@ -60,10 +46,16 @@ impl Handler {
             progress: exchange.accepts_stream.then(|| progress(context)).flatten(),
             hung_up: context.ct.clone(),
         };
-        let call = tools::invoke(&self.0, exchange.caller.clone(), entry, arguments, host);
+        let call = self.0.calls.invoke(&exchange.caller, tool, arguments, host);
         // Boxed, since rmcp copies each request's future several times.
-        Ok(Box::pin(crate::observe::call(&self.0, request, exchange.caller.account_id, entry.name, call))
-            .await)
+        Ok(Box::pin(self.0.observer.call(&request.headers, exchange.caller.account_id, tool.name, call)).await)
+    }
+
+    /// On this, ChatGPT offers to connect again and asks for the missing scopes.
+    fn scope_challenge(&self, outcome: &Outcome, context: &Context) -> Option<MetaObject> {
+        let missing = Some(outcome.error()?.missing_scopes).filter(|missing| !missing.is_empty())?;
+        let challenge = challenge::insufficient_scope(&self.0, exchange(context).ok()?.1.caller.scopes, missing);
+        Some(fields_of(json!({ "mcp/www_authenticate": [challenge] })).into())
     }
 }
 
@@ -95,27 +87,29 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = self.invoke(&request.name, request.arguments.unwrap_or_default(), &context).await?;
-        Ok(match task_extension::handle_for(self, &request.name, &result, &context).await {
-            Some(handle) => CallToolResponse::Task(handle),
-            None => {
-                let meta = scope_challenge(&self.0, &result, &context);
-                tool_result(result).with_meta(meta).into()
-            }
-        })
+        let Some(tool) = catalogue().get(&request.name) else {
+            let message = format!("There is no tool {:?}. Refresh the tool list.", budget::brief(&request.name, 160));
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let outcome = self.invoke(tool, request.arguments.unwrap_or_default(), &context).await?;
+        if let Some(handle) = self.task_handle(tool, &outcome, &context) {
+            return Ok(CallToolResponse::Task(handle));
+        }
+        let challenge = self.scope_challenge(&outcome, &context);
+        Ok(tool_result(outcome).with_meta(challenge).into())
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
-        task_extension::get(self, &request.task_id, &context).await
+        self.task_state(&request.task_id, &context).await
     }
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
         // No task of ours asks the client for input: approvals are a person's act, on our own page.
-        task_extension::get(self, &request.task_id, &context).await.map(drop)
+        self.task_state(&request.task_id, &context).await.map(drop)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
-        task_extension::cancel(self, &request.task_id, &context).await
+        self.cancel(&request.task_id, &context).await
     }
 
     async fn list_resources(
@@ -143,20 +137,11 @@ impl ServerHandler for Handler {
     }
 }
 
-pub(super) fn exchange(context: &Context) -> Result<(&Parts, &Arc<Exchange>), ErrorData> {
+fn exchange(context: &Context) -> Result<(&Parts, &Arc<Exchange>), ErrorData> {
     let request = context.extensions.get::<Parts>();
     request
         .and_then(|request| Some((request, request.extensions.get()?)))
         .ok_or_else(|| ErrorData::internal_error("No caller.", None))
-}
-
-/// On this, ChatGPT offers to connect again and asks for the missing scope.
-fn scope_challenge(gateway: &Gateway, result: &Fields, context: &Context) -> Option<rmcp::model::MetaObject> {
-    // A task's error can quote an agent, whose words must not ask the user for a scope.
-    let refusal = result.get("error").filter(|_| !result.contains_key("task_id"))?["message"].as_str()?;
-    let held = exchange(context).ok()?.1.caller.scopes;
-    let challenge = crate::oauth::challenge::insufficient_scope(gateway, held, refusal)?;
-    Some(longarm_protocol::fields! { "mcp/www_authenticate": [challenge] }.into())
 }
 
 fn progress(context: &Context) -> Option<Progress> {
@@ -166,19 +151,4 @@ fn progress(context: &Context) -> Option<Progress> {
             (peer.clone(), ProgressNotificationParam::new(token.clone(), seconds).with_message(message));
         Box::pin(async move { drop(peer.notify_progress(notice).await) })
     }))
-}
-
-/// Hosts show the model either the text or the structured content, so each is complete alone.
-pub(super) fn tool_result(mut fields: Fields) -> CallToolResult {
-    let images = fields.shift_remove(IMAGES_FIELD);
-    let is_error = fields.contains_key("error");
-    let mut content = vec![ContentBlock::text(serde_json::to_string(&fields).unwrap_or_default())];
-    for image in images.iter().filter_map(Value::as_array).flatten() {
-        if let (Some(data), Some(mime_type)) = (image["data"].as_str(), image["mime_type"].as_str()) {
-            content.push(ContentBlock::image(data, mime_type));
-        }
-    }
-    let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
-    result.structured_content = Some(fields.into());
-    result
 }

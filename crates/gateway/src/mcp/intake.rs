@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use axum::body::{Body, BodyDataStream};
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
-use longarm_protocol::{AccountId, Code, Result, refuse};
+use longarm_protocol::{AccountId, Code, Result, refuse, tools::arguments::count_values};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -71,7 +71,7 @@ impl Intake {
         held.add(OVERHEAD)?;
         while declared.max(body.len()) <= self.max_body {
             let Some(chunk) = chunks.next().await else {
-                held.add(VALUE * crate::tools::count_values(&body)?)?;
+                held.add(VALUE * count_values(&body)?)?;
                 return Ok(body.freeze());
             };
             let chunk = chunk

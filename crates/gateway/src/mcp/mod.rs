@@ -1,10 +1,11 @@
 //! The `/mcp` endpoint: stateless streamable HTTP, for both protocol eras. rmcp's types stay in this module.
 
-pub mod card;
+mod card;
 mod events;
 mod handler;
 mod intake;
 mod keep_alive;
+mod results;
 mod task_extension;
 mod tool_list;
 
@@ -13,6 +14,7 @@ use std::{
     time::Duration,
 };
 
+use longarm_identity::Caller;
 use axum::{
     Router,
     body::Body,
@@ -33,12 +35,7 @@ use rmcp::transport::{
 };
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
-use crate::{
-    Gateway,
-    grants::{self, Caller},
-    http::{Refusal, bearer},
-    oauth,
-};
+use crate::{http::{Refusal, bearer}, oauth, state::Gateway};
 
 const VERSION: &str = "mcp-protocol-version";
 const HANDSHAKE_VERSIONS: [&str; 3] = ["2025-03-26", "2025-06-18", "2025-11-25"];
@@ -106,9 +103,9 @@ fn config(gateway: &Gateway) -> StreamableHttpServerConfig {
 impl Endpoint {
     /// The bearer is checked before anything else: hosts probe with any method, and start sign-in only on a 401.
     async fn serve(self: Arc<Self>, mut request: Request) -> Result<Response, Refusal> {
-        crate::signals::check_database(&self.gateway)?;
+        self.gateway.signals.check_database()?;
         let caller = match bearer(request.headers()) {
-            Some(token) => grants::authenticate(&self.gateway, token).await?,
+            Some(token) => self.gateway.callers.authenticate(token).await?,
             None => None,
         };
         let Some(caller) = caller else { return Ok(challenge(&self.gateway, &request)) };

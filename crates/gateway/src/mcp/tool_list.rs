@@ -3,27 +3,74 @@
 //! rmcp's tool type has no `securitySchemes`, which ChatGPT wants. So the handler answers with an empty list, and
 //! the real one, serialised once for each set of scopes, takes its place here.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use axum::{body::Body, http::header::CONTENT_LENGTH, response::Response};
-use longarm_protocol::Scopes;
+use longarm_calls::{Entry, catalogue};
+use longarm_protocol::{
+    Fields, Scope, Scopes,
+    tools::{Effect, schema},
+};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
-use crate::tools::{Entry, catalogue};
+use super::card;
 
-const EMPTY: &str = r#""tools":[]"#;
+#[derive(Serialize, Deserialize)]
+struct Answer<T> {
+    #[serde(flatten)]
+    envelope: Fields,
+    result: Listing<T>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listing<T> {
+    tools: T,
+    #[serde(flatten)]
+    rest: Fields,
+}
 
 pub async fn fill(response: Response, scopes: Scopes) -> Response {
-    static LISTS: LazyLock<Mutex<HashMap<Scopes, String>>> = LazyLock::new(Mutex::default);
     let (mut parts, body) = response.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let mut lists = LISTS.lock();
-    let list = lists.entry(scopes).or_insert_with(|| {
-        format!(
-            r#""tools":{}"#,
-            catalogue().allowed_by(scopes).map(Entry::definition).collect::<serde_json::Value>()
-        )
+    let filled = serde_json::from_slice(&body).and_then(|Answer::<Value> { envelope, result }| {
+        serde_json::to_vec(&Answer { envelope, result: Listing { tools: list(scopes), rest: result.rest } })
     });
     parts.headers.remove(CONTENT_LENGTH);
-    Response::from_parts(parts, Body::from(String::from_utf8_lossy(&body).replacen(EMPTY, list, 1)))
+    Response::from_parts(parts, filled.map_or_else(|_| Body::from(body), Body::from))
+}
+
+fn list(scopes: Scopes) -> Arc<RawValue> {
+    static LISTS: LazyLock<Mutex<HashMap<Scopes, Arc<RawValue>>>> = LazyLock::new(Mutex::default);
+    let make = || to_raw_value(&Vec::from_iter(catalogue().allowed_by(scopes).map(definition))).expect("plain data").into();
+    LISTS.lock().entry(scopes).or_insert_with(make).clone()
+}
+
+fn definition(tool: &Entry) -> Value {
+    let security = json!([{ "type": "oauth2", "scopes": Vec::from_iter(tool.scopes().map(Scope::name)) }]);
+    let mut meta = json!({ "securitySchemes": security });
+    if tool.card {
+        meta["ui"] = json!({ "resourceUri": card::URI });
+    }
+    json!({
+        "name": tool.name,
+        "title": tool.title,
+        "description": tool.description,
+        "inputSchema": schema::publish(&tool.parameters),
+        "annotations": {
+            "readOnlyHint": tool.effect == Effect::Reads,
+            "destructiveHint": matches!(tool.effect, Effect::Ends | Effect::Changes | Effect::Acts),
+            "idempotentHint": matches!(tool.effect, Effect::Reads | Effect::Ends),
+            "openWorldHint": tool.effect == Effect::Acts,
+        },
+        "securitySchemes": security,
+        "_meta": meta,
+    })
 }

@@ -8,7 +8,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{Event, email, webhook};
-use crate::Gateway;
+use crate::state::Gateway;
 
 const MAX_CHANNELS: i64 = 10;
 const MAX_ADDRESS_BYTES: usize = 2048;
@@ -24,7 +24,6 @@ pub enum Kind {
     Subscription,
 }
 
-#[derive(sqlx::FromRow)]
 pub struct Channel {
     pub id: Uuid,
     pub account_id: AccountId,
@@ -40,6 +39,18 @@ pub struct Channel {
     pub last_error: Option<String>,
     pub last_sent_at: Option<DateTime<Utc>>,
 }
+
+/// A statement that gives [`Channel`]s. Their columns go between its two parts.
+macro_rules! query_channels {
+    ($before:literal, $after:literal $(, $argument:expr)*) => {
+        sqlx::query_as!(
+            $crate::notify::channels::Channel,
+            $before + " id, account_id, kind, address, secret, events, with_content, grant_id, busy_until, failures, last_error, last_sent_at " + $after
+            $(, $argument)*
+        )
+    };
+}
+pub(super) use query_channels;
 
 pub struct NewChannel<'a> {
     pub kind: Kind,
@@ -70,18 +81,18 @@ pub async fn add(
         Kind::Email => (checked_mailbox(gateway, address)?, None),
         Kind::Subscription => refuse!(InvalidArgument, "Only an app can subscribe. Choose another kind."),
     };
-    let added = sqlx::query(
+    let added = sqlx::query!(
         "INSERT INTO channels (id, account_id, kind, address, secret, events, with_content)
          SELECT $1, $2, $3, $4, $5, $6, $7 FROM channels WHERE account_id = $2 AND grant_id IS NULL HAVING count(*) < $8",
+        Uuid::now_v7(),
+        account.0,
+        new.kind as _,
+        address,
+        secret,
+        new.events as _,
+        new.with_content,
+        MAX_CHANNELS
     )
-    .bind(Uuid::now_v7())
-    .bind(account)
-    .bind(new.kind)
-    .bind(address)
-    .bind(&secret)
-    .bind(new.events)
-    .bind(new.with_content)
-    .bind(MAX_CHANNELS)
     .execute(db)
     .await?;
     if added.rows_affected() == 0 {
@@ -121,25 +132,28 @@ fn checked_mailbox(gateway: &Gateway, address: &str) -> Result<String> {
 }
 
 pub async fn list(db: &PgPool, account: AccountId) -> Result<Vec<Channel>> {
-    let list = "SELECT * FROM channels WHERE account_id = $1 AND (expires_at IS NULL OR expires_at > now())
-                ORDER BY grant_id NULLS FIRST, id";
-    Ok(sqlx::query_as(list).bind(account).fetch_all(db).await?)
+    let list = query_channels!(
+        "SELECT",
+        "FROM channels WHERE account_id = $1 AND (expires_at IS NULL OR expires_at > now()) ORDER BY grant_id NULLS FIRST, id",
+        account.0
+    );
+    Ok(list.fetch_all(db).await?)
 }
 
 pub async fn get(db: &PgPool, account: AccountId, id: Uuid) -> Result<Channel> {
-    let get = sqlx::query_as("SELECT * FROM channels WHERE id = $1 AND account_id = $2");
-    let channel = get.bind(id).bind(account).fetch_optional(db).await?;
+    let get = query_channels!("SELECT", "FROM channels WHERE id = $1 AND account_id = $2", id, account.0);
+    let channel = get.fetch_optional(db).await?;
     channel.ok_or_else(|| Code::NotFound.because("There is no such channel. It may have been removed."))
 }
 
 /// Removes the channel, if the account has it, with whatever waits to be sent there.
 pub async fn remove(db: &PgPool, account: AccountId, id: Uuid) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH removed AS (DELETE FROM channels WHERE id = $1 AND account_id = $2 RETURNING id)
          DELETE FROM outbox WHERE channel_id IN (SELECT id FROM removed)",
+        id,
+        account.0
     )
-    .bind(id)
-    .bind(account)
     .execute(db)
     .await?;
     Ok(())

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Event, Failure, channels::Channel, notice::Notice, webhook};
-use crate::{Gateway, outbound};
+use crate::{outbound, state::Gateway};
 
 pub(super) const SUBSCRIPTION_HEADER: &str = "x-mcp-subscription-id";
 
@@ -23,7 +23,7 @@ pub(super) async fn to_ntfy(gateway: &Gateway, channel: &Channel, notice: &Notic
 
 pub(super) async fn to_webhook(gateway: &Gateway, channel: &Channel, notice: &Notice) -> Result<(), Failure> {
     let kind = notice.event.map_or("test".into(), |event| json!(event));
-    let body = json!({ "type": kind, "timestamp": notice.at, "data": notice.data() });
+    let body = json!({ "type": kind, "timestamp": notice.at, "data": notice });
     send(signed_post(gateway, channel, notice.id, &body)?).await
 }
 
@@ -33,7 +33,7 @@ pub(super) async fn to_subscription(
     notice: &Notice,
 ) -> Result<(), Failure> {
     let body = json!({
-        "eventId": notice.id, "name": notice.event, "timestamp": notice.at, "data": notice.data(), "cursor": null,
+        "eventId": notice.id, "name": notice.event, "timestamp": notice.at, "data": notice, "cursor": null,
     });
     let request = signed_post(gateway, channel, notice.id, &body)?;
     send(request.header(SUBSCRIPTION_HEADER, channel.id.to_string())).await

@@ -9,14 +9,12 @@ mod http;
 mod notice;
 mod outbox;
 mod sender;
-mod settings;
 pub mod subscriptions;
 mod webhook;
 
 pub use notice::Event;
 pub use outbox::delete_stale;
 pub use sender::{run, send_test};
-pub use settings::Settings;
 
 /// Why a notification did not arrive. The reason is shown to the person, so it never quotes the receiver.
 struct Failure {

@@ -1,18 +1,15 @@
 //! What a notification says. It is written when it is sent, so one that no longer holds is never sent.
 
 use chrono::{DateTime, Utc};
-use longarm_protocol::{Approval, Code, Fields, Result, Status, budget, fields};
+use longarm_calls::{catalogue, view};
+use longarm_ledger::{devices::Device, peers::Kind, tasks::Task};
+use longarm_protocol::{AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, Status, TaskId, WorkspaceId, budget, fields_of};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use uuid::Uuid;
 
 use super::{channels::Channel, outbox::Queued};
-use crate::{
-    Gateway,
-    devices::{self, Device},
-    peers,
-    tasks::{self, Task, approvals, history, output},
-    tools::catalogue,
-};
+use crate::state::Gateway;
 
 /// Three of these stay under the 4 KB past which ntfy turns a message into an attachment.
 const EXCERPT_WEIGHT: usize = 2_000;
@@ -35,19 +32,59 @@ impl Event {
     pub const ALL: [Self; 3] = [Self::NeedsApproval, Self::Ended, Self::Offline];
 }
 
+/// Serialised, it is what a program gets.
+#[derive(Serialize)]
 pub struct Notice {
+    #[serde(skip)]
     pub id: Uuid,
     /// Absent in a test message.
+    #[serde(skip)]
     pub event: Option<Event>,
+    #[serde(skip)]
     pub at: DateTime<Utc>,
     /// Our own words only, so it is safe in a header.
+    #[serde(skip)]
     pub title: String,
+    #[serde(rename = "text")]
     pub sentence: String,
     pub url: String,
-    /// For programs.
-    pub facts: Fields,
-    /// Prompts and output, if the channel asked for them.
-    pub content: Fields,
+    #[serde(flatten)]
+    device: Option<AboutDevice>,
+    #[serde(flatten)]
+    task: Option<AboutTask>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Serialize)]
+struct AboutDevice {
+    device_id: DeviceId,
+    device_name: String,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct AboutTask {
+    task_id: TaskId,
+    tool: String,
+    status: Status,
+    exit_code: Option<i32>,
+    error_code: Option<Code>,
+    approval_id: Option<ApprovalId>,
+    workspace_id: Option<WorkspaceId>,
+    ai_session_id: Option<AiSessionId>,
+    peer_id: Option<PeerId>,
+    session_id: Option<PeerId>,
+}
+
+/// Prompts and output, for a channel that asked for them.
+#[skip_serializing_none]
+#[derive(Default, Serialize)]
+struct Content {
+    summary: Option<String>,
+    request: Option<String>,
+    output: Option<String>,
+    error: Option<String>,
 }
 
 impl Notice {
@@ -59,23 +96,24 @@ impl Notice {
             title: "Longarm test".into(),
             sentence: "Notifications will arrive here.".into(),
             url: gateway.public_url.clone(),
-            facts: Fields::new(),
-            content: Fields::new(),
+            device: None,
+            task: None,
+            content: Content::default(),
         }
     }
 
     /// `None` if there is nothing left to tell.
     pub async fn of(gateway: &Gateway, channel: &Channel, queued: &Queued) -> Result<Option<Self>> {
-        let device = devices::get(gateway, channel.account_id, queued.device_id).await?;
+        let device = gateway.ledger.devices.get(channel.account_id, queued.device_id).await?;
         let notice = Self {
             id: queued.id,
             event: Some(queued.event),
             at: queued.created_at,
-            facts: fields! { "device_id": device.id, "device_name": device.name },
+            device: Some(AboutDevice { device_id: device.id, device_name: device.name.clone() }),
             ..Self::test(gateway)
         };
         let Some(task) = queued.task_id else { return notice.about_offline(gateway, &device).await };
-        let task = match tasks::get(&gateway.db, channel.account_id, task).await {
+        let task = match gateway.ledger.tasks.get(channel.account_id, task).await {
             Err(error) if error.code == Code::NotFound => return Ok(None),
             task => task?,
         };
@@ -85,14 +123,14 @@ impl Notice {
         }
         let mut notice = notice.about_task(gateway, &device, &task).await?;
         if channel.with_content {
-            notice.content = content(gateway, &task, approval).await?;
+            notice.content = content(gateway, &task).await?;
         }
         Ok(Some(notice))
     }
 
     async fn about_offline(mut self, gateway: &Gateway, device: &Device) -> Result<Option<Self>> {
-        let open = tasks::unfinished(&gateway.db, device.id).await?.len();
-        if open == 0 || devices::is_online(gateway, device).await {
+        let open = gateway.ledger.tasks.count_unfinished(device.id).await?;
+        if open == 0 || gateway.ledger.links.is_online(device).await {
             return Ok(None);
         }
         let tasks = if open == 1 { "task" } else { "tasks" };
@@ -103,14 +141,14 @@ impl Notice {
 
     async fn about_task(mut self, gateway: &Gateway, device: &Device, task: &Task) -> Result<Self> {
         let peer = match task.peer_id {
-            Some(peer) => peers::find(gateway, task.account_id, peer).await?,
+            Some(peer) => gateway.ledger.peers.find(task.account_id, peer).await?,
             None => None,
         };
         let worker = match &peer {
             Some(peer) => budget::brief(&peer.runtime, 160),
             None => format!("“{}”", catalogue().title(&task.tool)),
         };
-        let exit_code = task.details.as_ref().and_then(|details| details.get("exit_code")?.as_i64());
+        let exit_code = view::highlights(task).exit_code;
         let (title, happened) = match (task.status(), exit_code) {
             (Status::NeedsApproval, _) => ("Approval needed".into(), "is waiting for your approval".into()),
             (Status::Completed, Some(code)) if code != 0 => {
@@ -124,50 +162,42 @@ impl Notice {
         let approval = task.pending_approval().map(|approval| approval.id);
         (self.title, self.sentence) = (title, format!("{worker} on {} {happened}.", device.name));
         self.url = match approval {
-            Some(approval) => approvals::url(gateway, task.id, approval),
+            Some(approval) => view::approval_url(&gateway.public_url, task.id, approval),
             None => format!("{}/tasks/{}", gateway.public_url, task.id),
         };
-        self.facts.extend(fields! {
-            "task_id": task.id,
-            "tool": task.tool,
-            "status": task.status(),
-            "exit_code": exit_code,
-            "error_code": task.error.as_ref().map(|error| error.code),
-            "approval_id": approval,
-            "workspace_id": task.workspace_id,
-            "ai_session_id": task.ai_session_id,
+        self.task = Some(AboutTask {
+            task_id: task.id,
+            tool: task.tool.clone(),
+            status: task.status(),
+            exit_code,
+            error_code: task.error.as_ref().map(|error| error.code),
+            approval_id: approval,
+            workspace_id: task.workspace_id,
+            ai_session_id: task.ai_session_id,
+            peer_id: peer.as_ref().and_then(|peer| peer.id_as(Kind::Agent)),
+            session_id: peer.and_then(|peer| peer.id_as(Kind::Model)),
         });
-        self.facts.extend(peer.map(|peer| (peer.kind.id_field().into(), peer.id.to_string().into())));
         Ok(self)
     }
 
     /// For people.
     pub fn text(&self) -> String {
-        let content = self
-            .content
-            .iter()
-            .map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default()));
+        let content = fields_of(&self.content).into_iter();
+        let content = content.map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default()));
         format!("{}\n{}{}", self.sentence, self.url, content.collect::<String>())
-    }
-
-    pub fn data(&self) -> Fields {
-        let mut data = fields! { "text": self.sentence, "url": self.url };
-        data.extend(self.facts.clone().into_iter().chain(self.content.clone()));
-        data
     }
 }
 
-async fn content(gateway: &Gateway, task: &Task, approval: Option<&Approval>) -> Result<Fields> {
-    let brief = |text: &str| budget::brief(text, EXCERPT_WEIGHT);
-    if let Some(approval) = approval {
-        return Ok(fields! { "summary": brief(&approval.summary) });
+async fn content(gateway: &Gateway, task: &Task) -> Result<Content> {
+    if let Some(approval) = task.pending_approval() {
+        return Ok(Content { summary: Some(budget::brief(&approval.summary, EXCERPT_WEIGHT)), ..Content::default() });
     }
-    let arguments = history::arguments(&gateway.db, task).await?;
-    let tail = output::tail(&gateway.db, task, EXCERPT_WEIGHT).await?;
-    let cut = if (tail.len() as i64) < task.output_length { "…" } else { "" };
-    Ok(fields! {
-        "request": history::request_in(&arguments).map(brief),
-        "output": (!tail.is_empty()).then(|| format!("{cut}{}", anstream::adapter::strip_str(&tail))),
-        "error": task.error.as_ref().map(|error| brief(&error.message)),
+    let turn = gateway.views().turn(task, EXCERPT_WEIGHT).await?;
+    let cut = if turn.output_cut.is_some() { "…" } else { "" };
+    Ok(Content {
+        summary: None,
+        request: turn.message,
+        output: (!turn.output.is_empty()).then(|| format!("{cut}{}", anstream::adapter::strip_str(&turn.output))),
+        error: turn.error.map(|error| error.message),
     })
 }

@@ -1,19 +1,18 @@
 //! The outbox, and the leases that let one gateway at a time send to a channel.
 
+use longarm_store::{Json, first_id_at};
 use chrono::{DateTime, TimeDelta, Utc};
 use longarm_protocol::{Approval, DeviceId, Result, TaskId};
 use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::{Event, Failure, channels::Channel};
-use crate::db::{Json, first_id_at};
+use super::{Event, Failure, channels::{Channel, query_channels}};
 
 /// Longer than one send may take. After a crash, this is how long the channel rests.
 const LEASE: TimeDelta = TimeDelta::seconds(15);
 
 const LONGEST_PAUSE_SECONDS: i64 = 300;
 
-#[derive(sqlx::FromRow)]
 pub struct Queued {
     pub id: Uuid,
     pub event: Event,
@@ -30,34 +29,33 @@ pub struct Delays {
     pub offline: TimeDelta,
 }
 
-/// Whether the outbox row `o` is old enough. `$1` and `$2` are the [`Delays`].
-macro_rules! is_due {
-    () => {
-        "o.created_at <= now() - CASE o.event WHEN 'task.ended' THEN $1 WHEN 'device.offline' THEN $2 ELSE interval '0' END"
-    };
-}
-
 /// Leases the channels that have something to send.
 pub async fn lease(db: &PgPool, delays: Delays) -> Result<Vec<Channel>> {
-    let lease = sqlx::query_as(concat!(
+    let lease = query_channels!(
         "UPDATE channels SET busy_until = now() + $3 WHERE id IN (
              SELECT id FROM channels c
              WHERE busy_until <= now() AND (expires_at IS NULL OR expires_at > now())
-               AND EXISTS (SELECT FROM outbox o WHERE channel_id = c.id AND ",
-        is_due!(),
-        ") ORDER BY busy_until LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING *"
-    ));
-    Ok(lease.bind(delays.ended).bind(delays.offline).bind(LEASE).fetch_all(db).await?)
+               AND EXISTS (SELECT FROM outbox WHERE channel_id = c.id AND is_due(event, created_at, $1, $2))
+             ORDER BY busy_until LIMIT 200 FOR UPDATE SKIP LOCKED) RETURNING",
+        "",
+        delays.ended as _,
+        delays.offline as _,
+        LEASE as _
+    );
+    Ok(lease.fetch_all(db).await?)
 }
 
 /// What to send next. One that failed goes behind the others, so that it cannot block them.
 pub async fn next(db: &PgPool, channel: &Channel, delays: Delays) -> Result<Option<Queued>> {
-    let next = sqlx::query_as(concat!(
-        "SELECT * FROM outbox o WHERE channel_id = $3 AND ",
-        is_due!(),
-        " ORDER BY attempts, created_at LIMIT 1"
-    ));
-    Ok(next.bind(delays.ended).bind(delays.offline).bind(channel.id).fetch_optional(db).await?)
+    let next = sqlx::query_as!(
+        Queued,
+        "SELECT id, event, device_id, task_id, approval, created_at FROM outbox
+         WHERE channel_id = $3 AND is_due(event, created_at, $1, $2) ORDER BY attempts, created_at LIMIT 1",
+        delays.ended as _,
+        delays.offline as _,
+        channel.id
+    );
+    Ok(next.fetch_optional(db).await?)
 }
 
 /// Extends the lease. `None` if it was lost, or the channel is gone.
@@ -71,8 +69,7 @@ pub async fn release(db: &PgPool, channel: &Channel) -> Result<()> {
 
 /// Gives the lease up, with a pause that doubles with each failure in a row.
 pub async fn retry_later(db: &PgPool, channel: &Channel, queued: &Queued) -> Result<()> {
-    sqlx::query("UPDATE outbox SET attempts = attempts + 1 WHERE id = $1")
-        .bind(queued.id)
+    sqlx::query!("UPDATE outbox SET attempts = attempts + 1 WHERE id = $1", queued.id)
         .execute(db)
         .await?;
     let pause = (1 << channel.failures.min(16)).min(LONGEST_PAUSE_SECONDS);
@@ -80,23 +77,29 @@ pub async fn retry_later(db: &PgPool, channel: &Channel, queued: &Queued) -> Res
 }
 
 async fn hold(db: &PgPool, channel: &Channel, time: TimeDelta) -> Result<Option<Channel>> {
-    let hold = "UPDATE channels SET busy_until = now() + $3 WHERE id = $1 AND busy_until = $2 RETURNING *";
-    Ok(sqlx::query_as(hold).bind(channel.id).bind(channel.busy_until).bind(time).fetch_optional(db).await?)
+    let hold = query_channels!(
+        "UPDATE channels SET busy_until = now() + $3 WHERE id = $1 AND busy_until = $2 RETURNING",
+        "",
+        channel.id,
+        channel.busy_until,
+        time as _
+    );
+    Ok(hold.fetch_optional(db).await?)
 }
 
 pub async fn remove(db: &PgPool, queued: &Queued) -> Result<()> {
-    sqlx::query("DELETE FROM outbox WHERE id = $1").bind(queued.id).execute(db).await?;
+    sqlx::query!("DELETE FROM outbox WHERE id = $1", queued.id).execute(db).await?;
     Ok(())
 }
 
 pub(super) async fn record_outcome(db: &PgPool, channel: &Channel, failure: Option<&Failure>) -> Result<()> {
-    sqlx::query(
-        "UPDATE channels SET last_error = $2, failures = CASE WHEN $2 IS NULL THEN 0 ELSE failures + 1 END,
+    sqlx::query!(
+        "UPDATE channels SET last_error = $2::text, failures = CASE WHEN $2 IS NULL THEN 0 ELSE failures + 1 END,
              last_sent_at = CASE WHEN $2 IS NULL THEN now() ELSE last_sent_at END
          WHERE id = $1",
+        channel.id,
+        failure.map(|failure| failure.reason.as_str())
     )
-    .bind(channel.id)
-    .bind(failure.map(|failure| &failure.reason))
     .execute(db)
     .await?;
     Ok(())
@@ -104,32 +107,32 @@ pub(super) async fn record_outcome(db: &PgPool, channel: &Channel, failure: Opti
 
 /// Drops the ends that a call on another replica, begun after `since`, was waiting for and returned. Gives their ids.
 pub async fn drop_seen(db: &PgPool, channel: &Channel, since: DateTime<Utc>) -> Result<Vec<Uuid>> {
-    Ok(sqlx::query_scalar(
+    Ok(sqlx::query_scalar!(
         "DELETE FROM outbox o USING audit a
          WHERE o.channel_id = $1 AND o.event = 'task.ended' AND a.account_id = $2 AND a.id >= $3
            AND a.task_id = o.task_id AND a.at < o.created_at AND a.task_status NOT IN ('queued', 'running', 'needs_approval')
          RETURNING o.id",
+        channel.id,
+        channel.account_id.0,
+        first_id_at(since)
     )
-    .bind(channel.id)
-    .bind(channel.account_id)
-    .bind(first_id_at(since))
     .fetch_all(db)
     .await?)
 }
 
 /// A gateway that was killed never noted the end of its links. Those that are alive are passed over when due.
 pub async fn queue_unparted(db: &PgPool) -> Result<()> {
-    sqlx::query(
-        "SELECT queue_offline(account_id, id) FROM devices WHERE link_id IS NOT NULL AND removed_at IS NULL",
+    sqlx::query!(
+        "SELECT count(queue_offline(account_id, id)) FROM devices WHERE link_id IS NOT NULL AND removed_at IS NULL",
     )
-    .execute(db)
+    .fetch_one(db)
     .await?;
     Ok(())
 }
 
 /// Gives up on what could not be sent for a day, and deletes lapsed subscriptions.
 pub async fn delete_stale(db: &PgPool) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "WITH lapsed AS (DELETE FROM channels WHERE expires_at < now())
          DELETE FROM outbox o
          WHERE created_at < now() - interval '1 day' OR NOT EXISTS (SELECT FROM channels WHERE id = o.channel_id)",

@@ -13,7 +13,7 @@ use super::{
     notice::Notice,
     outbox::{self, Delays},
 };
-use crate::Gateway;
+use crate::state::Gateway;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -38,7 +38,7 @@ fn delays(gateway: &Gateway) -> Delays {
     // Devices cannot be blamed for the time in which there was no gateway to connect to.
     let just_started = Utc::now() - gateway.started_at < offline;
     Delays {
-        ended: if gateway.relay.is_some() { REPLICA_DELAY } else { TimeDelta::zero() },
+        ended: if gateway.ledger.links.has_replicas() { REPLICA_DELAY } else { TimeDelta::zero() },
         offline: if just_started { TimeDelta::days(365) } else { offline },
     }
 }
@@ -46,7 +46,7 @@ fn delays(gateway: &Gateway) -> Delays {
 async fn serve(gateway: Gateway, mut channel: Channel) -> Result<()> {
     let db = &gateway.db;
     while let Some(queued) = outbox::next(db, &channel, delays(&gateway)).await? {
-        if gateway.relay.is_some() {
+        if gateway.ledger.links.has_replicas() {
             let longest_wait = TimeDelta::seconds(i64::from(gateway.settings.limits.max_wait_seconds) + 5);
             if outbox::drop_seen(db, &channel, queued.created_at - longest_wait).await?.contains(&queued.id) {
                 continue;

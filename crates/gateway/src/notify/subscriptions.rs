@@ -1,5 +1,7 @@
 //! Channels that hosts make for themselves, through MCP Events. They last while their grant does and they are renewed.
 
+use longarm_calls::catalogue;
+use longarm_identity::{Caller, secret};
 use chrono::{DateTime, TimeDelta, Utc};
 use longarm_protocol::{AiSessionId, Code, DeviceId, PeerId, Result, TaskId, refuse};
 use reqwest::Method;
@@ -9,7 +11,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{Event, channels, http::SUBSCRIPTION_HEADER, webhook};
-use crate::{Gateway, devices, grants::Caller, outbound, peers, secret, sessions, tasks, tools::catalogue};
+use crate::{outbound, state::Gateway};
 
 const MAX_SUBSCRIPTIONS: i64 = 100;
 const SHORTEST: TimeDelta = TimeDelta::minutes(1);
@@ -91,7 +93,7 @@ impl Subscription<'_> {
             refuse!(InvalidArgument, "device.offline takes only device_id.");
         }
         if let Some(id) = *task_id
-            && !tools.contains(&&*tasks::get(&gateway.db, account, id).await?.tool)
+            && !tools.contains(&&*gateway.ledger.tasks.get(account, id).await?.tool)
         {
             refuse!(
                 NotAllowed,
@@ -99,15 +101,15 @@ impl Subscription<'_> {
             );
         }
         if let Some(id) = *peer_id
-            && peers::find(gateway, account, id).await?.is_none()
+            && gateway.ledger.peers.find(account, id).await?.is_none()
         {
             refuse!(NotFound, "There is no peer {id}. Find it with agent_list_peers.");
         }
         if let Some(id) = *ai_session_id {
-            sessions::check(gateway, account, id).await?;
+            gateway.ledger.sessions.check(account, id).await?;
         }
         if let Some(id) = *device_id {
-            devices::get(gateway, account, id).await?;
+            gateway.ledger.devices.get(account, id).await?;
         }
         Ok(())
     }
@@ -134,26 +136,26 @@ impl Subscription<'_> {
     ) -> Result<()> {
         let mut transaction = gateway.db.begin().await?;
         // The lock makes a revocation at this moment either refuse the subscription or find it.
-        let stored = sqlx::query(
+        let stored = sqlx::query!(
             "INSERT INTO channels (id, account_id, grant_id, kind, address, secret, events, tools, task_id, peer_id, ai_session_id, device_id, expires_at)
              SELECT $1, account_id, id, 'subscription', $3, $4, ARRAY[$5], $6, $7, $8, $9, $10, $11 FROM grants g
              WHERE id = $2 AND revoked_at IS NULL
                AND (SELECT count(*) FROM channels WHERE account_id = g.account_id AND id <> $1 AND expires_at > now()) < $12
              FOR SHARE
              ON CONFLICT (id) DO UPDATE SET secret = $4, tools = $6, expires_at = $11",
+            self.id(),
+            self.caller.grant_id as _,
+            self.url,
+            secret,
+            self.event as _,
+            tools as _,
+            self.filter.task_id as _,
+            self.filter.peer_id as _,
+            self.filter.ai_session_id as _,
+            self.filter.device_id as _,
+            expires_at,
+            MAX_SUBSCRIPTIONS
         )
-        .bind(self.id())
-        .bind(self.caller.grant_id)
-        .bind(self.url)
-        .bind(secret)
-        .bind(self.event)
-        .bind(tools)
-        .bind(self.filter.task_id)
-        .bind(self.filter.peer_id)
-        .bind(self.filter.ai_session_id)
-        .bind(self.filter.device_id)
-        .bind(expires_at)
-        .bind(MAX_SUBSCRIPTIONS)
         .execute(&mut *transaction)
         .await?;
         if stored.rows_affected() == 0 {
@@ -161,15 +163,15 @@ impl Subscription<'_> {
         }
         if is_new && self.filter.task_id.is_some() {
             // A host learns a task's id only after it has begun, so the event may be past already.
-            sqlx::query(
+            sqlx::query!(
                 "WITH t AS MATERIALIZED (SELECT id, device_id, approval, finished_at FROM tasks WHERE id = $3 FOR SHARE)
                  INSERT INTO outbox (channel_id, event, device_id, task_id, approval)
                  SELECT $1, $2, device_id, id, CASE WHEN finished_at IS NULL THEN approval END FROM t
                  WHERE CASE $2 WHEN 'task.ended' THEN finished_at IS NOT NULL ELSE finished_at IS NULL AND approval IS NOT NULL END",
+                self.id(),
+                self.event as _,
+                self.filter.task_id as _
             )
-            .bind(self.id())
-            .bind(self.event)
-            .bind(self.filter.task_id)
             .execute(&mut *transaction)
             .await?;
         }

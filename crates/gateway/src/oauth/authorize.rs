@@ -1,17 +1,18 @@
 //! Reads an authorization request, and answers it at the app's redirect URI.
 
+use longarm_identity::oauth::clients::{self, Client};
 use axum::response::{IntoResponse, Redirect, Response};
 use longarm_protocol::Scopes;
 use url::Url;
 
 use super::{
     client_documents,
-    clients::{self, Client},
+    client_metadata,
     error::{Fault, OAuthResult},
     parameters::Parameters,
     redirects, resource,
 };
-use crate::Gateway;
+use crate::state::Gateway;
 
 /// An app, and an address that is verified to be its own. Until there is one, errors are pages of ours.
 pub struct Callback {
@@ -34,7 +35,7 @@ impl Callback {
         let document = client_documents::address(gateway, id)?;
         let client = match &document {
             Some(url) => client_documents::get(gateway, url, asked).await?,
-            None => clients::find(&gateway.db, id).await?.ok_or_else(clients::unknown)?,
+            None => clients::find(&gateway.db, id).await?.ok_or_else(client_metadata::unknown)?,
         };
         let asked = match (asked, &client.redirect_uris[..]) {
             (None, [only]) => only,

@@ -1,10 +1,10 @@
 //! The Bearer challenges that send a host to sign in.
 
 use axum::http::{HeaderMap, Uri};
-use longarm_protocol::{Scope, Scopes};
+use longarm_protocol::Scopes;
 
 use super::{discovery::RESOURCE_PATH, resource};
-use crate::{Gateway, http::bearer};
+use crate::{http::bearer, state::Gateway};
 
 /// For a request to `/mcp` that has no good token.
 pub fn unauthorized(gateway: &Gateway, uri: &Uri, headers: &HeaderMap) -> String {
@@ -16,14 +16,11 @@ pub fn unauthorized(gateway: &Gateway, uri: &Uri, headers: &HeaderMap) -> String
     format!(r#"Bearer resource_metadata="{origin}{RESOURCE_PATH}{}"{error}"#, uri.path())
 }
 
-/// For a refusal that names scopes which the caller lacks. It asks for the held ones too, so that none is lost.
-pub fn insufficient_scope(gateway: &Gateway, held: Scopes, refusal: &str) -> Option<String> {
-    let is_missing =
-        |scope: &Scope| !held.contains(*scope) && refusal.contains(&format!("needs the {scope} scope"));
-    let missing: Scopes = Scope::ALL.into_iter().filter(is_missing).collect();
-    missing.iter().next().is_some().then(|| format!(
+/// For a call that lacked scopes. It asks for the held ones too, so that none is lost.
+pub fn insufficient_scope(gateway: &Gateway, held: Scopes, missing: Scopes) -> String {
+    format!(
         r#"Bearer resource_metadata="{}{RESOURCE_PATH}/mcp", error="insufficient_scope", error_description="Connect again and grant: {missing}", scope="{}""#,
         gateway.public_url,
         held.iter().chain(missing.iter()).collect::<Scopes>()
-    ))
+    )
 }

@@ -1,16 +1,17 @@
 //! Client ID metadata documents: an app whose id is the URL of its own description.
 
+use longarm_identity::oauth::clients::{self, Client};
 use chrono::{TimeDelta, Utc};
 use longarm_protocol::{Code, Result, refuse};
 use reqwest::{Method, StatusCode, header::ACCEPT};
 use url::Url;
 
 use super::{
-    clients::{self, Client, Metadata},
+    client_metadata::Metadata,
     error::{Fault, OAuthResult},
     redirects,
 };
-use crate::{Gateway, outbound};
+use crate::{outbound, state::Gateway};
 
 const FRESH: TimeDelta = TimeDelta::minutes(5);
 const MAX_BYTES: usize = 32 << 10;
@@ -38,14 +39,14 @@ pub fn address(gateway: &Gateway, client_id: &str) -> OAuthResult<Option<Url>> {
 /// The app as its document describes it now, or else as the last good copy did.
 pub async fn get(gateway: &Gateway, url: &Url, redirect_uri: Option<&str>) -> OAuthResult<Client> {
     if let Some(client) = known(url, redirect_uri) {
-        return clients::store(&gateway.db, &client).await.map(|()| client);
+        return Ok(clients::store(&gateway.db, &client).await.map(|()| client)?);
     }
     let stored = match clients::find(&gateway.db, url.as_str()).await? {
         Some(stored) if Utc::now() - stored.stored_at < FRESH => return Ok(stored),
         stored => stored,
     };
     match fetch(gateway, url).await {
-        Ok(client) => clients::store(&gateway.db, &client).await.map(|()| client),
+        Ok(client) => Ok(clients::store(&gateway.db, &client).await.map(|()| client)?),
         Err(error) => stored.ok_or_else(|| {
             Fault::InvalidClient.because(format!("The app's client document cannot be used. {error}"))
         }),

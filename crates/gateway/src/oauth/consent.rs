@@ -1,5 +1,6 @@
 //! The authorization endpoint: a page where the person sees who asks for what, and decides.
 
+use longarm_identity::oauth::authorization_codes;
 use askama::Template;
 use axum::{extract::State, http::Uri, response::IntoResponse};
 use bytes::Bytes;
@@ -7,15 +8,12 @@ use longarm_protocol::{Scope, Scopes};
 
 use super::{
     authorize::{Callback, Request},
-    client_documents, codes,
+    client_documents,
     error::Fault,
     parameters::Parameters,
     redirects,
 };
-use crate::{
-    Gateway,
-    web::{Page, PageResult, SignedIn, Visitor, sign_in},
-};
+use crate::{state::Gateway, web::{Page, PageResult, SignedIn, Visitor, sign_in}};
 
 #[derive(Template)]
 #[template(path = "consent.html")]
@@ -30,7 +28,7 @@ struct Consent<'a> {
 pub async fn show(State(gateway): State<Gateway>, visitor: Visitor, uri: Uri) -> PageResult {
     let target = uri.path_and_query().map_or("/", |target| target.as_str());
     let parameters = query(&uri);
-    let person = SignedIn::find(&gateway.db, &visitor).await?;
+    let person = visitor.session(&gateway.db).await?;
     // A stranger cannot make the gateway fetch anything.
     if person.is_none() && client_documents::address(&gateway, parameters.required("client_id")?)?.is_some() {
         return Ok(sign_in::redirect(target).into_response());
@@ -53,13 +51,17 @@ pub async fn decide(State(gateway): State<Gateway>, person: SignedIn, uri: Uri, 
     let (parameters, form) = (query(&uri), Parameters::parse(&form));
     let callback = Callback::verify(&gateway, &parameters).await?;
     let code = async {
-        let mut request = Request::read(&gateway, &parameters)?;
+        let request = Request::read(&gateway, &parameters)?;
         if form.optional("decision")? != Some("allow") {
             return Err(Fault::AccessDenied.because("The person did not allow it."));
         }
         let is_ticked = |scope: &Scope| form.all("scope").any(|ticked| ticked == scope.name());
-        request.scopes = request.scopes.iter().filter(is_ticked).collect();
-        codes::issue(&gateway.db, &person, &callback, &request).await
+        let consent = authorization_codes::Consent {
+            scopes: request.scopes.iter().filter(is_ticked).collect(),
+            redirect_uri: callback.redirect_uri.to_string(),
+            code_challenge: request.code_challenge,
+        };
+        Ok(authorization_codes::issue(&gateway.db, &person, &callback.client.id, consent).await?)
     };
     let code = code.await;
     Ok(callback.answer(&gateway, code))

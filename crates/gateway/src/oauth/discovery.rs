@@ -1,5 +1,7 @@
 //! The documents from which an app learns how to sign in (RFC 9728 and RFC 8414).
 
+use jsonwebtoken::jwk::JwkSet;
+use longarm_identity::oauth::keys;
 use axum::{
     Json, Router,
     extract::State,
@@ -9,8 +11,8 @@ use axum::{
 use longarm_protocol::Scope;
 use serde_json::{Value, json};
 
-use super::{AUTHORIZE_PATH, KEYS_PATH, REGISTER_PATH, REVOKE_PATH, TOKEN_PATH, clients, resource};
-use crate::Gateway;
+use super::{AUTHORIZE_PATH, KEYS_PATH, REGISTER_PATH, REVOKE_PATH, TOKEN_PATH, client_metadata, error::OAuthResult, resource};
+use crate::state::Gateway;
 
 pub const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
 
@@ -47,14 +49,18 @@ async fn authorization_server(State(gateway): State<Gateway>) -> Json<Value> {
         "scopes_supported": Vec::from_iter(Scope::ALL.map(Scope::name).into_iter().chain(["offline_access"])),
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
-        "grant_types_supported": clients::GRANT_TYPES,
+        "grant_types_supported": client_metadata::GRANT_TYPES,
         "code_challenge_methods_supported": ["S256"],
-        "token_endpoint_auth_methods_supported": clients::AUTH_METHODS,
-        "revocation_endpoint_auth_methods_supported": clients::AUTH_METHODS,
+        "token_endpoint_auth_methods_supported": client_metadata::AUTH_METHODS,
+        "revocation_endpoint_auth_methods_supported": client_metadata::AUTH_METHODS,
         "client_id_metadata_document_supported": true,
         "authorization_response_iss_parameter_supported": true,
         // There is no `openid` scope and so no ID token, but readers of openid-configuration insist on these.
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": ["ES256"],
     }))
+}
+
+pub async fn signing_keys(State(gateway): State<Gateway>) -> OAuthResult<Json<JwkSet>> {
+    Ok(Json(keys::published(&gateway.db).await?))
 }

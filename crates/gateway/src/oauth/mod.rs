@@ -1,18 +1,14 @@
 //! The OAuth 2.1 authorization server, through which apps get access to `/mcp`.
 
-pub(crate) mod access_tokens;
 mod authorize;
-pub(crate) mod challenge;
+pub mod challenge;
 mod client_documents;
-mod clients;
-mod codes;
+mod client_metadata;
 mod consent;
 mod discovery;
 mod error;
-pub mod keys;
 mod parameters;
 mod redirects;
-mod refresh_tokens;
 mod register;
 mod resource;
 mod revoke;
@@ -27,16 +23,13 @@ use axum::{
     },
     routing::{get, post},
 };
-pub(crate) use codes::code_challenge;
-pub(crate) use consent::in_plain_words;
-use longarm_protocol::Result;
-use sqlx::PgPool;
+pub use consent::in_plain_words;
 use tower_http::{
     cors::{AllowHeaders, CorsLayer},
     set_header::SetResponseHeaderLayer,
 };
 
-use crate::Gateway;
+use crate::state::Gateway;
 
 const AUTHORIZE_PATH: &str = "/oauth/authorize";
 const TOKEN_PATH: &str = "/oauth/token";
@@ -47,9 +40,9 @@ const KEYS_PATH: &str = "/oauth/jwks";
 const MAX_BODY_BYTES: usize = 16 << 10;
 
 /// What apps call. None of it reads a cookie, so pages of any origin may.
-pub(crate) fn routes() -> Router<Gateway> {
+pub fn routes() -> Router<Gateway> {
     discovery::routes()
-        .route(KEYS_PATH, get(keys::publish))
+        .route(KEYS_PATH, get(discovery::signing_keys))
         .route(REGISTER_PATH, post(register::register))
         .route(TOKEN_PATH, post(token::token))
         .route(REVOKE_PATH, post(revoke::revoke))
@@ -61,14 +54,11 @@ pub(crate) fn routes() -> Router<Gateway> {
         ))
 }
 
-/// What people see.
-pub(crate) fn pages() -> Router<Gateway> {
-    Router::new().route(AUTHORIZE_PATH, get(consent::show).post(consent::decide))
+/// The consent page checks the request before it sends anyone to sign in, so that a faulty app fails at once.
+pub fn public_pages() -> Router<Gateway> {
+    Router::new().route(AUTHORIZE_PATH, get(consent::show))
 }
 
-pub(crate) async fn delete_expired(db: &PgPool) -> Result<()> {
-    codes::delete_expired(db).await?;
-    refresh_tokens::delete_expired(db).await?;
-    clients::delete_unused(db).await?;
-    keys::delete_expired(db).await
+pub fn pages() -> Router<Gateway> {
+    Router::new().route(AUTHORIZE_PATH, post(consent::decide))
 }

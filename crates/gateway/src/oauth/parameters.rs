@@ -31,7 +31,7 @@ impl Parameters {
     /// The part of `available` that `scope` names. An app that names none of our scopes leaves the choice to us.
     pub fn scopes_within(&self, available: Scopes) -> OAuthResult<Scopes> {
         let named = Scopes::from(self.optional("scope")?.unwrap_or_default().to_owned());
-        let names_none = named.iter().next().is_none();
+        let names_none = named.is_empty();
         Ok(available.iter().filter(|&scope| names_none || named.contains(scope)).collect())
     }
 }

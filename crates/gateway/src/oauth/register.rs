@@ -1,5 +1,6 @@
 //! Dynamic client registration (RFC 7591).
 
+use longarm_identity::{attempts::Limit, oauth::clients::{self, Client}, secret};
 use axum::{
     Json,
     extract::{State, rejection::BytesRejection},
@@ -7,14 +8,14 @@ use axum::{
 };
 use bytes::Bytes;
 use chrono::Utc;
-use longarm_protocol::{Fields, fields};
+use serde_json::{Value, json};
 
 use super::{
-    clients::{self, AUTH_METHODS, Client, GRANT_TYPES, Metadata},
+    client_metadata::{AUTH_METHODS, GRANT_TYPES, Metadata},
     error::{Fault, OAuthResult},
     redirects,
 };
-use crate::{ClientAddress, Gateway, accounts::attempts::Limit, secret};
+use crate::{client_address::ClientAddress, state::Gateway};
 
 /// Generous, since all the users of a hosted app share a few addresses.
 const FROM_NETWORK: Limit = Limit { what: "registrations from your network", most: 60, minutes: 1 };
@@ -23,7 +24,7 @@ pub async fn register(
     State(gateway): State<Gateway>,
     address: ClientAddress,
     body: Result<Bytes, BytesRejection>,
-) -> OAuthResult<(StatusCode, Json<Fields>)> {
+) -> OAuthResult<(StatusCode, Json<Value>)> {
     let metadata: Metadata = serde_json::from_slice(&body?).map_err(|error| {
         Fault::InvalidClientMetadata.because(format!("Send client metadata as JSON: {error}."))
     })?;
@@ -46,16 +47,17 @@ pub async fn register(
         stored_at: Utc::now(),
     };
     clients::store(&gateway.db, &client).await?;
-    let registered = fields! {
+    let mut registered = json!({
         "client_id": client.id,
         "client_id_issued_at": client.stored_at.timestamp(),
-        "client_secret": secret,
-        "client_secret_expires_at": secret.as_ref().map(|_| 0),
         "client_name": client.name,
         "redirect_uris": client.redirect_uris,
         "token_endpoint_auth_method": method,
         "grant_types": GRANT_TYPES,
         "response_types": ["code"],
-    };
+    });
+    if let Some(secret) = secret {
+        (registered["client_secret"], registered["client_secret_expires_at"]) = (secret.into(), 0.into());
+    }
     Ok((StatusCode::CREATED, Json(registered)))
 }

@@ -8,12 +8,7 @@ use super::{
     parameters::Parameters,
     redirects::is_http_loopback,
 };
-use crate::Gateway;
-
-/// The audience of every access token.
-pub fn canonical(gateway: &Gateway) -> String {
-    format!("{}/mcp", gateway.public_url)
-}
+use crate::state::Gateway;
 
 /// Our origin as the client knows it. Clients compare that with what the person typed, which may be `localhost`
 /// for `127.0.0.1`.
@@ -36,7 +31,7 @@ pub fn check(gateway: &Gateway, parameters: &Parameters) -> OAuthResult<()> {
     if parameters.all("resource").all(|resource| Url::parse(resource).is_ok_and(is_ours)) {
         return Ok(());
     }
-    Err(Fault::InvalidTarget.because(format!("The only resource here is {}.", canonical(gateway))))
+    Err(Fault::InvalidTarget.because(format!("The only resource here is {}.", gateway.issuer.audience)))
 }
 
 fn is_our_origin(gateway: &Gateway, url: &Url) -> bool {

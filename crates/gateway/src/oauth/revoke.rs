@@ -1,5 +1,6 @@
 //! Token revocation (RFC 7009). Either of an app's tokens ends its whole grant.
 
+use longarm_identity::oauth::refresh_tokens;
 use axum::{
     extract::{State, rejection::BytesRejection},
     http::HeaderMap,
@@ -7,12 +8,11 @@ use axum::{
 use bytes::Bytes;
 
 use super::{
-    access_tokens, clients,
+    client_metadata,
     error::{Fault, OAuthResult},
     parameters::Parameters,
-    refresh_tokens,
 };
-use crate::{Gateway, grants};
+use crate::state::Gateway;
 
 /// An unknown token is a success that changes nothing.
 pub async fn revoke(
@@ -21,9 +21,9 @@ pub async fn revoke(
     body: Result<Bytes, BytesRejection>,
 ) -> OAuthResult<()> {
     let parameters = Parameters::parse(&body?);
-    let client = clients::authenticate(&gateway.db, &headers, &parameters).await?;
+    let client = client_metadata::authenticate(&gateway.db, &headers, &parameters).await?;
     let token = parameters.required("token")?;
-    let issued = match access_tokens::verify(&gateway, token).await? {
+    let issued = match gateway.issuer.verify(&gateway.db, token).await? {
         Some(claims) => Some((claims.client_id, claims.grant_id, claims.sub)),
         None => refresh_tokens::find(&gateway.db, token)
             .await?
@@ -33,5 +33,5 @@ pub async fn revoke(
     if issued_to != client.id {
         return Err(Fault::InvalidGrant.because("That token is another app's. Revoke it in the console."));
     }
-    Ok(grants::revoke_now(&gateway, grant, account).await?)
+    Ok(gateway.revoke(grant, account).await?)
 }

@@ -1,29 +1,15 @@
 //! The token endpoint.
 
-use axum::{
-    Json,
-    extract::{State, rejection::BytesRejection},
-    http::HeaderMap,
-};
+use axum::{Json, extract::{State, rejection::BytesRejection}, http::HeaderMap};
 use bytes::Bytes;
-use longarm_protocol::{AccountId, GrantId, Scopes};
+use longarm_identity::{grants, oauth::{access_tokens::Access, authorization_codes::{Consent, Exchange, code_challenge}, clients::Client, keys, refresh_tokens}};
 use serde_json::{Value, json};
 
-use super::{
-    access_tokens,
-    clients::{self, Client},
-    codes,
-    error::{Fault, OAuthResult},
-    keys,
-    parameters::Parameters,
-    refresh_tokens, resource,
-};
-use crate::{Gateway, grants};
+use super::{client_metadata, error::{Fault, OAuthResult}, parameters::Parameters, redirects, resource};
+use crate::state::Gateway;
 
-pub struct Granted {
-    pub account_id: AccountId,
-    pub grant_id: GrantId,
-    pub scopes: Scopes,
+struct Granted {
+    access: Access,
     refresh_token: String,
 }
 
@@ -34,10 +20,10 @@ pub async fn token(
 ) -> OAuthResult<Json<Value>> {
     let parameters = Parameters::parse(&body?);
     let grant_type = parameters.required("grant_type")?;
-    if !clients::GRANT_TYPES.contains(&grant_type) {
+    if !client_metadata::GRANT_TYPES.contains(&grant_type) {
         return Err(Fault::UnsupportedGrantType.because("Use authorization_code or refresh_token."));
     }
-    let client = clients::authenticate(&gateway.db, &headers, &parameters).await?;
+    let client = client_metadata::authenticate(&gateway.db, &headers, &parameters).await?;
     resource::check(&gateway, &parameters)?;
     // Before the code is spent, so that nothing can fail after it.
     let key = keys::current(&gateway.db).await?;
@@ -46,30 +32,44 @@ pub async fn token(
         _ => exchange(&gateway, &client, &parameters).await?,
     };
     Ok(Json(json!({
-        "access_token": access_tokens::issue(&gateway, &key, &client.id, &granted),
+        "access_token": gateway.issuer.issue(&key, &client.id, &granted.access),
         "token_type": "Bearer",
-        "expires_in": access_tokens::LIFETIME.num_seconds(),
+        "expires_in": keys::TOKEN_LIFETIME.num_seconds(),
         "refresh_token": granted.refresh_token,
-        "scope": granted.scopes.to_string(),
+        "scope": granted.access.scopes.to_string(),
     })))
 }
 
 async fn exchange(gateway: &Gateway, client: &Client, parameters: &Parameters) -> OAuthResult<Granted> {
-    let exchange = codes::Exchange::read(&client.id, parameters)?;
+    let (code, verifier) = (parameters.required("code")?, parameters.required("code_verifier")?);
+    let (exchange, redirect_uri) = (Exchange { client_id: &client.id, code, verifier }, parameters.optional("redirect_uri")?);
     let mut transaction = gateway.db.begin().await?;
-    let Some(codes::Consent { account_id, scopes, .. }) = exchange.redeem(&mut transaction).await? else {
+    let Some((account_id, consent)) = exchange.redeem(&mut transaction).await? else {
         transaction.rollback().await?;
         // Either use may have been a thief's.
         if let Some((grant, account)) = exchange.earlier_grant(&gateway.db).await? {
             tracing::warn!(%grant, "revoking a grant: its authorization code was used again");
-            grants::revoke_now(gateway, grant, account).await?;
+            gateway.revoke(grant, account).await?;
         }
         return Err(Fault::InvalidGrant.because("The code is wrong, used or expired. Sign in again."));
     };
+    check(&consent, verifier, redirect_uri)?;
+    let scopes = consent.scopes;
     let grant_id = grants::insert(&mut *transaction, account_id, &client.name, scopes, None).await?;
     let refresh_token = refresh_tokens::first(&mut transaction, grant_id, &exchange).await?;
     transaction.commit().await?;
-    Ok(Granted { account_id, grant_id, scopes, refresh_token })
+    Ok(Granted { access: Access { account_id, grant_id, scopes }, refresh_token })
+}
+
+fn check(consent: &Consent, verifier: &str, redirect_uri: Option<&str>) -> OAuthResult<()> {
+    if code_challenge(verifier) != consent.code_challenge {
+        return Err(Fault::InvalidGrant.because("The code_verifier does not match the code_challenge."));
+    }
+    let differs = |uri| redirects::parse(uri).is_none_or(|uri| uri.as_str() != consent.redirect_uri);
+    if redirect_uri.is_some_and(differs) {
+        return Err(Fault::InvalidGrant.because("The redirect_uri is not the one that the code was sent to."));
+    }
+    Ok(())
 }
 
 async fn refresh(gateway: &Gateway, client: &Client, parameters: &Parameters) -> OAuthResult<Granted> {
@@ -80,16 +80,15 @@ async fn refresh(gateway: &Gateway, client: &Client, parameters: &Parameters) ->
     };
     if presented.is_past_grace {
         tracing::warn!(grant = %presented.grant_id, "revoking a grant: a refresh token was used long after it was replaced");
-        grants::revoke_now(gateway, presented.grant_id, presented.account_id).await?;
+        gateway.revoke(presented.grant_id, presented.account_id).await?;
         return Err(
             Fault::InvalidGrant.because("That refresh token was replaced over an hour ago. Sign in again.")
         );
     }
+    // Hosts repeat what they first asked for, whatever the person unticked, so asking for more is no error.
+    let scopes = parameters.scopes_within(presented.scopes)?;
     Ok(Granted {
-        account_id: presented.account_id,
-        grant_id: presented.grant_id,
-        // Hosts repeat what they first asked for, whatever the person unticked, so asking for more is no error.
-        scopes: parameters.scopes_within(presented.scopes)?,
+        access: Access { account_id: presented.account_id, grant_id: presented.grant_id, scopes },
         refresh_token: refresh_tokens::rotate(&gateway.db, &presented, token).await?,
     })
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Ended;
+use super::Observed;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -35,37 +35,24 @@ struct Batch {
     dropped: usize,
 }
 
-/// Parses `--otlp-url`. One without a path gets the standard path.
-pub fn endpoint(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or("give the collector's OTLP/HTTP address, such as http://localhost:4318")?;
-    if url.path() == "/" {
-        url.set_path("/v1/traces");
-    }
-    Ok(url)
-}
-
 impl Exporter {
-    pub fn start(endpoint: Url) -> anyhow::Result<Self> {
-        let http = reqwest::Client::builder().timeout(PATIENCE).build()?;
-        let exporter = Self { http, endpoint, waiting: Arc::default() };
-        tokio::spawn(exporter.clone().keep_sending());
-        Ok(exporter)
+    pub fn new(endpoint: Url) -> anyhow::Result<Self> {
+        Ok(Self { http: reqwest::Client::builder().timeout(PATIENCE).build()?, endpoint, waiting: Arc::default() })
     }
 
     /// Joins the caller's trace if `traceparent` names one.
-    pub fn record(&self, call: &Ended, traceparent: &str) {
+    pub fn record(&self, call: &Observed, traceparent: &str) {
         let (trace_id, parent_id) = parent(traceparent).unwrap_or_else(|| (rand::random(), 0));
         let account = call.account.to_string();
         let attributes = [
             ("mcp.method.name", Some("tools/call")),
             ("gen_ai.tool.name", Some(call.tool)),
-            ("error.type", call.error),
+            ("error.type", call.error.as_deref()),
             ("longarm.request_id", Some(call.request_id)),
             ("longarm.account_id", Some(account.as_str())),
-            ("longarm.device_id", call.device_id),
-            ("longarm.task_id", call.task_id),
-            ("longarm.task_status", call.status),
+            ("longarm.device_id", call.device_id.as_deref()),
+            ("longarm.task_id", call.task_id.as_deref()),
+            ("longarm.task_status", call.status.as_deref()),
         ];
         let attributes: Vec<_> =
             attributes.into_iter().filter_map(|(key, value)| Some(attribute(key, value?))).collect();
@@ -84,7 +71,7 @@ impl Exporter {
         if waiting.spans.len() < MAX_WAITING { waiting.spans.push(span) } else { waiting.dropped += 1 }
     }
 
-    async fn keep_sending(self) {
+    pub async fn keep_sending(self) {
         loop {
             tokio::time::sleep(INTERVAL).await;
             if !self.flush().await {

@@ -1,30 +1,24 @@
 //! What every page stands on: sign-in, sessions, the layout, and the protections that pages need.
 
 mod local_user;
-pub mod oidc;
+mod oidc;
 mod page;
-pub mod session;
+mod second_factor;
+mod session;
 mod set_password;
 pub mod sign_in;
 mod visitor;
 
-use axum::{
-    Router,
-    extract::DefaultBodyLimit,
-    http::{HeaderValue, StatusCode, header},
-    middleware::map_response,
-    response::{IntoResponse, Response},
-    routing::{get, post},
-};
+use axum::{Router, extract::DefaultBodyLimit, http::{HeaderValue, header}, middleware::map_response, response::{IntoResponse, Response}, routing::{get, post}};
 pub use local_user::LocalUser;
-use longarm_protocol::{Code, Result};
+use longarm_identity::provider_links;
+use longarm_protocol::Code;
 pub use page::{Page, PageError, PageResult};
-pub use session::SignedIn;
-use sqlx::PgPool;
+pub use session::{SignedIn, require_sign_in};
 use tower_http::csrf::{CsrfLayer, ProtectionError};
 pub use visitor::Visitor;
 
-use crate::{Gateway, accounts::attempts};
+use crate::state::Gateway;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 
@@ -32,17 +26,29 @@ const MAX_FORM_BYTES: usize = 64 << 10;
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; script-src 'self'; \
     connect-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// Every page. Those merged here are protected against forged requests and framing.
-pub fn routes(gateway: &Gateway) -> Router<Gateway> {
+/// The ways to sign in and out, and the files that pages load.
+pub fn public_pages() -> Router<Gateway> {
+    let asset = |kind, body: &'static str| get(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=600")], body));
     Router::new()
         .route("/sign-in", get(sign_in::show).post(sign_in::submit))
+        .route("/sign-in/code", post(second_factor::answer))
+        .route("/sign-in/oidc", get(oidc::start))
+        .route(oidc::CALLBACK_PATH, get(oidc::finish))
         .route("/sign-out", post(session::sign_out))
         .route("/set-password", get(set_password::show).post(set_password::submit))
-        .merge(oidc::routes())
-        .merge(crate::oauth::pages())
-        .merge(crate::devices::pairing::pages())
-        .route("/assets/style.css", get(stylesheet))
-        .merge(crate::console::routes(gateway))
+        .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("../../assets/style.css")))
+        .route("/assets/console.css", asset("text/css", include_str!("../../assets/console.css")))
+        .route("/assets/console.js", asset("text/javascript", include_str!("../../assets/console.js")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+}
+
+pub fn pages() -> Router<Gateway> {
+    Router::new().route(provider_links::PAGE, get(oidc::show_link).post(oidc::change_link))
+}
+
+/// Protects pages against forged requests and framing.
+pub fn protect(pages: Router<Gateway>, gateway: &Gateway) -> Router<Gateway> {
+    pages
         .route_layer(
             CsrfLayer::new()
                 .add_trusted_origin(&gateway.public_url)
@@ -70,14 +76,4 @@ async fn add_headers(mut response: Response) -> Response {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
-}
-
-async fn stylesheet() -> impl IntoResponse {
-    let headers = [(header::CONTENT_TYPE, "text/css; charset=utf-8"), (header::CACHE_CONTROL, "max-age=600")];
-    (StatusCode::OK, headers, include_str!("../../assets/style.css"))
-}
-
-pub async fn delete_expired(db: &PgPool) -> Result<()> {
-    attempts::delete_expired(db).await?;
-    session::delete_expired(db).await
 }

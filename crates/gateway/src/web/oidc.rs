@@ -1,28 +1,25 @@
 //! Signing in to an existing account through the operator's OpenID Connect provider.
 
-mod identities;
 mod provider;
 
+use longarm_identity::{attempts::Limit, provider_links, secret};
 use askama::Template;
 use axum::{
-    Form, Router,
+    Form,
     extract::{Query, State},
     response::{IntoResponse, Redirect},
-    routing::get,
 };
 use base64::prelude::*;
 use chrono::TimeDelta;
 use longarm_protocol::{Code, Result};
 use provider::Provider;
-pub use provider::Settings;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Page, PageResult, SignedIn, Visitor, sign_in};
-use crate::{Gateway, accounts::attempts::Limit, secret};
+use crate::state::Gateway;
 
-const CALLBACK_PATH: &str = "/sign-in/oidc/callback";
-const LINK_PATH: &str = "/sign-in/oidc/link";
+pub const CALLBACK_PATH: &str = "/sign-in/oidc/callback";
 
 const TRIP_COOKIE: &str = "oidc";
 const TRIP_LIFETIME: TimeDelta = TimeDelta::minutes(10);
@@ -44,7 +41,7 @@ struct Trip {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Fields {
+pub struct Fields {
     next: String,
     state: String,
     code: String,
@@ -59,14 +56,7 @@ struct Link<'a> {
     is_linked: bool,
 }
 
-pub fn routes() -> Router<Gateway> {
-    Router::new()
-        .route("/sign-in/oidc", get(start))
-        .route(CALLBACK_PATH, get(finish))
-        .route(LINK_PATH, get(show_link).post(change_link))
-}
-
-async fn start(State(gateway): State<Gateway>, visitor: Visitor, Query(fields): Query<Fields>) -> PageResult {
+pub async fn start(State(gateway): State<Gateway>, visitor: Visitor, Query(fields): Query<Fields>) -> PageResult {
     depart(&gateway, visitor, fields.next, None).await
 }
 
@@ -79,7 +69,7 @@ async fn depart(gateway: &Gateway, mut visitor: Visitor, next: String, linking: 
     Ok((visitor.cookies, Redirect::to(destination.as_str())).into_response())
 }
 
-async fn finish(
+pub async fn finish(
     State(gateway): State<Gateway>,
     mut visitor: Visitor,
     Query(fields): Query<Fields>,
@@ -100,15 +90,15 @@ async fn finish(
     let identity = discover(&gateway, &visitor).await?.identify(&fields.code, &trip).await?;
     visitor.remove_cookie(TRIP_COOKIE);
     if trip.linking.is_none() {
-        let account = identities::account_of(&gateway.db, &identity).await?;
+        let account = provider_links::account_of(&gateway.db, &identity).await?;
         return sign_in::proven(&gateway, visitor, account, &trip.next).await;
     }
     let person =
-        SignedIn::find(&gateway.db, &visitor).await?.filter(|person| Some(person.session_id) == trip.linking);
+        visitor.session(&gateway.db).await?.filter(|person| Some(person.session_id) == trip.linking);
     let person = person
         .ok_or_else(|| Code::NotAllowed.because("You were signed out meanwhile. Sign in and start again."))?;
-    identities::link(&gateway.db, &identity, person.account_id).await?;
-    Ok((visitor.cookies, Redirect::to(LINK_PATH)).into_response())
+    provider_links::link(&gateway.db, &identity, person.account_id).await?;
+    Ok((visitor.cookies, Redirect::to(provider_links::PAGE)).into_response())
 }
 
 async fn discover<'a>(gateway: &'a Gateway, visitor: &Visitor) -> Result<Provider<'a>> {
@@ -116,13 +106,13 @@ async fn discover<'a>(gateway: &'a Gateway, visitor: &Visitor) -> Result<Provide
     Provider::discover(gateway).await
 }
 
-async fn show_link(State(gateway): State<Gateway>, person: SignedIn) -> PageResult {
+pub async fn show_link(State(gateway): State<Gateway>, person: SignedIn) -> PageResult {
     let provider = gateway.settings.oidc.host().ok_or_else(provider::none)?;
-    let is_linked = identities::is_linked(&gateway.db, person.account_id).await?;
-    Ok(Page(Link { account: person.name, provider, is_linked }).into_response())
+    let is_linked = provider_links::is_linked(&gateway.db, person.account_id).await?;
+    Ok(Page(Link { account: person.name.clone(), provider, is_linked }).into_response())
 }
 
-async fn change_link(
+pub async fn change_link(
     State(gateway): State<Gateway>,
     person: SignedIn,
     visitor: Visitor,
@@ -131,6 +121,6 @@ async fn change_link(
     if fields.decision == "link" {
         return depart(&gateway, visitor, String::new(), Some(person.session_id)).await;
     }
-    identities::unlink(&gateway.db, person.account_id).await?;
-    Ok(Redirect::to(LINK_PATH).into_response())
+    provider_links::unlink(&gateway.db, person.account_id).await?;
+    Ok(Redirect::to(provider_links::PAGE).into_response())
 }

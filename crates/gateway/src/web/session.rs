@@ -1,124 +1,98 @@
-//! Browser sessions: a random cookie, and a row that holds its hash.
+//! A browser's session cookie, and the layer that keeps pages private.
+
+use std::ops::Deref;
 
 use axum::{
-    extract::{FromRequestParts, State},
-    http::{Method, header::REFERER, request::Parts},
-    response::{IntoResponse, Redirect, Response},
+    extract::{FromRequestParts, Request, State},
+    http::{Method, StatusCode, header::REFERER, request::Parts},
+    middleware::Next,
+    response::{IntoResponse, Redirect},
 };
-use chrono::TimeDelta;
+use longarm_identity::{
+    browser_sessions::{self, Cookies, LIFETIME, REMEMBERED, Session},
+    secret,
+    sign_in::Origin,
+};
 use longarm_protocol::{AccountId, Result};
 use sqlx::PgPool;
-use uuid::Uuid;
 
-use super::{PageError, PageResult, Visitor, sign_in};
-use crate::{Gateway, secret};
+use super::{PageResult, Visitor, sign_in};
+use crate::state::Gateway;
 
 const SESSION_COOKIE: &str = "session";
-const LIFETIME: TimeDelta = TimeDelta::days(30);
-
 const BROWSER_COOKIE: &str = "browser";
-const REMEMBERED: TimeDelta = TimeDelta::days(365);
 
-/// The person behind a request. Anyone else is sent to sign in, and back afterwards.
-#[derive(sqlx::FromRow)]
-pub struct SignedIn {
-    pub account_id: AccountId,
-    /// The account's name.
-    pub name: String,
-    pub session_id: Uuid,
-}
+/// The person whom [`require_sign_in`] let through.
+#[derive(Clone)]
+pub struct SignedIn(Session);
 
-impl FromRequestParts<Gateway> for SignedIn {
-    type Rejection = Response;
+impl Deref for SignedIn {
+    type Target = Session;
 
-    async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
-        let visitor = Visitor::from_request_parts(parts, gateway).await?;
-        match Self::find(&gateway.db, &visitor).await {
-            Ok(Some(person)) => Ok(person),
-            Ok(None) => Err(sign_in::redirect(way_back(parts, gateway)).into_response()),
-            Err(error) => Err(PageError(error).into_response()),
-        }
+    fn deref(&self) -> &Session {
+        &self.0
     }
 }
 
+impl FromRequestParts<Gateway> for SignedIn {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Gateway) -> Result<Self, StatusCode> {
+        parts.extensions.get().cloned().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+/// Sends anyone who is not signed in to do so, and back afterwards.
+pub async fn require_sign_in(State(gateway): State<Gateway>, visitor: Visitor, mut request: Request, next: Next) -> PageResult {
+    let Some(session) = visitor.session(&gateway.db).await? else {
+        return Ok(sign_in::redirect(way_back(&request, &gateway)).into_response());
+    };
+    request.extensions_mut().insert(SignedIn(session));
+    Ok(next.run(request).await)
+}
+
 /// A form cannot be sent again by a redirect, so the way back from one leads to the page that it was on.
-fn way_back<'a>(parts: &'a Parts, gateway: &Gateway) -> &'a str {
-    let page = match parts.method {
-        Method::GET | Method::HEAD => parts.uri.path_and_query().map(|target| target.as_str()),
-        _ => {
-            parts.headers.get(REFERER).and_then(|page| page.to_str().ok()?.strip_prefix(&gateway.public_url))
-        }
+fn way_back<'a>(request: &'a Request, gateway: &Gateway) -> &'a str {
+    let page = match *request.method() {
+        Method::GET | Method::HEAD => request.uri().path_and_query().map(|target| target.as_str()),
+        _ => request.headers().get(REFERER).and_then(|page| page.to_str().ok()?.strip_prefix(&gateway.public_url)),
     };
     page.unwrap_or("/")
 }
 
-impl SignedIn {
-    pub async fn find(db: &PgPool, visitor: &Visitor) -> Result<Option<Self>> {
-        let Some(token) = visitor.cookie(SESSION_COOKIE) else { return Ok(None) };
-        // The last use is written once a minute, so that most pages cost no commit.
-        let find = sqlx::query_as(
-            "WITH touched AS (
-                 UPDATE browser_sessions SET last_used_at = now()
-                 WHERE token_hash = $1 AND last_used_at < now() - interval '1 minute')
-             SELECT account_id, name, s.id AS session_id FROM browser_sessions s JOIN accounts a ON a.id = account_id
-             WHERE token_hash = $1 AND s.created_at > now() - $2",
-        );
-        Ok(find.bind(visitor.session_hash(token)).bind(LIFETIME).fetch_optional(db).await?)
+impl Visitor {
+    pub async fn session(&self, db: &PgPool) -> Result<Option<Session>> {
+        match self.session_cookie() {
+            Some(cookie) => browser_sessions::find(db, cookie).await,
+            None => Ok(None),
+        }
+    }
+
+    /// For the limits on guessing.
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { network: self.network(), browser: self.cookie(BROWSER_COOKIE) }
+    }
+
+    fn session_cookie(&self) -> Option<secret::Hash> {
+        self.cookie(SESSION_COOKIE).map(|token| self.session_hash(token))
     }
 }
 
 /// Signs the visitor in, in place of any session that they had, and sends them on to `next`.
 pub async fn begin(gateway: &Gateway, mut visitor: Visitor, account: AccountId, next: &str) -> PageResult {
     let (session, browser) = (secret::generate("las"), secret::generate("lab"));
-    sqlx::query(
-        "WITH replaced AS (DELETE FROM browser_sessions WHERE token_hash = $5),
-              renamed AS (UPDATE known_browsers SET token_hash = $7 WHERE token_hash = $6 AND account_id <> $3),
-              outdated AS (DELETE FROM known_browsers WHERE token_hash = $6 AND account_id = $3),
-              known AS (INSERT INTO known_browsers VALUES ($7, $3, now() + $8))
-         INSERT INTO browser_sessions (id, token_hash, account_id, user_agent) VALUES ($1, $2, $3, $4)",
-    )
-    .bind(Uuid::now_v7())
-    .bind(visitor.session_hash(&session))
-    .bind(account)
-    .bind(&visitor.user_agent)
-    .bind(visitor.cookie(SESSION_COOKIE).map(|token| visitor.session_hash(token)))
-    .bind(visitor.cookie(BROWSER_COOKIE).map(secret::hash))
-    .bind(secret::hash(&browser))
-    .bind(REMEMBERED)
-    .execute(&gateway.db)
-    .await?;
+    let old = Cookies { session: visitor.session_cookie(), browser: visitor.cookie(BROWSER_COOKIE).map(secret::hash) };
+    let new = Cookies { session: visitor.session_hash(&session), browser: secret::hash(&browser) };
+    browser_sessions::begin(&gateway.db, account, &visitor.user_agent, old, new).await?;
     visitor.set_cookie(SESSION_COOKIE, session, LIFETIME);
     visitor.set_cookie(BROWSER_COOKIE, browser, REMEMBERED);
     Ok((visitor.cookies, Redirect::to(sign_in::local(next))).into_response())
 }
 
-/// The browser's lasting secret, if it has signed in to this account before.
-pub(super) async fn known_browser<'a>(
-    db: &PgPool,
-    visitor: &'a Visitor,
-    account: Option<AccountId>,
-) -> Result<Option<&'a str>> {
-    let Some(token) = visitor.cookie(BROWSER_COOKIE) else { return Ok(None) };
-    let find = sqlx::query("SELECT FROM known_browsers WHERE token_hash = $1 AND account_id = $2");
-    Ok(find.bind(secret::hash(token)).bind(account).fetch_optional(db).await?.map(|_| token))
-}
-
-pub(super) async fn sign_out(State(gateway): State<Gateway>, mut visitor: Visitor) -> PageResult {
-    sqlx::query("DELETE FROM browser_sessions WHERE token_hash = $1")
-        .bind(visitor.cookie(SESSION_COOKIE).map(|token| visitor.session_hash(token)))
-        .execute(&gateway.db)
-        .await?;
+pub async fn sign_out(State(gateway): State<Gateway>, mut visitor: Visitor) -> PageResult {
+    if let Some(cookie) = visitor.session_cookie() {
+        browser_sessions::end(&gateway.db, cookie).await?;
+    }
     visitor.remove_cookie(SESSION_COOKIE);
     Ok((visitor.cookies, Redirect::to("/sign-in")).into_response())
-}
-
-pub(super) async fn delete_expired(db: &PgPool) -> Result<()> {
-    sqlx::query(
-        "WITH forgotten AS (DELETE FROM known_browsers WHERE expires_at < now())
-         DELETE FROM browser_sessions WHERE created_at < now() - $1",
-    )
-    .bind(LIFETIME)
-    .execute(db)
-    .await?;
-    Ok(())
 }

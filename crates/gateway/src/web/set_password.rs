@@ -1,5 +1,6 @@
 //! The page behind a one-use link, where a person chooses their password.
 
+use longarm_identity::{accounts, codes};
 use askama::Template;
 use axum::{
     Form,
@@ -11,10 +12,7 @@ use longarm_protocol::{Code, Error};
 use serde::Deserialize;
 
 use super::{Page, PageResult, Visitor, sign_in};
-use crate::{
-    Gateway,
-    accounts::{self, codes},
-};
+use crate::state::Gateway;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -1,29 +1,17 @@
 //! Signing in with a name and a password.
 
+use longarm_identity::sign_in::check_password;
 use askama::Template;
 use axum::{
     Form,
     extract::{Query, State},
     response::{IntoResponse, Redirect},
 };
-use longarm_protocol::{AccountId, Code, Result, refuse};
+use longarm_protocol::AccountId;
 use serde::Deserialize;
 
-use super::{Page, PageResult, Visitor, session};
-use crate::{
-    Gateway,
-    accounts::{self, attempts::Limit, password},
-    console::second_factor,
-    http::status_of,
-    names,
-};
-
-// No limit is on an account alone, since a stranger could use that up. A browser that has signed in before has
-// its own, so not even a stranger behind the same address keeps it out.
-const FROM_BROWSER: Limit = Limit { what: "wrong passwords from this browser", most: 10, minutes: 5 };
-const FOR_ACCOUNT: Limit =
-    Limit { what: "wrong passwords for this account from your network", most: 10, minutes: 5 };
-const FROM_NETWORK: Limit = Limit { what: "wrong passwords from your network", most: 100, minutes: 5 };
+use super::{Page, PageResult, Visitor, second_factor, session};
+use crate::{http::status_of, state::Gateway};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,8 +31,8 @@ struct SignIn<'a> {
 }
 
 /// Where every way of proving an account ends: a password, a link that sets one, or the OIDC provider.
-pub async fn proven(gateway: &Gateway, visitor: Visitor, account: AccountId, next: &str) -> PageResult {
-    if second_factor::is_on(&gateway.db, account).await? {
+pub(super) async fn proven(gateway: &Gateway, visitor: Visitor, account: AccountId, next: &str) -> PageResult {
+    if longarm_identity::second_factor::is_on(&gateway.db, account).await? {
         return second_factor::ask(&gateway.db, account, next, None).await;
     }
     session::begin(gateway, visitor, account, next).await
@@ -72,11 +60,11 @@ pub(super) async fn submit(
     visitor: Visitor,
     Form(fields): Form<Fields>,
 ) -> PageResult {
-    match verify(&gateway, &visitor, &fields.username, &fields.password).await {
-        Ok((account, stored)) => {
-            let signed_in = proven(&gateway, visitor, account, &fields.next).await?;
+    match check_password(&gateway.db, visitor.origin(), &fields.username, &fields.password).await {
+        Ok(proof) => {
+            let signed_in = proven(&gateway, visitor, proof.account_id, &fields.next).await?;
             // A reset during the check ended the sessions that it saw, and this one must not get past it.
-            accounts::check_not_reset(&gateway.db, account, &stored).await?;
+            proof.check_not_reset(&gateway.db).await?;
             Ok(signed_in)
         }
         Err(error) => {
@@ -89,48 +77,4 @@ pub(super) async fn submit(
             Ok((status_of(error.code), Page(page)).into_response())
         }
     }
-}
-
-/// The account that the name and password belong to, within the limits on guessing.
-pub async fn check_password(
-    gateway: &Gateway,
-    visitor: &Visitor,
-    name: &str,
-    given: &str,
-) -> Result<AccountId> {
-    Ok(verify(gateway, visitor, name, given).await?.0)
-}
-
-/// Also gives the stored hash that matched.
-async fn verify(
-    gateway: &Gateway,
-    visitor: &Visitor,
-    name: &str,
-    given: &str,
-) -> Result<(AccountId, String)> {
-    let db = &gateway.db;
-    let (account, stored) = match accounts::with_password(db, name).await {
-        Err(error) if error.code == Code::InvalidArgument => (None, None),
-        found => found?.unzip(),
-    };
-    let limits = match session::known_browser(db, visitor, account).await? {
-        Some(browser) => vec![(FROM_BROWSER, browser.to_owned())],
-        None => {
-            let network = visitor.network();
-            vec![(FROM_NETWORK, network.clone()), (FOR_ACCOUNT, format!("{network} {}", names::key(name)))]
-        }
-    };
-    for (limit, subject) in &limits {
-        limit.count(db, subject).await?;
-    }
-    let (true, Some(found)) = (password::matches(given, stored.clone()).await, account.zip(stored)) else {
-        refuse!(
-            NotAllowed,
-            "That name or password is wrong. The gateway's operator can reset a lost password."
-        );
-    };
-    for (limit, subject) in &limits {
-        limit.refund(db, subject).await?;
-    }
-    Ok(found)
 }

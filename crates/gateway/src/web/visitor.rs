@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use longarm_identity::secret;
 use axum::{
     extract::{ConnectInfo, FromRequestParts},
     http::{header::USER_AGENT, request::Parts},
@@ -11,7 +12,7 @@ use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
 
 use super::LocalUser;
-use crate::{ClientAddress, Gateway, secret};
+use crate::{client_address::ClientAddress, state::Gateway};
 
 pub struct Visitor {
     pub address: IpAddr,

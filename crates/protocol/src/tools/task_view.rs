@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use crate::{AiSessionId, ApprovalId, DeviceId, Error, Fields, PeerId, Status, TaskId, WorkspaceId};
+use crate::{AiSessionId, ApprovalId, ArtifactContent, DeviceId, Error, Fields, PeerId, Status, TaskId, WorkspaceId};
 
 /// What identifies a task and says how it stands.
 #[skip_serializing_none]
@@ -50,6 +50,8 @@ pub struct TaskView {
     pub more: bool,
     pub tail: Option<String>,
     pub next: String,
+    #[serde(skip)]
+    pub artifacts: Vec<ArtifactContent>,
     #[serde(skip)]
     pub created_at: DateTime<Utc>,
     #[serde(skip)]

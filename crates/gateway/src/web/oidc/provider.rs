@@ -1,5 +1,6 @@
 //! Talking to the OpenID Connect provider.
 
+use longarm_identity::{oauth::authorization_codes::code_challenge, provider_links::Person};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::JwkSet};
 use longarm_protocol::{Code, Error, Result, refuse};
 use reqwest::{Method, RequestBuilder};
@@ -7,31 +8,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use super::{CALLBACK_PATH, Trip};
-use crate::{Gateway, oauth, outbound};
+use crate::{outbound, state::Gateway};
 
 const MAX_ANSWER_BYTES: usize = 256 << 10;
-
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Sign-in through an OpenID Connect provider")]
-#[group(id = "oidc")]
-pub struct Settings {
-    /// The provider's issuer
-    #[arg(long, env = "LONGARM_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id")]
-    oidc_issuer: Option<Url>,
-    /// Our client id there; register PUBLIC_URL/sign-in/oidc/callback as its redirect URI
-    #[arg(long, env = "LONGARM_OIDC_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
-    oidc_client_id: Option<String>,
-    /// Our client secret there, if it gave one
-    #[arg(long, env = "LONGARM_OIDC_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
-    oidc_client_secret: Option<String>,
-}
-
-impl Settings {
-    /// What people know the provider as, if there is one.
-    pub fn host(&self) -> Option<&str> {
-        self.oidc_issuer.as_ref()?.host_str()
-    }
-}
 
 pub fn none() -> Error {
     Code::NotFound
@@ -60,9 +39,9 @@ struct Tokens {
 
 /// The claims of a verified ID token.
 #[derive(Deserialize)]
-pub struct Identity {
-    pub iss: String,
-    pub sub: String,
+struct Identity {
+    iss: String,
+    sub: String,
     nonce: String,
     aud: serde_json::Value,
     azp: Option<String>,
@@ -72,8 +51,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn verified_email(&self) -> Option<&str> {
-        self.email.as_deref().filter(|_| self.email_verified == true)
+    fn person(self) -> Person {
+        Person { issuer: self.iss, subject: self.sub, verified_email: self.email.filter(|_| self.email_verified == true) }
     }
 
     /// Other audiences are trusted only where the provider says that it issued the token to us.
@@ -114,16 +93,16 @@ impl<'a> Provider<'a> {
             ("redirect_uri", &self.redirect_uri()),
             ("state", &trip.state),
             ("nonce", &trip.nonce),
-            ("code_challenge", &oauth::code_challenge(&trip.verifier)),
+            ("code_challenge", &code_challenge(&trip.verifier)),
             ("code_challenge_method", "S256"),
         ]);
         url
     }
 
-    pub(super) async fn identify(&self, code: &str, trip: &Trip) -> Result<Identity> {
+    pub(super) async fn identify(&self, code: &str, trip: &Trip) -> Result<Person> {
         let Tokens { id_token } = answer(self.token_request(code, trip)?).await?;
         let keys = answer(self.gateway.outbound.request(Method::GET, &self.configuration.jwks_uri)?).await?;
-        self.verify(&id_token, &keys).filter(|identity| identity.nonce == trip.nonce).ok_or_else(|| {
+        self.verify(&id_token, &keys).filter(|identity| identity.nonce == trip.nonce).map(Identity::person).ok_or_else(|| {
             Code::NotAllowed.because("The provider's ID token is not valid for this sign-in. Start again.")
         })
     }

@@ -1,0 +1,84 @@
+//! A task's `next`: what the calling model should do about it now.
+
+use chrono::{SecondsFormat, TimeDelta, Utc};
+use longarm_ledger::tasks::Task;
+use longarm_protocol::{
+    Code, Status,
+    tools::{Highlights, Shortfall},
+};
+
+/// A task that an online computer has not started in this time is waiting for others.
+const PROMPT_START: TimeDelta = TimeDelta::seconds(2);
+
+/// What is known beside the task's own row.
+pub struct Circumstances {
+    pub highlights: Highlights,
+    pub replayed: bool,
+    pub online: bool,
+    /// Its output goes on after this page.
+    pub more: bool,
+    pub has_open_peer: bool,
+}
+
+pub fn next(task: &Task, circumstances: &Circumstances) -> String {
+    let first = task.created_at.to_rfc3339_opts(SecondsFormat::Secs, true);
+    let repeat = circumstances
+        .replayed
+        .then(|| format!("This repeats the call made at {first}, and running it again takes a new retry_token."));
+    let paging = (circumstances.more && task.status().is_final())
+        .then(|| "It has ended, and tail is how the output ends; call task_status with task_id and cursor for the rest.".into());
+    [repeat, paging, about(task, circumstances)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
+    let advice = match task.status() {
+        Status::NeedsApproval => {
+            "Show the user approval.summary and approval.url, then call task_status with task_id and cursor."
+        }
+        Status::Queued | Status::Running if task.cancel_requested && !circumstances.online => {
+            "The computer is offline, and is told of the cancel when it returns; until then the task may still be running."
+        }
+        Status::Queued | Status::Running if task.cancel_requested => {
+            "It is being cancelled; call task_status with task_id and cursor to see how it ends."
+        }
+        Status::Queued | Status::Running if !circumstances.online => {
+            "The computer is offline; the task is safe and goes on when it returns, so tell the user and check task_status later."
+        }
+        Status::Queued if Utc::now() - task.created_at > PROMPT_START => {
+            "It is waiting behind earlier tasks, which task_status without task_id lists. Call task_status with task_id and cursor to wait for it; do not send it again."
+        }
+        Status::Queued | Status::Running => "Call task_status with task_id and cursor to wait for it; do not send it again.",
+        Status::Completed => return completed(circumstances),
+        Status::Failed => match task.error.as_ref().map(|error| error.code) {
+            Some(Code::NotAllowed) => "It was not allowed; tell the user what error.message says, and do not work around it.",
+            Some(Code::Internal) => "Longarm itself failed; tell the user what error.message says.",
+            _ => "Mend what error.message names, then call again with a new retry_token.",
+        },
+        Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
+        Status::Cancelled => "It was cancelled; whatever it had already changed stays changed.",
+        Status::Expired => "It waited too long and never started; call again with a new retry_token if it is still wanted.",
+        Status::Interrupted => "It may have run in part; check what changed before calling again with a new retry_token.",
+    };
+    Some(advice.into())
+}
+
+fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstances) -> Option<String> {
+    let failure = highlights.exit_code.filter(|&code| code != 0);
+    let failure = failure.map(|code| format!("The command exited with code {code}, which usually means that it failed; read its output."));
+    let shortfall = highlights.shortfall.map(|shortfall| match shortfall {
+        Shortfall::HostsNotApproved => {
+            "The sandbox kept it from the hosts in hosts_not_approved. If it needs them, run it again while the user can approve."
+        }
+        Shortfall::StoppedEarly => "The agent did not finish; stopped_early says why and what to do.",
+        Shortfall::Denied => "The agent was not allowed what denied lists, so check what is left undone.",
+        Shortfall::CutOff => "The answer is incomplete; cut_off says why.",
+        Shortfall::NothingCommitted => "There was nothing to commit, so no commit was made.",
+    });
+    match (failure, shortfall) {
+        (Some(failure), Some(shortfall)) => Some(format!("{failure} {shortfall}")),
+        (None, None) if *more => None,
+        (None, None) if *has_open_peer => Some("It is done; the conversation keeps its history for your next message.".into()),
+        (None, None) => Some("It is done.".into()),
+        (failure, shortfall) => failure.or(shortfall.map(Into::into)),
+    }
+}

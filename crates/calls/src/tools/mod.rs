@@ -1,0 +1,10 @@
+//! The gateway's part of the tools that have one.
+
+mod agents;
+mod commands;
+mod devices;
+mod diagnostics;
+mod models;
+mod sessions;
+mod tasks;
+mod workspaces;
