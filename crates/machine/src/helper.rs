@@ -9,6 +9,16 @@ use crate::sandbox::linux::{init, shield};
 #[cfg(target_os = "linux")]
 pub(crate) const OURSELVES: &str = "/proc/self/exe";
 
+/// A path by which other programs can start our own binary. On Linux it works for as long as this process lives,
+/// whatever becomes of the file.
+pub fn own_program() -> std::io::Result<std::path::PathBuf> {
+    if cfg!(target_os = "linux") {
+        Ok(std::fs::canonicalize("/proc/self")?.join("exe"))
+    } else {
+        std::env::current_exe()
+    }
+}
+
 /// Plays a helper's part and exits if this process was started as one, and otherwise returns at once.
 /// `main` must call it first.
 pub fn run_if_helper() {

@@ -6,6 +6,7 @@ pub mod files;
 pub mod folder;
 pub mod git;
 mod helper;
+pub mod json_text;
 pub mod process;
 pub mod protected;
 pub mod proxy;
@@ -14,5 +15,6 @@ pub mod search;
 pub mod service;
 #[cfg(unix)]
 mod terminal;
+pub mod time_limit;
 
-pub use helper::run_if_helper;
+pub use helper::{own_program, run_if_helper};
