@@ -12,14 +12,16 @@ mod order;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod system;
+mod wrapper;
 
 use std::{ffi::OsString, io, path::PathBuf, process::ExitStatus, time::Duration};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::environment::Environment;
+use crate::{environment::Environment, time_limit::within};
 pub use command::{Command, Ending, Keyboard, shell};
 use system::{Stream, reader, writer};
+pub(crate) use wrapper::Wrapper;
 
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
 pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
@@ -33,11 +35,13 @@ pub struct Launch {
     /// The whole environment: nothing else is inherited.
     pub env: Environment,
     pub cwd: PathBuf,
+    /// Set where the program only wraps the one that was asked for.
+    pub(crate) wrapper: Option<Wrapper>,
 }
 
 impl Launch {
     pub fn new(program: impl Into<PathBuf>, env: Environment, cwd: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), args: Vec::new(), env, cwd: cwd.into() }
+        Self { program: program.into(), args: Vec::new(), env, cwd: cwd.into(), wrapper: None }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
@@ -62,7 +66,10 @@ pub struct Pipes {
 ///
 /// All of it ends when the program exits, when this is dropped, and when this process dies, however
 /// it dies. It cannot reach our terminal, so a password prompt fails instead of waiting unseen.
-pub struct Tree(system::Tree);
+pub struct Tree {
+    system: system::Tree,
+    wrapper: Option<Wrapper>,
+}
 
 impl Tree {
     /// Fails with [`io::ErrorKind::NotFound`] when the program or its folder is missing.
@@ -70,32 +77,41 @@ impl Tree {
         let (their_stdin, stdin) = io::pipe()?;
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = io::pipe()?;
-        let pipes = Pipes { stdin: writer(stdin)?, stdout: reader(stdout)?, stderr: reader(stderr)? };
+        let mut pipes = Pipes { stdin: writer(stdin)?, stdout: reader(stdout)?, stderr: reader(stderr)? };
         let streams = [their_stdin.into(), their_stdout.into(), their_stderr.into()];
-        Ok((Self::spawn_on(launch, streams).await?, pipes))
+        Ok((Self::spawn_on(launch, streams, &mut pipes.stderr).await?, pipes))
     }
 
-    /// Starts a program on the given standard input, output and error.
-    async fn spawn_on(launch: &Launch, streams: [Stream; 3]) -> io::Result<Self> {
-        system::Tree::spawn(launch, streams).await.map(Self).map_err(|error| {
+    /// Starts a program on the given standard input, output and error. `errors` is our end of the last.
+    async fn spawn_on(launch: &Launch, streams: [Stream; 3], errors: &mut Reader) -> io::Result<Self> {
+        let system = system::Tree::spawn(launch, streams).await.map_err(|error| {
             let message = if launch.cwd.is_dir() {
                 format!("cannot start {}: {error}", launch.program.display())
             } else {
                 format!("the folder {} does not exist", launch.cwd.display())
             };
             io::Error::new(error.kind(), message)
-        })
+        })?;
+        let mut tree = Self { system, wrapper: launch.wrapper.clone() };
+        if let Some(wrapper) = &launch.wrapper {
+            wrapper.confirm_start(&mut tree, errors).await?;
+        }
+        Ok(tree)
     }
 
     /// The program's status, once nothing of the tree is left. Cancel safe, and may be repeated.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.0.wait().await
+        let status = self.system.wait().await;
+        if let Some(wrapper) = &self.wrapper {
+            wrapper.wind_up().await;
+        }
+        status
     }
 
     /// Asks every process to end, and kills those that are left after `grace`.
     pub async fn stop(&mut self, grace: Duration) -> io::Result<ExitStatus> {
-        self.0.ask_to_end();
-        match tokio::time::timeout(grace, self.wait()).await {
+        self.system.ask_to_end();
+        match within(grace, self.wait()).await {
             Ok(status) => status,
             Err(_) => self.kill().await,
         }
@@ -103,7 +119,7 @@ impl Tree {
 
     /// Kills every process, and waits until they are gone.
     pub async fn kill(&mut self) -> io::Result<ExitStatus> {
-        self.0.kill();
+        self.system.kill();
         self.wait().await
     }
 }

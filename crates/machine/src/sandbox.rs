@@ -8,9 +8,9 @@ mod missing;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Guard, Sandbox, is_stand_in};
+pub use linux::{Guard, Sandbox, finish_cleaning_up, is_stand_in};
 #[cfg(not(target_os = "linux"))]
-pub use missing::{Guard, Sandbox, is_stand_in};
+pub use missing::{Guard, Sandbox, finish_cleaning_up, is_stand_in};
 
 use crate::proxy::Ask;
 

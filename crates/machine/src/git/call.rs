@@ -16,6 +16,7 @@ use crate::{
     environment::{self, Environment},
     process::{Launch, Pipes, Tree, exit_code},
     sandbox::{Confinement, Sandbox},
+    time_limit::within,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
@@ -169,7 +170,7 @@ impl Call {
 
     async fn run(self, limit: u64) -> Result<Output> {
         let name = self.name();
-        match tokio::time::timeout(TIME_LIMIT, Box::pin(self.spawn(limit))).await {
+        match within(TIME_LIMIT, Box::pin(self.spawn(limit))).await {
             Ok(output) => output.map_err(|error| not_started(&error)),
             Err(_) => refuse!(Unavailable, "{name} was stopped after ten minutes. Try it on the device."),
         }

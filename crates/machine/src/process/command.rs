@@ -2,14 +2,11 @@
 
 use std::{io, path::Path, pin::pin, time::Duration};
 
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    time::{sleep, timeout},
-};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::{Launch, Reader, Stream, Tree, Writer, exit_code, reader, writer};
-use crate::environment;
+use crate::{environment, time_limit::within};
 
 /// How long a stopped command may take to clean up.
 const GRACE: Duration = Duration::from_secs(2);
@@ -105,8 +102,11 @@ impl Command {
     }
 
     /// Output and errors share one stream, since nothing else keeps them in order.
-    async fn start_on(launch: &Launch, input: Stream, both: Stream, output: Reader) -> io::Result<Self> {
-        Ok(Self { tree: Tree::spawn_on(launch, [input, both.try_clone()?, both]).await?, output })
+    async fn start_on(launch: &Launch, input: Stream, both: Stream, mut output: Reader) -> io::Result<Self> {
+        Ok(Self {
+            tree: Tree::spawn_on(launch, [input, both.try_clone()?, both], &mut output).await?,
+            output,
+        })
     }
 
     /// Hands all output to `sink`, and returns once no process is left. A slow sink slows the command.
@@ -120,8 +120,11 @@ impl Command {
         let supervise = async {
             let _gone = gone.drop_guard_ref();
             let ending = tokio::select! {
-                status = self.tree.wait() => return Ok(Ending::Exited(exit_code(status?))),
-                () = sleep(time_limit) => Ending::TimedOut,
+                biased;
+                waited = within(time_limit, self.tree.wait()) => match waited {
+                    Ok(status) => return Ok(Ending::Exited(exit_code(status?))),
+                    Err(_) => Ending::TimedOut,
+                },
                 () = cancel.cancelled() => Ending::Cancelled,
             };
             self.tree.stop(GRACE).await.map(|_| ending)
@@ -143,7 +146,7 @@ async fn drain<Stored: Future<Output = ()>>(
             let mut reading = pin!(output.read_buf(&mut bytes));
             match gone.run_until_cancelled(&mut reading).await {
                 Some(read) => read,
-                None => timeout(LAST_WORDS, reading).await.unwrap_or(Ok(0)),
+                None => within(LAST_WORDS, reading).await.unwrap_or(Ok(0)),
             }
         };
         // A terminal reports its end as an error.

@@ -5,9 +5,11 @@
 //! 3. The daemon's [`guard`] has the [`shield`] mount over the paths that [`protection`] names, lets the
 //!    program start, and serves as its proxy.
 
+mod ending;
 mod exclusion;
 mod guard;
 pub(crate) mod init;
+mod program;
 mod projects;
 mod protection;
 mod repository;
@@ -28,8 +30,9 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::{guard::Guard, stand_in::is_stand_in};
+pub use self::{ending::finish_cleaning_up, guard::Guard, stand_in::is_stand_in};
 use self::{
+    program::Program,
     protection::Protection,
     repository::Worktree,
     view::{View, with_real_folder},
@@ -37,7 +40,7 @@ use self::{
 use super::Confinement;
 use crate::{
     environment::{self, Environment},
-    process::{Command, Ending, Launch},
+    process::{Command, Ending, Launch, Wrapper},
     protected::credential_stores,
     proxy::Gate,
 };
@@ -81,7 +84,7 @@ pub struct Sandbox(Arc<Setup>);
 
 struct Setup {
     bubblewrap: PathBuf,
-    binary: PathBuf,
+    program: Program,
     state: PathBuf,
     /// Our own folder in the state.
     folder: PathBuf,
@@ -108,8 +111,8 @@ impl Sandbox {
         fs::write(shared.join("gitconfig"), repository::identity().await)?;
         shield::prepare(&shared)?;
         let state = state.canonicalize()?;
-        let (binary, folder) = (std::env::current_exe()?, state.join("sandbox"));
-        Ok(Self(Arc::new(Setup { bubblewrap, binary, state, folder })))
+        let folder = state.join("sandbox");
+        Ok(Self(Arc::new(Setup { bubblewrap, program: Program::with_spare_in(&folder), state, folder })))
     }
 
     async fn try_out(&self) -> io::Result<()> {
@@ -123,17 +126,24 @@ impl Sandbox {
             said += &text;
             async {}
         };
-        let command = Command::start(&launch).await?;
-        let ending = command.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
+        let command = Command::start(&launch).await;
         fs::remove_dir(self.cache_of(workspace)?)?;
+        let ending = command?.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
         match ending {
             Ending::Exited(0) => Ok(()),
             _ => Err(io::Error::other(said.trim())),
         }
     }
 
-    /// Turns a launch into one that runs the same program inside. It can be started once.
+    /// Turns a launch into one that runs the same program inside. It can be started once, and that start
+    /// fails unless the program itself gets to run.
     pub async fn confine(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Guard)> {
+        let sandbox = self.clone();
+        tokio::task::spawn_blocking(move || sandbox.wrap(launch, confinement)).await?
+    }
+
+    /// Walks the workspace, which can take seconds.
+    fn wrap(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Guard)> {
         let Confinement { workspace, read_only, readable, protected, writable, hosts, ask } = confinement;
         let gate = Arc::new(Gate::new(&hosts, ask));
         let worktree = Worktree::of(&workspace);
@@ -169,7 +179,7 @@ impl Sandbox {
 
         let project = worktree.as_ref().and_then(|worktree| worktree.common.parent()).unwrap_or(&workspace);
         view.place(&self.cache_of(project)?, inside::CACHE, true);
-        view.place(&self.0.binary, inside::BINARY, false);
+        view.place(&self.0.program.path()?, inside::BINARY, false);
         view.place(&self.0.folder.join("shared"), inside::SHARED, false);
         let door = guard::Door::open(&self.0.folder)?;
         view.place(door.path(), inside::SOCKET, false);
@@ -185,7 +195,9 @@ impl Sandbox {
             .args(["--", inside::BINARY, init::FLAG, &ports.join(",")])
             .args([launch.program])
             .args(launch.args);
-        Ok((wrapped, Guard::start(door, view, protection, gate)))
+        let wrapper = Wrapper::default();
+        let guard = Guard::start(door, view, protection, gate, wrapper.clone());
+        Ok((Launch { wrapper: Some(wrapper), ..wrapped }, guard))
     }
 
     /// Removes the stand-ins that a killed daemon left in a workspace.

@@ -30,6 +30,8 @@ impl Guard {
     }
 }
 
+pub fn finish_cleaning_up() {}
+
 pub fn is_stand_in(_path: &Path) -> bool {
     false
 }

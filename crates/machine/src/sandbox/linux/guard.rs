@@ -1,30 +1,33 @@
 //! The daemon's side of one running sandbox.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io,
-    os::fd::{AsRawFd, OwnedFd},
+    os::fd::AsRawFd,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal},
-};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tempfile::NamedTempFile;
 use tokio::{
-    io::{AsyncWriteExt, Interest, unix::AsyncFd},
+    io::{AsyncReadExt, AsyncWriteExt, Interest, unix::AsyncFd},
     net::{TcpListener, UnixListener, UnixStream},
-    task::{AbortHandle, JoinSet},
+    task::{AbortHandle, JoinSet, spawn_blocking},
     time::{sleep, timeout},
 };
 
-use super::{protection::Protection, shield, view::View};
+use super::{
+    ending::{self, Running},
+    protection::Protection,
+    shield::{self, Cover},
+    view::View,
+};
 use crate::{
-    process::handover,
+    process::{Wrapper, handover},
     proxy::{self, Gate},
 };
 
@@ -55,29 +58,37 @@ impl Door {
     }
 }
 
-/// Keeps a sandbox protected and on the network. Dropping it ends the sandbox, and cleans up after it.
+/// Keeps a sandbox protected and on the network. Dropping it ends the sandbox, and cleans up after it in the
+/// background. Waiting for its tree waits for that too.
 pub struct Guard {
     task: AbortHandle,
     gate: Arc<Gate>,
-    /// `None` once the guard is dropped.
-    running: Arc<Mutex<Option<Running>>>,
-}
-
-struct Running {
-    init: Option<OwnedFd>,
-    protection: Protection,
+    running: ending::Shared,
+    wrapper: Wrapper,
 }
 
 impl Guard {
-    pub(super) fn start(door: Door, view: View, protection: Protection, gate: Arc<Gate>) -> Self {
-        let running = Arc::new(Mutex::new(Some(Running { init: None, protection })));
-        let watch = Watch { view, gate: gate.clone(), running: running.clone() };
+    pub(super) fn start(
+        door: Door,
+        view: View,
+        protection: Protection,
+        gate: Arc<Gate>,
+        wrapper: Wrapper,
+    ) -> Self {
+        let running =
+            Running { init: None, protection, _cleaned_up: wrapper.cleaned_up.clone().drop_guard() };
+        let running = Arc::new(Mutex::new(Some(running)));
+        let watch =
+            Arc::new(Watch { view, gate: gate.clone(), running: running.clone(), wrapper: wrapper.clone() });
         let task = tokio::spawn(async move {
-            if let Err(error) = watch.run(door).await {
+            let exited = &watch.wrapper.exited;
+            if let Some(Err(error)) = exited.run_until_cancelled(watch.run(door)).await {
                 tracing::debug!(%error, "a sandbox lost its guard, and ends");
             }
+            exited.cancelled().await;
+            ending::begin(&watch.running);
         });
-        Self { task: task.abort_handle(), gate, running }
+        Self { task: task.abort_handle(), gate, running, wrapper }
     }
 
     /// Makes the proxy ask again about hosts that were allowed or denied before.
@@ -89,11 +100,8 @@ impl Guard {
 impl Drop for Guard {
     fn drop(&mut self) {
         self.task.abort();
-        let running = self.running.lock().take();
-        // The stand-ins may go only once nothing inside can take their place. Usually all has ended.
-        if let Some(Running { init: Some(init), .. }) = &running {
-            let _ = pidfd_send_signal(init, Signal::KILL);
-            let _ = poll(&mut [PollFd::new(init, PollFlags::IN)], Some(&Timespec { tv_sec: 2, tv_nsec: 0 }));
+        if !self.wrapper.cleaned_up.is_cancelled() {
+            ending::begin(&self.running);
         }
     }
 }
@@ -101,12 +109,13 @@ impl Drop for Guard {
 struct Watch {
     view: View,
     gate: Arc<Gate>,
-    running: Arc<Mutex<Option<Running>>>,
+    running: ending::Shared,
+    wrapper: Wrapper,
 }
 
 impl Watch {
     /// Returning, for whatever reason, hangs up on the sandbox and so ends it.
-    async fn run(self, door: Door) -> io::Result<()> {
+    async fn run(self: &Arc<Self>, door: Door) -> io::Result<()> {
         let mut line = door.admit_one().await?;
         let init = line.peer_cred()?.pid().and_then(Pid::from_raw).ok_or(io::ErrorKind::NotFound)?;
         let handle = pidfd_open(init, PidfdFlags::empty())?;
@@ -125,6 +134,9 @@ impl Watch {
         }
         let mounts = watch_mounts(init)?;
         line.write_all(b"\n").await?;
+        let program_runs = line.read_u8().await?;
+        self.wrapper.started.cancel();
+        line.write_u8(program_runs).await?;
         loop {
             if let Ok(changed) = timeout(RECHECK, mounts.ready(Interest::PRIORITY)).await {
                 changed?.clear_ready();
@@ -138,18 +150,30 @@ impl Watch {
         }
     }
 
-    async fn raise_shield(&self, init: Pid, root: &Path) -> io::Result<()> {
-        self.view.verify(root)?;
-        let covers = self.with_running(|running| running.protection.covers(&self.view))??;
-        shield::apply(init, &covers).await
+    async fn raise_shield(self: &Arc<Self>, init: Pid, root: &Path) -> io::Result<()> {
+        shield::apply(init, &self.covers(root, |_, _| true).await?).await
     }
 
-    async fn mend_shield(&self, init: Pid, root: &Path) -> io::Result<()> {
-        // This also fails once the sandbox has ended.
-        self.view.verify(root)?;
-        let mut covers = self.with_running(|running| running.protection.covers(&self.view))??;
-        covers.retain(|path, _| !shield::is_covered(root, path));
+    async fn mend_shield(self: &Arc<Self>, init: Pid, root: &Path) -> io::Result<()> {
+        let covers = self.covers(root, |root, path| !shield::is_covered(root, path)).await?;
         if covers.is_empty() { Ok(()) } else { shield::apply(init, &covers).await }
+    }
+
+    /// Makes the stand-ins, which waits for the workspace's disk.
+    async fn covers(
+        self: &Arc<Self>,
+        root: &Path,
+        is_wanted: fn(&Path, &Path) -> bool,
+    ) -> io::Result<BTreeMap<PathBuf, Cover>> {
+        let (watch, root) = (self.clone(), root.to_owned());
+        let work_out = move || {
+            // This also fails once the sandbox has ended.
+            watch.view.verify(&root)?;
+            let mut covers = watch.with_running(|running| running.protection.covers(&watch.view))??;
+            covers.retain(|path, _| is_wanted(&root, path));
+            Ok(covers)
+        };
+        spawn_blocking(work_out).await?
     }
 
     fn with_running<T>(&self, action: impl FnOnce(&mut Running) -> T) -> io::Result<T> {

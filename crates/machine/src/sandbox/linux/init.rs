@@ -1,11 +1,12 @@
 //! The first process inside a sandbox. When it exits, the system kills all the others.
 //!
 //! It sends the daemon a listening socket for each port, and reads one line: empty to go ahead, or the
-//! reason not to. It exits when the program does, or when the daemon hangs up.
+//! reason not to. Once the program runs it sends a byte, and waits for one back, so that the daemon never takes
+//! a quick end for a failed start. It exits when the program does, or when the daemon hangs up.
 
 use std::{
     ffi::OsString,
-    io::{self, BufRead, BufReader, IsTerminal, Read},
+    io::{self, BufRead, BufReader, IsTerminal, Read, Write},
     net::TcpListener,
     os::{
         fd::AsFd,
@@ -35,20 +36,19 @@ pub(crate) fn run(ports: OsString, mut args: impl Iterator<Item = OsString>) -> 
     let (mut daemon, mut verdict) = (BufReader::new(daemon), String::new());
     daemon.read_line(&mut verdict)?;
     if verdict != "\n" {
-        return Err(io::Error::other(format!("the sandbox did not start: {}", verdict.trim())));
+        return Err(io::Error::other(verdict.trim()));
     }
 
     // The folder that we are in may lie under one of the new mounts, and so escape those.
     std::env::set_current_dir(std::env::current_dir()?)?;
 
     let program = args.next().unwrap_or_default();
-    let leader = match in_foreground(Command::new(&program).args(args)).spawn() {
-        Ok(child) => Pid::from_child(&child),
-        Err(error) => {
-            eprintln!("longarm: cannot start {} in the sandbox: {error}", program.display());
-            return Ok(127);
-        }
-    };
+    let leader = in_foreground(Command::new(&program).args(args))
+        .spawn()
+        .map(|child| Pid::from_child(&child))
+        .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?;
+    daemon.get_mut().write_all(&[0])?;
+    daemon.read_exact(&mut [0])?;
     std::thread::Builder::new().spawn(move || {
         let _ = daemon.read(&mut [0]);
         std::process::exit(exit_code(ExitStatus::from_raw(libc::SIGKILL)))

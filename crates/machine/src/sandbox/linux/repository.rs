@@ -49,11 +49,12 @@ pub(super) async fn identity() -> String {
         "--get-regexp",
         r"^user\.(name|email)$",
     ]);
-    let mut settings = String::new();
+    let mut settings = Vec::new();
     if let Ok((_tree, mut pipes)) = Tree::spawn(&launch).await {
         // Without an identity, git says so itself when it needs one.
-        let _ = pipes.stdout.read_to_string(&mut settings).await;
+        let _ = pipes.stdout.read_to_end(&mut settings).await;
     }
+    let settings = String::from_utf8_lossy(&settings);
     let quoted = |line: &str| {
         let (key, value) = line.strip_prefix("user.")?.split_once(' ')?;
         Some(format!("{key} = \"{}\"\n", value.replace('\\', r"\\").replace('"', "\\\"")))
