@@ -9,6 +9,7 @@ use std::{
 use longarm_machine::{
     environment,
     process::{Launch, Tree},
+    time_limit::within,
 };
 use longarm_protocol::{Code, Result};
 use tokio::{sync::Mutex, time::Instant};
@@ -41,7 +42,7 @@ impl Adapter {
             }
             find().map_err(io::Error::other)
         };
-        let mut install = std::pin::pin!(tokio::time::timeout(TIME_LIMIT, install));
+        let mut install = std::pin::pin!(within(TIME_LIMIT, install));
         let (started, mut ticks) = (Instant::now(), tokio::time::interval(PROGRESS_EVERY));
         let outcome = loop {
             tokio::select! {

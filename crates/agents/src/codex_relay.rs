@@ -11,7 +11,7 @@ use std::{
     process::{self, ChildStdin, Command, Stdio},
 };
 
-use longarm_machine::process::Launch;
+use longarm_machine::{json_text, own_program, process::Launch};
 use serde_json::{Value, json};
 
 /// The adapter's name for the program to start.
@@ -23,7 +23,7 @@ const SANDBOX: &str = "LONGARM_RELAY_SANDBOX";
 pub(crate) fn insert(launch: Launch, sandbox: &str) -> io::Result<Launch> {
     let chosen = launch.env.get(OsStr::new(ADAPTERS_CHOICE)).cloned();
     let codex = chosen.or_else(|| Some(adapters_own(&launch)?.into())).unwrap_or("codex".into());
-    Ok(launch.env(ADAPTERS_CHOICE, env::current_exe()?).env(REAL_CODEX, codex).env(SANDBOX, sandbox))
+    Ok(launch.env(ADAPTERS_CHOICE, own_program()?).env(REAL_CODEX, codex).env(SANDBOX, sandbox))
 }
 
 fn adapters_own(launch: &Launch) -> Option<PathBuf> {
@@ -54,8 +54,8 @@ fn run(codex: OsString, sandbox: String) -> io::Result<i32> {
 }
 
 fn pass_on(mut codex: ChildStdin, sandbox: &str) -> io::Result<()> {
-    for line in io::stdin().lock().lines() {
-        let mut message: Value = serde_json::from_str(&line?)?;
+    for line in io::stdin().lock().split(b'\n') {
+        let mut message: Value = serde_json::from_str(&json_text::decode(&line?))?;
         let method = message["method"].as_str().unwrap_or_default();
         let starts_turn = method == "turn/start";
         if starts_turn || ["thread/start", "thread/resume", "thread/fork"].contains(&method) {

@@ -9,6 +9,7 @@ mod adapter;
 mod agent;
 mod codex_relay;
 mod conversation;
+pub mod json_rpc;
 mod needs;
 mod profile;
 mod runtime;

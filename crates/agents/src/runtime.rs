@@ -2,7 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use longarm_machine::process::{Launch, Tree};
+use longarm_machine::{
+    process::{Launch, Tree},
+    time_limit::within,
+};
 use longarm_protocol::{Code, Error, Result, budget, refuse};
 use serde_json::{Value, json};
 
@@ -211,7 +214,7 @@ impl Runtime {
                 }
             }
         };
-        match tokio::time::timeout(self.patience, response).await {
+        match within(self.patience, response).await {
             Ok(Some(outcome)) => {
                 return Ok(outcome.map(|raw| serde_json::from_str(raw.get()).unwrap_or_default()));
             }

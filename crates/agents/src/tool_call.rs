@@ -109,7 +109,7 @@ impl ToolCall {
 
     fn merge(&mut self, update: Update) {
         if let Some(title) = update.title {
-            self.title = title.0;
+            self.title = title;
         }
         self.kind = update.kind.unwrap_or(self.kind);
         self.status = update.status.unwrap_or(self.status);
@@ -118,8 +118,7 @@ impl ToolCall {
             update.content.and_then(|content| serde_json::from_str::<Vec<Block>>(content.get()).ok());
         let diffs: Vec<_> = content.into_iter().flatten().filter_map(diff).collect();
         let locations = update.locations.into_iter().flatten().filter_map(|location| location.path);
-        self.paths
-            .extend(locations.map(|path| path.0.into()).chain(diffs.iter().map(|diff| diff.path.clone())));
+        self.paths.extend(locations.map(PathBuf::from).chain(diffs.iter().map(|diff| diff.path.clone())));
         self.paths.sort();
         self.paths.dedup();
         // The update that ends an edit often holds only a word of success.
@@ -141,8 +140,8 @@ impl ToolCall {
 }
 
 fn diff(block: Block) -> Option<Diff> {
-    let path = block.path.filter(|_| block.r#type == "diff")?.0.into();
-    Some(Diff { path, old: block.old_text.unwrap_or_default().0, new: block.new_text.unwrap_or_default().0 })
+    let path = block.path.filter(|_| block.r#type == "diff")?.into();
+    Some(Diff { path, old: block.old_text.unwrap_or_default(), new: block.new_text.unwrap_or_default() })
 }
 
 /// The calls that have not ended. Past the limits the oldest are forgotten.
@@ -160,7 +159,7 @@ impl OpenCalls {
         let mut call = known
             .and_then(|index| self.0.remove(index))
             .unwrap_or_else(|| Arc::new(ToolCall { id: update.tool_call_id.clone(), ..ToolCall::default() }));
-        let changed = update.title.as_ref().is_some_and(|title| title.0 != call.title)
+        let changed = update.title.as_ref().is_some_and(|title| *title != call.title)
             || update.status.is_some_and(|status| status != call.status)
             || update.raw_input.is_some();
         Arc::make_mut(&mut call).merge(update);

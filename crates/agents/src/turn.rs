@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use longarm_machine::time_limit::within;
 use longarm_protocol::{Result, refuse};
 use serde_json::{Value, json, value::RawValue};
 
@@ -124,10 +125,8 @@ impl<'a> Turn<'a> {
         match update.session_update {
             UpdateKind::AgentMessageChunk => {
                 let block: Block = serde_json::from_str(update.content?.get()).ok()?;
-                let text = block
-                    .text
-                    .or(block.uri)
-                    .map_or_else(|| format!("[{} not shown]", block.r#type), |it| it.0);
+                let text =
+                    block.text.or(block.uri).unwrap_or_else(|| format!("[{} not shown]", block.r#type));
                 (!text.is_empty()).then(|| Event::Text(self.speech.go_on(update.message_id, text)))
             }
             UpdateKind::ToolCall | UpdateKind::ToolCallUpdate => {
@@ -136,7 +135,7 @@ impl<'a> Turn<'a> {
                 changed.then_some(Event::Tool(call))
             }
             UpdateKind::UsageUpdate => Some(Event::Usage { used: update.used?, size: update.size? }),
-            UpdateKind::Notice => Some(Event::Notice(update.title?.0)),
+            UpdateKind::Notice => Some(Event::Notice(update.title?)),
             UpdateKind::SessionInfoUpdate => {
                 let (pointer, mark) = self.conversation.runtime.profile.failure_mark?;
                 let meta: Value = serde_json::from_str(update.meta?.get()).ok()?;
@@ -177,7 +176,7 @@ impl<'a> Turn<'a> {
                 }
             }
         };
-        let _ = tokio::time::timeout(CANCEL_GRACE, winding_down).await;
+        let _ = within(CANCEL_GRACE, winding_down).await;
         if self.conversation.in_turn {
             self.conversation.runtime.connection.blame("ignored a cancel".to_owned());
         }

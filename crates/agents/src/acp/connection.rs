@@ -1,22 +1,24 @@
 //! One agent process and its pipes. It has no task and no queue: it moves only while [`Connection::receive`] runs.
 
-use std::{borrow::Cow, io, time::Duration};
+use std::{borrow::Cow, time::Duration};
 
 use bytes::{BufMut, BytesMut};
 use futures_util::StreamExt;
-use longarm_machine::process::{Pipes, Reader, Tree, Writer, exit_code};
+use longarm_machine::{
+    json_text::{self, Line, Lines, MAX_LINE_BYTES},
+    process::{Pipes, Reader, Tree, Writer, exit_code},
+    time_limit::within,
+};
 use longarm_protocol::{Code, Error, budget};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 use tokio::io::AsyncWriteExt;
-use tokio_util::codec::{Decoder, FramedRead, LinesCodec, LinesCodecError};
 
 use super::{
     Stderr,
     messages::{PermissionRequest, Refusal, Update, UpdateParams},
 };
-
-const MAX_LINE_MB: usize = 16;
+use crate::json_rpc::{self, Outline};
 
 /// An agent that asks more than this without reading the answers is not read either.
 const MAX_UNSENT_MESSAGES: usize = 1024;
@@ -45,7 +47,7 @@ pub struct Connection {
     agent: String,
     tree: Tree,
     stdin: Writer,
-    lines: FramedRead<Reader, Lines>,
+    lines: Lines<Reader>,
     stderr: Stderr,
     outbox: BytesMut,
     unsent_messages: usize,
@@ -75,7 +77,7 @@ impl Connection {
             agent: agent.to_owned(),
             tree,
             stdin: pipes.stdin,
-            lines: FramedRead::new(pipes.stdout, Lines(LinesCodec::new_with_max_length(MAX_LINE_MB << 20))),
+            lines: json_text::lines(pipes.stdout),
             stderr: Stderr::follow(pipes.stderr),
             outbox: BytesMut::new(),
             unsent_messages: 0,
@@ -140,15 +142,14 @@ impl Connection {
                     }
                 }
                 line = self.lines.next(), if self.unsent_messages < MAX_UNSENT_MESSAGES => match line {
-                    Some(Ok(Some(line))) if line.trim_ascii().is_empty() => {}
-                    Some(Ok(Some(line))) => match self.parse(&line) {
-                        Ok(None) => {}
-                        Ok(message) => return message,
-                        Err(_) => self.blame(format!("printed something other than ACP ({:?})", budget::brief(&line, 300))),
-                    },
-                    Some(Ok(None)) => return Some(Message::Oversized),
-                    Some(Err(error)) => self.blame(format!("printed something other than ACP ({error})")),
-                    None => self.fault = Some(Fault::Exited),
+                    Some(Ok(Line::Whole(line))) => {
+                        if let Some(message) = json_rpc::candidate(&line).and_then(|text| self.read(text)) {
+                            return Some(message);
+                        }
+                    }
+                    Some(Ok(Line::Oversized(_))) => return Some(Message::Oversized),
+                    // Half a line at the end is the mark of a crash, which is the better thing to report.
+                    Some(Ok(Line::Unfinished(_)) | Err(_)) | None => self.fault = Some(Fault::Exited),
                 },
             }
         }
@@ -162,6 +163,16 @@ impl Connection {
         if self.outbox.try_reclaim(1 << 20) {
             self.outbox = BytesMut::new();
         }
+    }
+
+    /// A message that is lost may be the one that a call waits for, so the connection ends with it.
+    fn read(&mut self, text: &str) -> Option<Message> {
+        self.parse(text).unwrap_or_else(|_| {
+            if Outline::of(text).is_message {
+                self.blame(format!("sent a message that could not be read ({:?})", budget::brief(text, 300)));
+            }
+            None
+        })
     }
 
     fn parse(&mut self, line: &str) -> serde_json::Result<Option<Message>> {
@@ -180,11 +191,18 @@ impl Connection {
                 self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
                 None
             }
-            (None, Some(id)) => id.get().parse().ok().map(|id| Message::Response {
+            (None, _) if !Outline::of(line).is_message => None,
+            (None, Some(id)) => id.get().trim_matches('"').parse().ok().map(|id| Message::Response {
                 id,
                 outcome: error.map_or_else(|| Ok(result.unwrap_or(RawValue::NULL).to_owned()), Err),
             }),
-            (_, None) => None,
+            (None, None) => {
+                if let Some(refusal) = error {
+                    self.blame(format!("could not read a message ({refusal})"));
+                }
+                None
+            }
+            (Some(_), None) => None,
         })
     }
 
@@ -194,7 +212,7 @@ impl Connection {
     }
 
     pub fn blame_oversized(&mut self) {
-        self.blame(format!("printed a line of over {MAX_LINE_MB} MB"));
+        self.blame(format!("printed a line of over {} MB", MAX_LINE_BYTES >> 20));
     }
 
     pub fn is_broken(&self) -> bool {
@@ -205,7 +223,7 @@ impl Connection {
     pub async fn failure(&mut self, mend: &str) -> Error {
         let what = match &self.fault {
             Some(Fault::Misbehaved(what)) => format!("{what} and was stopped"),
-            _ => match tokio::time::timeout(EXIT_GRACE, self.tree.wait()).await {
+            _ => match within(EXIT_GRACE, self.tree.wait()).await {
                 Ok(Ok(status)) => format!("exited with status {}", exit_code(status)),
                 _ => "closed its output and was stopped".to_owned(),
             },
@@ -225,29 +243,8 @@ impl Connection {
                 let _ = tokio::io::copy(self.lines.get_mut(), &mut nowhere).await;
                 self.tree.wait().await
             };
-            let _ = tokio::time::timeout(EXIT_GRACE, leaving).await;
+            let _ = within(EXIT_GRACE, leaving).await;
         }
         let _ = self.tree.kill().await;
-    }
-}
-
-/// Lines, with `None` for one that is too long, so that the stream goes on after it.
-struct Lines(LinesCodec);
-
-impl Decoder for Lines {
-    type Item = Option<String>;
-    type Error = io::Error;
-
-    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
-        match self.0.decode(buffer) {
-            Ok(line) => Ok(line.map(Some)),
-            Err(LinesCodecError::MaxLineLengthExceeded) => Ok(Some(None)),
-            Err(LinesCodecError::Io(error)) => Err(error),
-        }
-    }
-
-    /// Half a line at the end is the mark of a crash, which is the better thing to report.
-    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
-        self.decode(buffer)
     }
 }

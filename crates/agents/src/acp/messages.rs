@@ -2,47 +2,24 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{ToolKind, ToolStatus};
-
-/// Text in which half a surrogate pair becomes U+FFFD. Agents in JavaScript cut strings anywhere.
-#[derive(Default)]
-pub struct Text(pub String);
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Lossy;
-        impl de::Visitor<'_> for Lossy {
-            type Value = Text;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
-                Ok(Text(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-        deserializer.deserialize_bytes(Lossy)
-    }
-}
 
 /// A JSON-RPC error.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Refusal {
     pub code: i64,
-    message: Text,
+    message: String,
     data: Option<Box<RawValue>>,
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let data = self.data.as_ref().map_or("", |data| data.get());
-        formatter
-            .write_str(longarm_protocol::budget::brief(&format!("{} {data}", self.message.0), 2000).trim())
+        formatter.write_str(longarm_protocol::budget::brief(&format!("{} {data}", self.message), 2000).trim())
     }
 }
 
@@ -62,7 +39,7 @@ pub struct Update {
     pub content: Option<Box<RawValue>>,
     pub message_id: Option<String>,
     pub tool_call_id: String,
-    pub title: Option<Text>,
+    pub title: Option<String>,
     pub kind: Option<ToolKind>,
     pub status: Option<ToolStatus>,
     pub locations: Option<Vec<Block>>,
@@ -91,11 +68,11 @@ pub enum UpdateKind {
 #[serde(default, rename_all = "camelCase")]
 pub struct Block {
     pub r#type: String,
-    pub text: Option<Text>,
-    pub uri: Option<Text>,
-    pub path: Option<Text>,
-    pub old_text: Option<Text>,
-    pub new_text: Option<Text>,
+    pub text: Option<String>,
+    pub uri: Option<String>,
+    pub path: Option<String>,
+    pub old_text: Option<String>,
+    pub new_text: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use longarm_machine::process::Reader;
+use longarm_machine::{process::Reader, time_limit::within};
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio_util::task::AbortOnDropHandle;
@@ -34,7 +34,7 @@ impl Stderr {
     /// A closing sentence for a message about a child that has ended, or nothing if it was silent.
     pub async fn last_words(&mut self) -> String {
         if !self.reading.is_finished() {
-            let _ = tokio::time::timeout(Duration::from_secs(1), &mut self.reading).await;
+            let _ = within(Duration::from_secs(1), &mut self.reading).await;
         }
         let kept = self.kept.lock();
         let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&kept)).to_string();

@@ -18,7 +18,7 @@ async fn a_fault_in_a_turn_is_named_and_the_peer_goes_on() {
     let bystander_pid = pid(&stack, &bystander).await;
     let faults: [(&str, &[&str]); 4] = [
         ("crash", &["exited with status 3", "scripted-agent: crashing"]),
-        ("garbage", &["this is not JSON", "scripted-agent: printing garbage"]),
+        ("garbage", &["could not be read", "{broken", "scripted-agent: printing garbage"]),
         ("endless", &["a line of over 16 MB"]),
         ("fail the model is overloaded", &["the model is overloaded"]),
     ];

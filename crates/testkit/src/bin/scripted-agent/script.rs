@@ -16,8 +16,8 @@
 //! | `[[orphan PATH]]` | Starts a lasting command in another process group, and appends its id there. |
 //! | `[[stubborn]]` | Ignores a cancel from here on. |
 //! | `[[fail TEXT]]`, `[[stop REASON]]` | Ends the turn with that error, or that stop reason. |
-//! | `[[crash]]`, `[[garbage]]`, `[[endless]]` | Exits; prints a line that is no JSON; prints a line with no end. |
-//! | `[[raw LINE]]` | Prints the line, with `SESSION` replaced by the conversation's id. |
+//! | `[[crash]]`, `[[garbage]]`, `[[endless]]` | Exits; prints a message that breaks off; prints a line with no end. |
+//! | `[[raw LINE]]` | Prints the line, with `SESSION` replaced by the conversation's id, and `BAD_BYTE` by 0xFF. |
 
 use std::fs;
 use std::io::Write;
@@ -113,13 +113,16 @@ impl Turn {
             "crash" => crash(),
             "garbage" => {
                 eprintln!("scripted-agent: printing garbage");
-                wire::send("this is not JSON\n");
+                wire::send("{\"jsonrpc\":\"2.0\",\"result\":{broken\n");
                 self.inbox.sleep_unless_cancelled(Duration::from_secs(600));
             }
             "endless" => loop {
                 wire::send(&"x".repeat(FLOOD_CHUNK));
             },
-            "raw" => wire::send(&format!("{}\n", argument.replace("SESSION", &self.session.id))),
+            "raw" => {
+                let line = format!("{}\n", argument.replace("SESSION", &self.session.id));
+                wire::send(&line.split("BAD_BYTE").map(str::as_bytes).collect::<Vec<_>>().join(&0xFF));
+            }
             unknown => self.say(&format!("unknown directive {unknown}")),
         }
     }

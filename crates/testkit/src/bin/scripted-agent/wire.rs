@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::Answer;
 
-pub fn send(lines: &str) {
-    if std::io::stdout().write_all(lines.as_bytes()).is_err() {
+pub fn send(lines: &(impl AsRef<[u8]> + ?Sized)) {
+    if std::io::stdout().write_all(lines.as_ref()).is_err() {
         std::process::exit(0);
     }
 }
