@@ -4,6 +4,7 @@ use std::{path::Path, time::Duration};
 
 use futures_util::future::join_all;
 use longarm_agents::{Agent, Resumable, Runtime};
+use longarm_machine::time_limit::within;
 use longarm_protocol::{
     Access, Code, Error, PeerId, Result, budget, fields, frames::Reply, refuse, tools::AgentListPeers,
 };
@@ -62,7 +63,7 @@ async fn list(daemon: &Daemon, agent: &Agent, workspace: Workspace) -> Result<Ve
             Code::AgentUnavailable.because(format!("The agent {name} cannot list its conversations."))
         })
     };
-    tokio::time::timeout(LIST_PATIENCE, listing).await.unwrap_or_else(|_| {
+    within(LIST_PATIENCE, listing).await.unwrap_or_else(|_| {
         refuse!(AgentFailed, "The agent {name} did not list its conversations in time. Try again.")
     })
 }

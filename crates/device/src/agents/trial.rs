@@ -1,6 +1,9 @@
 //! Starts each agent as a peer would be started, for `doctor`.
 
-use std::sync::Arc;
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
 use futures_util::future::join_all;
 use longarm_agents::{Agent, Opening};
@@ -22,7 +25,8 @@ pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<(
         rules.config.folders.insert(cwd.clone(), Access::Ask);
         let workspace = rules.workspace(&cwd, Access::Ask)?;
         let host = Host { home, sandbox: sandbox.as_ref(), rules: Arc::new(rules) };
-        let (runtime, hold) = host.start(agent, workspace, false, |phase| eprintln!("{phase}")).await?;
+        let (runtime, hold) =
+            host.start(agent, workspace, false, |phase| drop(writeln!(io::stderr(), "{phase}"))).await?;
         runtime
             .open(Opening { cwd: &cwd, stance: hold.stance, model: None, reopen: None })
             .await?

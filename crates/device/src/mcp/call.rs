@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use longarm_machine::time_limit::within;
 use longarm_protocol::{
     Code, Fields, Result, budget, fields, refuse,
     tools::{IMAGES_FIELD, McpCallTool},
@@ -32,7 +33,7 @@ pub async fn call_tool(job: Arc<Job>, McpCallTool { server, tool, arguments }: M
             job.approve(ask_to_call(name, &tool, &arguments)).await?;
         }
         let connection = server.connection().await?;
-        tokio::time::timeout(TIME_LIMIT, connection.call(&tool, arguments)).await.unwrap_or_else(|_| {
+        within(TIME_LIMIT, connection.call(&tool, arguments)).await.unwrap_or_else(|_| {
             Err(Code::Unavailable.because("The tool gave no answer in an hour. It may have run in part."))
         })
     };

@@ -1,7 +1,6 @@
-//! One connection to an MCP server. rmcp's types go no further than this file.
+//! One connection to an MCP server. rmcp's types go no further than this file and its transports.
 
 use std::{
-    collections::BTreeMap,
     error::Error as StdError,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
@@ -12,6 +11,7 @@ use longarm_agents::Stderr;
 use longarm_machine::{
     environment,
     process::{Launch, Tree},
+    time_limit::within,
 };
 use longarm_protocol::{Code, Error, Fields, Result, budget, fields_of};
 use rmcp::{
@@ -26,7 +26,11 @@ use rmcp::{
 };
 use tokio::sync::Mutex;
 
-use super::McpTransport;
+use super::{
+    McpTransport, http,
+    screen::{Screen, UNREADABLE},
+    stdio,
+};
 
 /// Long enough for `npx` or `uvx` to download a server.
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -35,6 +39,7 @@ const MAX_PAGES: usize = 100;
 pub struct Connection {
     name: String,
     client: RunningService<RoleClient, ClientConfig>,
+    screen: Screen,
     broken: AtomicBool,
     child: Mutex<Option<(Tree, Stderr)>>,
 }
@@ -47,25 +52,32 @@ pub struct Tool {
 
 impl Connection {
     pub async fn open(name: &str, transport: &McpTransport) -> Result<Self> {
-        let mut child = None;
+        let (mut child, screen) = (None, Screen::default());
         let connect = async {
             // Some older servers exit on any first request but `initialize`, so the newer way comes second.
-            match handshake(transport, ClientLifecycleMode::Initialize, &mut child).await {
+            match handshake(transport, ClientLifecycleMode::Initialize, &screen, &mut child).await {
                 Err(error)
                     if matches!(error.downcast_ref(), Some(ClientInitializeError::JsonRpcError(_))) =>
                 {
                     let discover =
                         ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                    handshake(transport, discover, &mut child).await.or(Err(error))
+                    handshake(transport, discover, &screen, &mut child).await.or(Err(error))
                 }
                 outcome => outcome,
             }
         };
-        let cause = match tokio::time::timeout(START_LIMIT, connect).await {
-            Ok(Ok(client)) => {
-                return Ok(Self { name: name.to_owned(), client, broken: false.into(), child: child.into() });
+        let cause = match within(START_LIMIT, screen.unless_lost(connect)).await {
+            Ok(Ok(Ok(client))) => {
+                return Ok(Self {
+                    name: name.to_owned(),
+                    client,
+                    screen,
+                    broken: false.into(),
+                    child: child.into(),
+                });
             }
-            Ok(Err(error)) => root_cause(&*error),
+            Ok(Ok(Err(error))) => root_cause(&*error),
+            Ok(Err(_)) => "its answer could not be read".to_owned(),
             Err(_) => format!("it gave no answer in {} s", START_LIMIT.as_secs()),
         };
         Err(Code::Unavailable.because(format!(
@@ -82,7 +94,7 @@ impl Connection {
         if self.client.peer_info().is_some_and(|server| server.capabilities.tools.is_none()) {
             return Ok(Vec::new());
         }
-        let listed = match self.client.list_all_tools_with_max_pages(MAX_PAGES).await {
+        let listed = match self.answer_to(self.client.list_all_tools_with_max_pages(MAX_PAGES)).await {
             Ok(listed) => listed.items,
             Err(error) => {
                 // Servers say in many ways that they have forgotten a session.
@@ -101,7 +113,7 @@ impl Connection {
     /// The result as it came. Dropping this tells the server that the call is cancelled.
     pub async fn call(&self, tool: &str, arguments: Fields) -> Result<Fields> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        match self.client.peer().call_tool(request).await {
+        match self.answer_to(self.client.peer().call_tool(request)).await {
             Ok(result) => Ok(fields_of(result)),
             Err(error) => {
                 Err(self.explain(error, "The tool may have run; check before calling it again.").await)
@@ -109,9 +121,20 @@ impl Connection {
         }
     }
 
+    async fn answer_to<T>(
+        &self,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T, ServiceError> {
+        self.screen.unless_lost(request).await.map_err(ServiceError::McpError)?
+    }
+
     async fn explain(&self, error: ServiceError, advice: &str) -> Error {
         let name = &self.name;
         match error {
+            ServiceError::McpError(cause) if cause.code == UNREADABLE => Code::Unavailable.because(format!(
+                "The MCP server {name:?} sent an answer that could not be read ({}). {advice}",
+                budget::brief(&cause.message, 600)
+            )),
             ServiceError::McpError(refusal) => {
                 let code = if refusal.code == ErrorCode::INVALID_PARAMS {
                     Code::InvalidArgument
@@ -143,6 +166,7 @@ impl Connection {
 async fn handshake(
     transport: &McpTransport,
     lifecycle: ClientLifecycleMode,
+    screen: &Screen,
     child: &mut Option<(Tree, Stderr)>,
 ) -> anyhow::Result<RunningService<RoleClient, ClientConfig>> {
     let us = ClientConfig::new(Default::default(), Implementation::new("longarm", env!("CARGO_PKG_VERSION")))
@@ -155,25 +179,17 @@ async fn handshake(
             let (tree, pipes) = Tree::spawn(&launch).await?;
             *child = Some((tree, Stderr::follow(pipes.stderr)));
             // Boxed, or the compiler cannot prove that the future is `Send`.
-            let transport = AsyncRwTransport::new_client(pipes.stdout, pipes.stdin);
+            let transport =
+                AsyncRwTransport::new_client(stdio::screened(pipes.stdout, screen.clone()), pipes.stdin);
             serve_client_with_lifecycle(us, transport, lifecycle).boxed().await?
         }
         McpTransport::Http { url, headers } => {
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-            let transport = StreamableHttpClientTransport::with_client(http_client(url, headers)?, config);
+            let client = http::Client::new(url, headers, screen.clone())?;
+            let transport = StreamableHttpClientTransport::with_client(client, config);
             serve_client_with_lifecycle(us, transport, lifecycle).await?
         }
     })
-}
-
-fn http_client(url: &url::Url, headers: &BTreeMap<String, String>) -> anyhow::Result<reqwest::Client> {
-    let headers = headers.iter().map(|(name, value)| anyhow::Ok((name.parse()?, value.parse()?)));
-    let client = reqwest::Client::builder()
-        .default_headers(headers.collect::<anyhow::Result<_>>()?)
-        // The headers hold credentials for this address alone.
-        .redirect(reqwest::redirect::Policy::none());
-    // Plain HTTP means a server nearby: no proxy can reach it, and no certificates need loading.
-    Ok(if url.scheme() == "http" { client.no_proxy().tls_certs_only([]) } else { client }.build()?)
 }
 
 /// The outer errors hold type names and the address, which can carry a key.

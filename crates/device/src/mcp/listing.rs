@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
+use longarm_machine::time_limit::within;
 use longarm_protocol::{Code, Fields, Result, budget, fields, frames::Reply, tools::McpListTools};
 
 use super::{Server, connection::Tool};
@@ -68,7 +69,7 @@ pub async fn list_tools(query: Query, arguments: McpListTools) -> Result<Reply> 
 }
 
 async fn tools_of(server: &Arc<Server>, patience: Duration) -> Result<Vec<Tool>> {
-    tokio::time::timeout(patience, server.tools()).await.unwrap_or_else(|_| {
+    within(patience, server.tools()).await.unwrap_or_else(|_| {
         Err(Code::Unavailable.because(format!(
             "The MCP server {:?} has not answered yet; it may still be starting. Try again shortly.",
             server.name

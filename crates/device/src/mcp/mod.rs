@@ -2,7 +2,10 @@
 
 mod call;
 mod connection;
+mod http;
 mod listing;
+mod screen;
+mod stdio;
 
 use std::{
     collections::{BTreeMap, HashMap},
