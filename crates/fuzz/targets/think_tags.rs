@@ -1,5 +1,6 @@
 //! A model's stream gives the same reasoning and answer wherever it is cut.
 #![no_main]
+#![expect(dead_code, reason = "the daemon uses the rest")]
 
 #[path = "../../models/src/think_tags.rs"]
 mod think_tags;
@@ -18,7 +19,7 @@ fn hear<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, String) {
         Event::Answer(text) => answer += text,
     };
     pieces.into_iter().for_each(|piece| tags.push(piece, &mut emit));
-    tags.finish(&mut emit);
+    tags.finish(false, &mut emit);
     (reasoning, answer)
 }
 
@@ -26,5 +27,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let whole = text.replace('|', "");
     let heard = hear([whole.as_str()]);
     assert_eq!(hear(text.split('|')), heard);
-    assert!(whole.trim_start().starts_with("<think>") || heard.1 == whole);
+    assert!(whole.trim_start().starts_with("<think>") || whole.contains("</think>") || heard.1 == whole);
 });

@@ -10,6 +10,7 @@ mod conversation;
 mod download;
 mod embedding;
 mod fleet;
+mod habit;
 mod lms;
 mod model;
 mod reply;

@@ -2,8 +2,9 @@
 
 use std::{env, process::Stdio, time::Duration};
 
+use longarm_machine::time_limit::within;
 use longarm_protocol::{Code, Result, budget, refuse};
-use tokio::{process::Command, time::timeout};
+use tokio::process::Command;
 
 use crate::{Estimate, Kind, Model, Server};
 
@@ -69,7 +70,7 @@ async fn lms(arguments: &[&str]) -> Result<String> {
         .env_clear()
         .envs(longarm_machine::environment::without_secrets())
         .env("NO_COLOR", "1");
-    let running = timeout(PATIENCE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let running = within(PATIENCE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
     let failed =
         |reason: String| Code::ModelFailed.because(format!("`lms {}` failed: {reason}", arguments.join(" ")));
     let output = running

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use longarm_machine::time_limit::within;
 use longarm_protocol::{Code, Error, Result, budget, refuse};
 use parking_lot::Mutex;
 
@@ -9,6 +10,7 @@ use crate::{
     Address, Estimate, Model,
     api::{Endpoint, Fault, Outcome, llama_server, lm_studio, ollama},
     download::Downloads,
+    habit::Habits,
     residence::Residences,
 };
 
@@ -38,6 +40,7 @@ pub struct Server {
     pub(crate) endpoint: Endpoint,
     pub(crate) residences: Arc<Residences>,
     pub(crate) downloads: Downloads,
+    pub(crate) habits: Habits,
     seen: Mutex<Option<Kind>>,
     descriptions: ollama::Descriptions,
 }
@@ -50,6 +53,7 @@ impl Server {
             usual,
             residences,
             downloads: Downloads::default(),
+            habits: Habits::default(),
             seen: Mutex::default(),
             descriptions: ollama::Descriptions::default(),
         }
@@ -75,7 +79,7 @@ impl Server {
                 Kind::LlamaServer => llama_server::models(&self.endpoint).await.map(drop),
             }
         };
-        let present = match tokio::time::timeout(GREETING, greeting).await {
+        let present = match within(GREETING, greeting).await {
             Ok(Ok(())) => true,
             // Worth telling the caller of, and a port that little else uses.
             Ok(Err(Fault::Refused { status: 401, .. })) => kind == Kind::LmStudio,

@@ -104,11 +104,19 @@ impl Server {
             settings.max_output_tokens = Some(settings.max_output_tokens.map_or(room, |cap| cap.min(room)));
         }
 
-        let mut reply = Reply::default();
+        let habit = self.habit(lease, &settings).await;
+        let reply = Reply::new(habit, on);
         let completion =
             Completion { instance: &lease.instance, messages: prompt.messages, settings: &settings };
-        let outcome = self.complete(lease.kind, completion, &mut |event| reply.hear(event, on)).await;
-        let Heard { text, reasoning_bytes, phase } = reply.finish(on);
+        let mut hear = |event: Event<'_>| reply.hear(event);
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.complete(lease.kind, completion, &mut hear) => outcome,
+            never = reply.release_when_due() => match never {},
+        };
+        let is_whole = outcome.as_ref().is_ok_and(|usage| !usage.cut);
+        let Heard { text, reasoning_bytes, phase, habit } = reply.finish(is_whole);
+        self.habits.learn(key, &settings, habit);
         let Usage { prompt_tokens, output_tokens, cut } = match outcome {
             Ok(usage) => usage,
             Err(Fault::Refused { prompt_tokens: Some(needed), .. }) => {

@@ -1,6 +1,7 @@
 //! Local models, against the LM Studio double.
 
 mod admin;
+mod lone_tag;
 mod sessions;
 mod suite;
 

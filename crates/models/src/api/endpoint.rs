@@ -2,15 +2,12 @@
 
 use std::{io, sync::OnceLock, time::Duration};
 
-use futures_util::{StreamExt, TryStreamExt, future, stream::BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt, future, stream::BoxStream};
+use longarm_machine::{json_text, time_limit::within};
 use reqwest::{Client, Method, Response, header::CONTENT_TYPE, redirect};
 use serde_json::Value;
 use sse_stream::SseStream;
-use tokio::time::timeout;
-use tokio_util::{
-    codec::{FramedRead, LinesCodec},
-    io::StreamReader,
-};
+use tokio_util::{bytes::Bytes, io::StreamReader};
 
 use super::{count, text};
 use crate::Address;
@@ -20,7 +17,6 @@ const CONNECTING: Duration = Duration::from_secs(3);
 const LOOKING_UP: Duration = Duration::from_secs(10);
 /// For a load, or for the first token: a large prompt on a CPU, behind other people's.
 pub const WORKING: Duration = Duration::from_secs(3600);
-const MAX_LINE: usize = 16 << 20;
 
 pub type Outcome<T> = Result<T, Fault>;
 
@@ -100,16 +96,13 @@ impl Endpoint {
         {
             return Err(whole(response).await.err().unwrap_or(Fault::Garbled));
         }
-        let events = SseStream::from_bytes_stream(response.bytes_stream());
+        let events = SseStream::from_bytes_stream(lines_of(response).map_ok(Bytes::from));
         Ok(Frames(events.try_filter_map(|event| future::ok(event.data)).map_err(|_| Fault::Cut).boxed()))
     }
 
     /// A reply of one JSON object a line.
     pub async fn lines(&self, path: &str, body: &Value) -> Outcome<Frames> {
-        let bytes = StreamReader::new(self.open(path, body).await?.bytes_stream().map_err(io::Error::other));
-        Ok(Frames(
-            FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_LINE)).map_err(|_| Fault::Cut).boxed(),
-        ))
+        Ok(Frames(lines_of(self.open(path, body).await?).map_err(|_| Fault::Cut).boxed()))
     }
 
     async fn call(
@@ -119,12 +112,13 @@ impl Endpoint {
         body: Option<&Value>,
         patience: Duration,
     ) -> Outcome<Value> {
-        whole(self.request(method, path, body)?.timeout(patience).send().await?).await
+        let sending = self.request(method, path, body)?.send();
+        within(patience, async { whole(sending.await?).await }).await.map_err(|_| Fault::Silent)?
     }
 
     async fn open(&self, path: &str, body: &Value) -> Outcome<Response> {
         let sending = self.request(Method::POST, path, Some(body))?.send();
-        let response = timeout(WORKING, sending).await.map_err(|_| Fault::Silent)??;
+        let response = within(WORKING, sending).await.map_err(|_| Fault::Silent)??;
         if !response.status().is_success() {
             return Err(whole(response).await.err().unwrap_or(Fault::Garbled));
         }
@@ -150,22 +144,27 @@ pub struct Frames(BoxStream<'static, Outcome<String>>);
 impl Frames {
     pub async fn next(&mut self) -> Outcome<Option<Value>> {
         loop {
-            let frame = timeout(WORKING, self.0.try_next()).await.map_err(|_| Fault::Silent)??;
+            let frame = within(WORKING, self.0.try_next()).await.map_err(|_| Fault::Silent)??;
             match frame.as_deref().map(str::trim) {
                 None | Some("[DONE]") => return Ok(None),
                 Some("") => {}
-                Some(json) => return parse(200, json.as_bytes()).map(Some),
+                Some(json) => return parse(200, json).map(Some),
             }
         }
     }
 }
 
-async fn whole(response: Response) -> Outcome<Value> {
-    parse(response.status().as_u16(), &response.bytes().await?)
+fn lines_of(response: Response) -> impl Stream<Item = io::Result<String>> {
+    let bytes = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
+    json_text::lines(bytes).map(|line| line?.into_text())
 }
 
-fn parse(status: u16, json: &[u8]) -> Outcome<Value> {
-    let value: Value = serde_json::from_slice(json).unwrap_or_default();
+async fn whole(response: Response) -> Outcome<Value> {
+    parse(response.status().as_u16(), &json_text::decode(&response.bytes().await?))
+}
+
+fn parse(status: u16, json: &str) -> Outcome<Value> {
+    let value: Value = serde_json::from_str(json).unwrap_or_default();
     let error = &value["error"];
     if !error.is_null() || status >= 300 {
         let message = [text(error), text(&error["message"])].into_iter().find(|message| !message.is_empty());

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use longarm_machine::time_limit::within;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use url::form_urlencoded::byte_serialize;
 
 use super::{
@@ -29,8 +30,7 @@ pub async fn models(endpoint: &Endpoint) -> Outcome<Vec<Model>> {
         let context_length = match (entry["status"]["value"].as_str(), count(&entry["meta"]["n_ctx"])) {
             (Some("loaded" | "sleeping"), Some(listed)) => Some(listed),
             (None | Some("loaded" | "sleeping"), _) => {
-                let name: String = byte_serialize(key.as_bytes()).collect();
-                let props = endpoint.get(&format!("/props?model={name}&autoload=false")).await?;
+                let props = props(endpoint, &key).await?;
                 model.vision |= props["modalities"]["vision"] == true;
                 Some(count(&props["default_generation_settings"]["n_ctx"]).ok_or(Fault::Garbled)?)
             }
@@ -44,6 +44,15 @@ pub async fn models(endpoint: &Endpoint) -> Outcome<Vec<Model>> {
     Ok(models)
 }
 
+pub async fn template(endpoint: &Endpoint, key: &str) -> Outcome<String> {
+    Ok(text(&props(endpoint, key).await?["chat_template"]).to_owned())
+}
+
+async fn props(endpoint: &Endpoint, key: &str) -> Outcome<Value> {
+    let name: String = byte_serialize(key.as_bytes()).collect();
+    endpoint.get(&format!("/props?model={name}&autoload=false")).await
+}
+
 /// A router answers at once, and loads in the background.
 pub async fn load(endpoint: &Endpoint, model: &Model) -> Outcome<()> {
     if status(endpoint, &model.key).await?["value"] != "loading" {
@@ -55,7 +64,7 @@ pub async fn load(endpoint: &Endpoint, model: &Model) -> Outcome<()> {
         }
         Ok(())
     };
-    timeout(WORKING, loading).await.map_err(|_| Fault::Silent)?
+    within(WORKING, loading).await.map_err(|_| Fault::Silent)?
 }
 
 pub async fn unload(endpoint: &Endpoint, instance: &Instance) -> Outcome<()> {

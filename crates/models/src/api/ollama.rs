@@ -28,7 +28,7 @@ pub async fn models(endpoint: &Endpoint, descriptions: &Descriptions) -> Outcome
         }
         let (key, digest) = (text(&entry["name"]), text(&entry["digest"]));
         if !descriptions.0.lock().contains_key(digest) {
-            match endpoint.post("/api/show", &json!({ "model": key })).await {
+            match show(endpoint, key).await {
                 Ok(shown) => descriptions.0.lock().insert(digest.to_owned(), describe(&shown)),
                 // One broken model must not hide the others.
                 Err(Fault::Refused { .. }) => None,
@@ -62,6 +62,14 @@ pub async fn loaded_model(
         instances,
         ..model.clone()
     }))
+}
+
+pub async fn template(endpoint: &Endpoint, key: &str) -> Outcome<String> {
+    Ok(text(&show(endpoint, key).await?["template"]).to_owned())
+}
+
+async fn show(endpoint: &Endpoint, key: &str) -> Outcome<Value> {
+    endpoint.post("/api/show", &json!({ "model": key })).await
 }
 
 /// A copy made by `ollama cp` runs under its original's name.

@@ -106,6 +106,8 @@ fn think_tags_are_found_wherever_the_stream_is_split() {
         ..Default::default()
     };
     proptest!(config, |(reasoning in proptest::option::of("(é|<|</t| )*"), answer in "(<t|x)(é|<think>|</think>| )*", width in 1..9usize)| {
+        // With no opening tag, a closing one can end reasoning too.
+        let answer = if reasoning.is_some() { answer } else { answer.replace("</think>", "") };
         let whole = reasoning.map_or(answer.clone(), |reasoning| format!("\n<think>{reasoning}</think>\n\n{answer}"));
         let characters: Vec<_> = whole.chars().collect();
         double.engine().steps.push_back(Step::Stream(characters.chunks(width).map(String::from_iter).collect()));

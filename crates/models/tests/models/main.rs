@@ -3,6 +3,7 @@
 mod answers;
 mod finding;
 mod loading;
+mod lone_tag;
 mod overflow;
 
 use std::sync::Arc;

@@ -10,6 +10,9 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+/// In an answer, it is sent as a byte that is not UTF-8 and the escape of half a surrogate pair.
+pub const NOT_UNICODE: &str = "<not Unicode>";
+
 pub struct Engine {
     pub loaded: Vec<Loaded>,
     pub loads: usize,
@@ -23,6 +26,8 @@ pub struct Engine {
     /// Loads wait until this is cancelled.
     pub loads_wait_for: Option<CancellationToken>,
     pub api_key: Option<String>,
+    /// The chat template that Ollama shows.
+    pub template: String,
     /// A word takes a token for each this many bytes.
     pub bytes_per_token: usize,
     /// How often each download has been asked after. Each time moves it on by half.
@@ -40,6 +45,7 @@ impl Default for Engine {
             overflow: Overflow::TruncateMiddle,
             loads_wait_for: None,
             api_key: None,
+            template: String::new(),
             bytes_per_token: 6,
             downloads: Vec::new(),
         }
@@ -73,6 +79,10 @@ pub enum Step {
     },
     /// Says one word, and the rest once this is cancelled.
     Stall(CancellationToken),
+    /// Says the first text, and the second once the token is cancelled.
+    SayAround(String, CancellationToken, String),
+    /// Sends the reasoning in its own field, and then these pieces as the answer.
+    ReasonAndStream(String, Vec<String>),
     /// Says one word, and closes the connection.
     Cut,
     /// Says one word, then reports an error in the stream.
@@ -131,6 +141,12 @@ impl Engine {
                 words(&reasoning).map(Piece::Reasoning).chain(words(&answer).map(Piece::Answer)).collect()
             }
             Some(Step::Stall(until)) => vec![word(), Piece::Wait(until), Piece::Answer("then.".into())],
+            Some(Step::SayAround(first, until, second)) => {
+                vec![Piece::Answer(first), Piece::Wait(until), Piece::Answer(second)]
+            }
+            Some(Step::ReasonAndStream(reasoning, pieces)) => {
+                words(&reasoning).map(Piece::Reasoning).chain(pieces.into_iter().map(Piece::Answer)).collect()
+            }
             Some(Step::Cut) => vec![word(), Piece::Pause, Piece::Cut],
             Some(Step::Fail) => vec![word(), Piece::Error],
             Some(Step::ErrorInside200) => return None,
@@ -176,7 +192,10 @@ pub(super) fn respond(
     let chunks = frames.flat_map(|frame: io::Result<String>| {
         stream::iter(match frame {
             Ok(text) => text
-                .as_bytes()
+                .split(NOT_UNICODE)
+                .map(str::as_bytes)
+                .collect::<Vec<_>>()
+                .join(&b"\xff\\ud800"[..])
                 .split_inclusive(|&byte| byte >= 0xC0)
                 .map(Bytes::copy_from_slice)
                 .map(Ok)

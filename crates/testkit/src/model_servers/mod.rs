@@ -12,7 +12,7 @@ mod tap;
 use std::{net::SocketAddr, sync::Arc};
 
 use axum::Router;
-pub use engine::{Engine, Loaded, Overflow, Step};
+pub use engine::{Engine, Loaded, NOT_UNICODE, Overflow, Step};
 use parking_lot::{Mutex, MutexGuard};
 pub use tap::Tap;
 use tokio::{net::TcpSocket, task::JoinHandle};

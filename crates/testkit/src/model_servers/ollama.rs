@@ -22,10 +22,14 @@ pub fn router(engine: Shared) -> Router {
     Router::new()
         .route("/api/tags", get(fixed(json!({ "models": [local, cloud] }))))
         .route("/api/ps", get(fixed(json!({ "models": [local] }))))
-        .route("/api/show", post(fixed(json!({ "capabilities": ["completion", "thinking"] }))))
+        .route("/api/show", post(show))
         .route("/api/chat", post(chat))
         .route("/api/pull", post(pull))
         .with_state(engine)
+}
+
+async fn show(State(engine): State<Shared>) -> Json<Value> {
+    Json(json!({ "capabilities": ["completion", "thinking"], "template": engine.lock().template }))
 }
 
 async fn chat(State(engine): State<Shared>, Json(request): Json<Value>) -> Result<Response, Json<Value>> {
