@@ -30,6 +30,8 @@ impl Logging {
             .with_target("rmcp", LevelFilter::OFF)
             .with_target("longarm", self.log);
         let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+        // It would report a failed write by a macro that panics.
+        let lines = lines.log_internal_errors(false);
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
             Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),

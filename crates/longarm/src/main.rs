@@ -1,5 +1,11 @@
 //! The `longarm` command.
 
+// These panic when nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+#[macro_use]
+mod printing;
+
 mod client;
 mod commands;
 mod database;
@@ -7,6 +13,7 @@ mod logging;
 mod public_url;
 mod settings;
 mod signals;
+mod url_argument;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -76,8 +83,12 @@ impl Command {
             Self::Call(command) => return command.run().await,
             Self::Doctor(command) => return command.run().await,
             Self::Postgres(command) => return command.run().await,
-            Self::Tools => print!("{}", longarm_gateway::tool_reference()),
-            Self::Completions { shell } => shell.try_generate(&completable(), &mut std::io::stdout())?,
+            Self::Tools => printing::write(format_args!("{}", longarm_gateway::tool_reference())),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                shell.try_generate(&completable(), &mut script)?;
+                printing::write(format_args!("{}", String::from_utf8(script)?));
+            }
             Self::Ready(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)
@@ -88,7 +99,7 @@ fn main() -> ExitCode {
     longarm_machine::run_if_helper();
     longarm_agents::relay_if_started_as_codex();
     start().unwrap_or_else(|error| {
-        eprintln!("longarm: {error:#}");
+        remark!("longarm: {error:#}");
         ExitCode::FAILURE
     })
 }
@@ -104,7 +115,8 @@ fn start() -> anyhow::Result<ExitCode> {
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(command.run());
     runtime.shutdown_background();
-    outcome
+    longarm_machine::sandbox::finish_cleaning_up();
+    outcome.and_then(|code| printing::check().map(|()| code))
 }
 
 fn completable() -> clap::Command {

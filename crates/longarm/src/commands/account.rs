@@ -52,14 +52,14 @@ impl Action {
         match self {
             Self::Add(Named { name, .. }) => {
                 let account = accounts::add(db, name, password).await?;
-                eprintln!("Added the account {}.", account.name);
+                remark!("Added the account {}.", account.name);
                 offer_link(db, &account, password).await?;
-                eprintln!("Next: on a computer, run `longarm device pair {}`.", stored_public_url(db).await?);
+                remark!("Next: on a computer, run `longarm device pair {}`.", stored_public_url(db).await?);
             }
             Self::Reset(Named { name, .. }) => {
                 let account = accounts::named(db, name).await?;
                 accounts::reset(db, account.id, password).await?;
-                eprintln!(
+                remark!(
                     "Reset the account {}. Its apps must sign in again, and its tokens, notification channels and second factor be made again.",
                     account.name
                 );
@@ -68,16 +68,16 @@ impl Action {
             Self::Remove { name } => {
                 let account = accounts::named(db, name).await?;
                 accounts::remove(db, account.id).await?;
-                eprintln!("Removed the account {}, with its devices, tokens and tasks.", account.name);
+                remark!("Removed the account {}, with its devices, tokens and tasks.", account.name);
             }
             Self::List => {
                 let all = accounts::list(db).await?;
                 for account in &all {
                     let password = if account.has_password { "" } else { "\tno password yet" };
-                    println!("{}\tadded {}{password}", account.name, account.created_at.date_naive());
+                    say!("{}\tadded {}{password}", account.name, account.created_at.date_naive());
                 }
                 if all.is_empty() {
-                    eprintln!("There are no accounts. Add one with `longarm account add NAME`.");
+                    remark!("There are no accounts. Add one with `longarm account add NAME`.");
                 }
             }
         }
@@ -87,11 +87,11 @@ impl Action {
 
 async fn offer_link(db: &PgPool, account: &accounts::Account, password: Option<&str>) -> anyhow::Result<()> {
     if password.is_none() {
-        eprintln!(
+        remark!(
             "This link sets its password. It works once, for {} hours:",
             codes::SET_PASSWORD.lifetime.num_hours()
         );
-        println!("{}", codes::password_link(db, &stored_public_url(db).await?, account.id).await?);
+        say!("{}", codes::password_link(db, &stored_public_url(db).await?, account.id).await?);
     }
     Ok(())
 }
@@ -114,14 +114,9 @@ pub struct PairingCode {
 impl PairingCode {
     pub async fn run(self) -> anyhow::Result<()> {
         let issue = async |db: &PgPool| {
-            println!(
-                "{}",
-                codes::issue(db, codes::PAIRING, accounts::named(db, &self.account).await?.id).await?
-            );
+            say!("{}", codes::issue(db, codes::PAIRING, accounts::named(db, &self.account).await?.id).await?);
             let (minutes, url) = (codes::PAIRING.lifetime.num_minutes(), stored_public_url(db).await?);
-            eprintln!(
-                "Next, within {minutes} minutes, on the computer: longarm device pair {url} --code CODE"
-            );
+            remark!("Next, within {minutes} minutes, on the computer: longarm device pair {url} --code CODE");
             Ok(())
         };
         self.database.visit(issue).await

@@ -1,6 +1,6 @@
 //! `longarm call`.
 
-use std::{io::Write, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use longarm_protocol::{
@@ -10,13 +10,16 @@ use longarm_protocol::{
 use serde_json::Value;
 use url::Url;
 
-use crate::client::Client;
+use crate::{client::Client, printing, url_argument};
 
 /// Short waits are what make the output flow while the task runs.
 const WAIT_SECONDS: f64 = 0.5;
 
 /// How many times a lost answer is asked for again, a second apart.
 const ATTEMPTS: u32 = 60;
+
+/// What a shell reports for a program that SIGPIPE ended. The task's own outcome is not known.
+const READER_LEFT: u8 = 141;
 
 #[derive(clap::Args)]
 pub struct Call {
@@ -25,7 +28,7 @@ pub struct Call {
     #[arg(value_name = "JSON", default_value = "{}")]
     arguments: String,
     /// The gateway
-    #[arg(long, env = "LONGARM_URL", default_value = "http://127.0.0.1:8750")]
+    #[arg(long, env = "LONGARM_URL", default_value = "http://127.0.0.1:8750", value_parser = url_argument::http)]
     url: Url,
     /// Print each result whole, as one line of JSON
     #[arg(long)]
@@ -51,23 +54,22 @@ impl Call {
             (client.call(&self.tool, &arguments).await?, None, Value::Null);
         while let Some(status) = status_of(&result) {
             if self.json {
-                println!("{}", Value::from(result.clone()));
+                say!("{}", Value::from(result.clone()));
             } else if let Some(Value::String(output)) =
                 result.shift_remove("output").filter(|output| output != "")
             {
-                std::io::stdout().write_all(output.as_bytes()).and_then(|()| std::io::stdout().flush())?;
+                printing::write(format_args!("{output}"));
                 wrote = output.chars().last();
+            }
+            if printing::has_failed() {
+                return Ok(READER_LEFT.into());
             }
             let more = result.get("more") == Some(&Value::Bool(true));
             if !more && (status.is_final() || !follows) {
                 break;
             }
             if let Some(approval) = result.get("approval").filter(|&approval| *approval != shown) {
-                eprintln!(
-                    "Needs your approval: {}\n  {}",
-                    text(&approval["summary"]),
-                    text(&approval["url"])
-                );
+                remark!("Needs your approval: {}\n  {}", text(&approval["summary"]), text(&approval["url"]));
                 shown = approval.clone();
             }
             if !more && status != Status::Running {
@@ -82,9 +84,9 @@ impl Call {
         let summary = serde_json::to_string_pretty(&result)?;
         match wrote {
             _ if self.json && status_of(&result).is_some() => {}
-            _ if self.json => println!("{}", Value::from(result.clone())),
-            Some(last) => eprintln!("{}{summary}", if last == '\n' { "" } else { "\n" }),
-            None => println!("{summary}"),
+            _ if self.json => say!("{}", Value::from(result.clone())),
+            Some(last) => remark!("{}{summary}", if last == '\n' { "" } else { "\n" }),
+            None => say!("{summary}"),
         }
         Ok(exit_code(&result))
     }

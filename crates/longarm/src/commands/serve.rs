@@ -13,13 +13,15 @@ use tokio::net::TcpListener;
 
 use crate::{
     database::{self, Database},
-    public_url, signals,
+    public_url, signals, url_argument,
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg("allow_origin", |origin| origin.value_parser(url_argument::with_scheme)))]
+#[command(mut_arg("oidc_issuer", |issuer| issuer.value_parser(url_argument::http)))]
 pub struct Serve {
     #[command(flatten)]
-    database: database::Choice,
+    pub(super) database: database::Choice,
     /// If there are no accounts, add this one and print the link that sets its password
     #[arg(long, env = "LONGARM_FIRST_ACCOUNT", value_name = "NAME")]
     first_account: Option<String>,
@@ -27,30 +29,44 @@ pub struct Serve {
     settings: Settings,
 }
 
+/// The ports come first, so that a taken one is reported before a database is started.
+pub struct Ports {
+    pub mcp: TcpListener,
+    metrics: Option<TcpListener>,
+}
+
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
-        let (gateway, listener, database) = self.start().await?;
+        let (ports, database) = (self.listen().await?, self.database.serve().await?);
+        let (gateway, listener) = self.start(ports, &database).await?;
         // Asked first: once it says that it serves, a database outage must not end it.
         let has_no_account = accounts::list(&gateway.db).await?.is_empty();
-        println!("Longarm is serving. MCP URL: {}/mcp", gateway.public_url);
+        say!("Longarm is serving. MCP URL: {}/mcp", gateway.public_url);
         if has_no_account {
-            println!("Next: make an account with `longarm account add NAME`.");
+            say!("Next: make an account with `longarm account add NAME`.");
         }
         let outcome = gateway.serve(listener, stop).await;
         finish(&gateway, database).await;
         outcome
     }
 
-    pub async fn start(self) -> anyhow::Result<(Gateway, TcpListener, Database)> {
+    pub async fn listen(&self) -> anyhow::Result<Ports> {
         // Each device holds a socket, and the usual limit is 1,024.
         rlimit::increase_nofile_limit(65_536)?;
-        let listener = Gateway::listen(&self.settings)?;
+        let mcp = Gateway::listen(&self.settings)?;
         let metrics = match self.settings.monitoring.metrics_listen {
             Some(address) => Some(listen_for_scrapes(address).await?),
             None => None,
         };
-        let database = self.database.serve().await?;
+        Ok(Ports { mcp, metrics })
+    }
+
+    pub async fn start(self, ports: Ports, database: &Database) -> anyhow::Result<(Gateway, TcpListener)> {
+        let Ports { mcp: listener, metrics } = ports;
+        if let Some(name) = &self.first_account {
+            check_account_name(database, name).await?;
+        }
         let gateway = Gateway::start(self.settings, database.pool.clone(), listener.local_addr()?).await?;
         if let Some(metrics) = metrics {
             tokio::spawn(observe::serve_metrics(gateway.clone(), metrics));
@@ -59,9 +75,9 @@ impl Serve {
             offer_first_account(&gateway, name).await?;
         }
         if let Some(obstacle) = public_url::obstacle(&gateway.public_url.parse()?) {
-            println!("Note: {obstacle}. {}", public_url::MEND);
+            say!("Note: {obstacle}. {}", public_url::MEND);
         }
-        Ok((gateway, listener, database))
+        Ok((gateway, listener))
     }
 }
 
@@ -75,6 +91,14 @@ async fn listen_for_scrapes(address: SocketAddr) -> anyhow::Result<TcpListener> 
     let bound = TcpListener::bind(address).await;
     bound
         .map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another with --metrics-listen"))
+}
+
+/// A gateway that starts records its address, so this is refused before that.
+async fn check_account_name(database: &Database, name: &str) -> anyhow::Result<()> {
+    match accounts::named(&database.pool, name).await {
+        Err(error) if error.code != Code::NotFound => Err(anyhow!(error).context("--first-account")),
+        _ => Ok(()),
+    }
 }
 
 /// Prints a link at every start until the account has a password, since a container's log goes with the container.
@@ -93,7 +117,7 @@ async fn offer_first_account(gateway: &Gateway, name: &str) -> anyhow::Result<()
         && accounts::named(db, name).await.is_ok()
     {
         let link = codes::password_link(db, &gateway.public_url, account.id).await?;
-        println!("Open this one-use link to set the password of the account `{}`: {link}", account.name);
+        say!("Open this one-use link to set the password of the account `{}`: {link}", account.name);
     }
     Ok(())
 }

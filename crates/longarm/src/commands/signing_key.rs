@@ -17,7 +17,7 @@ impl Rotate {
     pub async fn run(self) -> anyhow::Result<()> {
         self.database.visit(async |db| Ok(keys::rotate(db, self.revoke_old).await?)).await?;
         let old = if self.revoke_old { "are refused from now on" } else { "last out their hour" };
-        eprintln!(
+        remark!(
             "Made a new signing key. Older access tokens {old}. Apps renew theirs without signing in again."
         );
         Ok(())

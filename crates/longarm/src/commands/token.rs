@@ -53,9 +53,9 @@ impl Action {
                     if scopes.is_empty() { Scopes::defaults() } else { scopes.into_iter().collect() };
                 let (id, token) =
                     grants::create_token(db, accounts::named(db, &account).await?.id, &name, scopes).await?;
-                println!("{token}");
-                eprintln!("Made token {id}, with the scopes: {scopes}.");
-                eprintln!(
+                say!("{token}");
+                remark!("Made token {id}, with the scopes: {scopes}.");
+                remark!(
                     "Next: send it as the bearer to {}/mcp, or set LONGARM_TOKEN and try `longarm call list_devices`.",
                     stored_public_url(db).await?
                 );
@@ -70,10 +70,10 @@ impl Action {
                     let used = grant
                         .last_used_at
                         .map_or("never used".into(), |time| format!("used {}", time.date_naive()));
-                    println!("{}\t{}\t{}\t{}\t{used}", grant.id, grant.account, grant.name, grant.scopes);
+                    say!("{}\t{}\t{}\t{}\t{used}", grant.id, grant.account, grant.name, grant.scopes);
                 }
                 if all.is_empty() {
-                    eprintln!("There are no tokens. Make one with `longarm token create --account NAME`.");
+                    remark!("There are no tokens. Make one with `longarm token create --account NAME`.");
                 }
             }
             Self::Revoke { id } => {
@@ -84,7 +84,7 @@ impl Action {
                         .context("there is no such token; see `longarm token list`")?,
                 };
                 grants::revoke(db, id, None).await?;
-                eprintln!("Revoked {id}. Its unfinished tasks are being cancelled.");
+                remark!("Revoked {id}. Its unfinished tasks are being cancelled.");
             }
         }
         Ok(())

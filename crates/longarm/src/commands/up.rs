@@ -2,14 +2,15 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use longarm_device::{Home, config::Config, identity::Identity, status};
 use longarm_gateway::{
     Gateway,
     accounts::{self, Account, codes},
+    db::PgPool,
     devices::{self, pairing},
 };
-use longarm_protocol::{Access, Code};
+use longarm_protocol::{Access, Code, pairing::Paired};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -39,11 +40,29 @@ pub struct Up {
 impl Up {
     pub async fn run(self) -> anyhow::Result<()> {
         let (stop, home, options) = (signals::stop_requested()?, crate::home()?, self.daemon.options());
-        Config::edit(&home, |config| {
+        // Whatever can refuse comes before anything is changed: a running daemon follows the config at once.
+        let allow_folders = |config: &mut Config| {
             self.folders.iter().try_for_each(|folder| config.allow(&home, folder, self.access).map(drop))
-        })?;
-        let (gateway, listener, database) = self.serve.start().await?;
-        let (owner, identity) = pair(&gateway, &home, listener.local_addr()?).await?;
+        };
+        allow_folders(&mut Config::load(&home)?)?;
+        let ports = self.serve.listen().await?;
+        let address = over_loopback(ports.mcp.local_addr()?)?;
+        ensure!(
+            status::link(&home)?.is_none(),
+            "a daemon already runs for {}; stop it first, or change its folders with `longarm device allow`",
+            home.path().display()
+        );
+        let known = Identity::load(&home)?;
+        if !self.serve.database.is_set_up() {
+            check_replaceable(known.as_ref())?;
+        }
+        let database = self.serve.database.serve().await?;
+        let paired = still_paired(&database.pool, known).await?;
+        let (gateway, listener) = self.serve.start(ports, &database).await?;
+
+        let (owner, identity) = pair(&gateway.db, address, paired).await?;
+        identity.save(&home)?;
+        Config::edit(&home, allow_folders)?;
 
         // The daemon stops first, so that the gateway can still record what became of its tasks.
         let daemon_stopped = CancellationToken::new();
@@ -70,32 +89,48 @@ impl Up {
     }
 }
 
+/// Where this computer's daemon reaches a gateway that listens on `listen`.
+fn over_loopback(listen: SocketAddr) -> anyhow::Result<Url> {
+    let address = from_this_computer(listen);
+    ensure!(
+        address.ip().is_loopback(),
+        "`longarm up` reaches its gateway over loopback; --listen on 127.0.0.1, or on 0.0.0.0 for every address"
+    );
+    Ok(Url::parse(&format!("http://{address}"))?)
+}
+
+/// This computer's pairing, if it is with the gateway of this database.
+async fn still_paired(db: &PgPool, known: Option<Identity>) -> anyhow::Result<Option<Paired>> {
+    match known {
+        Some(known) if devices::authenticate(db, &known.paired.credential).await?.is_some() => {
+            Ok(Some(known.paired))
+        }
+        other => check_replaceable(other.as_ref()).map(|()| None),
+    }
+}
+
+/// A pairing with a gateway elsewhere is only its owner's to end.
+fn check_replaceable(known: Option<&Identity>) -> anyhow::Result<()> {
+    match known.filter(|known| known.gateway.scheme() == "https") {
+        Some(known) => bail!(
+            "this computer is paired with {}; run `longarm device unpair`, or set another LONGARM_HOME",
+            known.gateway
+        ),
+        None => Ok(()),
+    }
+}
+
 /// The owner's account and this computer's pairing, made if they are missing.
-async fn pair(gateway: &Gateway, home: &Home, listen: SocketAddr) -> anyhow::Result<(Account, Identity)> {
-    let db = &gateway.db;
+async fn pair(db: &PgPool, gateway: Url, paired: Option<Paired>) -> anyhow::Result<(Account, Identity)> {
     let owner = match accounts::named(db, OWNER).await {
         Err(error) if error.code == Code::NotFound => accounts::add(db, OWNER, None).await?,
         found => found?,
     };
-    let address = from_this_computer(listen);
-    if !address.ip().is_loopback() {
-        bail!(
-            "`longarm up` reaches its gateway over loopback; --listen on 127.0.0.1, or on 0.0.0.0 for every address"
-        );
-    }
-    let paired = match Identity::load(home)? {
-        Some(known) if devices::authenticate(db, &known.paired.credential).await?.is_some() => known.paired,
-        Some(known) if known.gateway.scheme() == "https" => {
-            bail!(
-                "this computer is paired with {}; run `longarm device unpair`, or set another LONGARM_HOME",
-                known.gateway
-            )
-        }
-        _ => pairing::register(db, owner.id, &device::host_name()).await?,
+    let paired = match paired {
+        Some(paired) => paired,
+        None => pairing::register(db, owner.id, &device::host_name()).await?,
     };
-    let identity = Identity { gateway: Url::parse(&format!("http://{address}"))?, paired };
-    identity.save(home)?;
-    Ok((owner, identity))
+    Ok((owner, Identity { gateway, paired }))
 }
 
 /// Waits a little for the link, so that a first call finds this computer online.
@@ -122,7 +157,7 @@ async fn greet(
         );
     }
     text += &device::describe(&longarm_device::inventory(home, options).await);
-    println!("{text}\nNext: add the MCP URL to your AI host and sign in as `{OWNER}`.");
-    println!("For a script or an MCP gateway, make a token: longarm token create --account {OWNER}");
+    say!("{text}\nNext: add the MCP URL to your AI host and sign in as `{OWNER}`.");
+    say!("For a script or an MCP gateway, make a token: longarm token create --account {OWNER}");
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Agent {
                 })
             }
         })?;
-        println!("{done} {}", super::when_it_holds(home)?);
+        say!("{done} {}", super::when_it_holds(home)?);
         Ok(())
     }
 }

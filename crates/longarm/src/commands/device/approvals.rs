@@ -23,11 +23,11 @@ impl Approvals {
             Self::List => {
                 let standing = standing::load(home)?;
                 if standing.is_empty() {
-                    println!("Nothing is allowed for always.");
+                    say!("Nothing is allowed for always.");
                 }
                 for (folder, allowed) in standing {
-                    println!("{}", if folder.is_empty() { "This computer" } else { &folder });
-                    allowed.iter().for_each(|what| println!("  {}", printable(what)));
+                    say!("{}", if folder.is_empty() { "This computer" } else { &folder });
+                    allowed.iter().for_each(|what| say!("  {}", printable(what)));
                 }
             }
             Self::Forget { text, .. } => {
@@ -43,7 +43,7 @@ impl Approvals {
                     text.is_empty() || !forgotten.is_empty(),
                     "no approval holds {text:?}; `longarm device approvals list` shows them"
                 );
-                forgotten.iter().for_each(|what| println!("Forgot {}", printable(what)));
+                forgotten.iter().for_each(|what| say!("Forgot {}", printable(what)));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! `longarm device mcp`.
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use longarm_device::{Home, McpServer, McpTransport, config::Config};
 use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
@@ -20,7 +20,7 @@ pub struct Add {
     #[arg(long)]
     trusted: bool,
     /// The address of a Streamable HTTP server
-    #[arg(long, conflicts_with = "command")]
+    #[arg(long, conflicts_with = "command", value_parser = crate::url_argument::http)]
     url: Option<Url>,
     /// A header for each request, as 'NAME: VALUE'
     #[arg(long = "header", value_name = "HEADER", conflicts_with = "command")]
@@ -51,7 +51,7 @@ impl Mcp {
                 })
             }
         })?;
-        println!("{done} {}", super::when_it_holds(home)?);
+        say!("{done} {}", super::when_it_holds(home)?);
         Ok(())
     }
 }
@@ -59,9 +59,6 @@ impl Mcp {
 impl Add {
     fn transport(self) -> anyhow::Result<McpTransport> {
         Ok(match self.url {
-            Some(url) if !matches!(url.scheme(), "http" | "https") => {
-                bail!("--url must start with http:// or https://")
-            }
             Some(url) => McpTransport::Http {
                 url,
                 headers: self.headers.iter().map(|it| header(it)).collect::<Result<_, _>>()?,

@@ -19,7 +19,7 @@ use longarm_device::{
 use longarm_protocol::{Access, Inventory};
 pub use pair::host_name;
 
-use crate::signals;
+use crate::{printing, signals};
 
 pub const NO_AGENTS: &str =
     "none found; install Codex, Claude Code, OpenCode or Gemini CLI, or see `longarm device agent`";
@@ -90,11 +90,11 @@ impl Device {
             Self::Pair(command) => command.run(&home).await?,
             Self::Allow { folder, access } => {
                 let (path, access) = Config::edit(&home, |config| config.allow(&home, &folder, access))?;
-                println!("Allowed {} at the level {access}. {}", path.display(), when_it_holds(&home)?);
+                say!("Allowed {} at the level {access}. {}", path.display(), when_it_holds(&home)?);
             }
             Self::Deny { folder } => {
                 let path = Config::edit(&home, |config| config.deny(&folder))?;
-                println!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
+                say!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
             }
             Self::Agent(command) => command.run(&home)?,
             Self::Mcp(command) => command.run(&home)?,
@@ -103,7 +103,7 @@ impl Device {
             Self::Run { flags, service } => match run_daemon(home, flags.options()).await {
                 // Success is the one status after which every service manager lets a program rest.
                 Err(error) if service && error.is::<Unpaired>() => {
-                    eprintln!(
+                    remark!(
                         "longarm: {error}. Once it is paired, `longarm device install` starts this service again."
                     );
                 }
@@ -113,17 +113,22 @@ impl Device {
             Self::Uninstall => service::uninstall(&home)?,
             Self::Status(flags) => {
                 match Identity::load(&home)? {
-                    Some(Identity { gateway, paired }) => println!(
+                    Some(Identity { gateway, paired }) => say!(
                         "  Paired    as {:?} ({}), for {} on {gateway}",
-                        paired.name, paired.device_id, paired.account
+                        paired.name,
+                        paired.device_id,
+                        paired.account
                     ),
-                    None => println!("  Paired    no; run `longarm device pair URL`"),
+                    None => say!("  Paired    no; run `longarm device pair URL`"),
                 }
-                println!(
+                say!(
                     "  Daemon    {}",
                     status::link(&home)?.unwrap_or("not running; start it with `longarm device run`".into())
                 );
-                print!("{}", describe(&longarm_device::inventory(&home, &flags.options()).await));
+                printing::write(format_args!(
+                    "{}",
+                    describe(&longarm_device::inventory(&home, &flags.options()).await)
+                ));
             }
             Self::Unpair(command) => command.run(&home).await?,
         }
@@ -133,11 +138,8 @@ impl Device {
 
 async fn run_daemon(home: Home, options: Options) -> anyhow::Result<()> {
     let (identity, stop) = (Identity::require(&home)?, signals::stop_requested()?);
-    println!(
-        "Running as {:?}, for {} on {}",
-        identity.paired.name, identity.paired.account, identity.gateway
-    );
-    print!("{}", describe(&longarm_device::inventory(&home, &options).await));
+    say!("Running as {:?}, for {} on {}", identity.paired.name, identity.paired.account, identity.gateway);
+    printing::write(format_args!("{}", describe(&longarm_device::inventory(&home, &options).await)));
     longarm_device::run(home, identity, options, stop).await
 }
 

@@ -43,7 +43,7 @@ impl ModelServer {
                 })?
             }
         };
-        println!("{done} {}", super::when_it_holds(home)?);
+        say!("{done} {}", super::when_it_holds(home)?);
         Ok(())
     }
 }

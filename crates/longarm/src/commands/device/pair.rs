@@ -11,6 +11,7 @@ use url::Url;
 #[derive(clap::Args)]
 pub struct Pair {
     /// The gateway's address
+    #[arg(value_parser = crate::url_argument::http)]
     url: Url,
     /// What callers know this computer as [default: its host name]
     #[arg(long)]
@@ -34,25 +35,25 @@ impl Pair {
             None => Identity::pair_in_browser(gateway, name, show).await?,
         };
         identity.save(home)?;
-        println!("Paired as {:?}, for the account {}.", identity.paired.name, identity.paired.account);
+        say!("Paired as {:?}, for the account {}.", identity.paired.name, identity.paired.account);
         let start = if super::service::is_installed(home) { "install" } else { "run" };
-        println!("Next: `longarm device allow FOLDER`, then `longarm device {start}`.");
+        say!("Next: `longarm device allow FOLDER`, then `longarm device {start}`.");
         Ok(())
     }
 }
 
 fn show(offered: &Offered) {
-    println!("Open this link, or scan the QR code, and sign in:\n\n  {}\n", offered.link);
+    say!("Open this link, or scan the QR code, and sign in:\n\n  {}\n", offered.link);
     if let Ok(code) = QrCode::with_error_correction_level(&offered.link, EcLevel::L) {
         // Scanners want dark on light, whatever the terminal's own colours are.
         let (black_on_white, plain) =
             if stdout().is_terminal() { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
         for line in code.render::<Dense1x2>().build().lines() {
-            println!("  {black_on_white}{line}{plain}");
+            say!("  {black_on_white}{line}{plain}");
         }
     }
-    println!("\nCheck that the page shows the code {}.", offered.short_code);
-    println!("Waiting up to {} minutes for your answer.", offered.seconds / 60);
+    say!("\nCheck that the page shows the code {}.", offered.short_code);
+    say!("Waiting up to {} minutes for your answer.", offered.seconds / 60);
 }
 
 #[derive(clap::Args)]
@@ -66,12 +67,12 @@ impl Unpair {
     pub async fn run(self, home: &Home) -> anyhow::Result<()> {
         match Identity::require(home)?.unpair().await {
             Err(_) if self.force => {
-                println!("The gateway was not told. Remove this computer in its console too.")
+                say!("The gateway was not told. Remove this computer in its console too.")
             }
             told => told.context("still paired (--force forgets the pairing here alone)")?,
         }
         Identity::forget(home)?;
-        println!("Unpaired. To pair again: `longarm device pair URL`.");
+        say!("Unpaired. To pair again: `longarm device pair URL`.");
         Ok(())
     }
 }

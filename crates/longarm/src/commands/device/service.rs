@@ -19,23 +19,23 @@ pub async fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
         "a daemon already runs here, from `longarm up` or `longarm device run`; stop it first"
     );
     let installed = Manager::NATIVE.install(&service)?;
-    println!("Installed {}. The daemon starts whenever you log in.", installed.definition.display());
+    say!("Installed {}. The daemon starts whenever you log in.", installed.definition.display());
     if let Some(warning) = installed.warning {
-        println!("{warning}");
+        say!("{warning}");
     }
-    println!(
+    say!(
         "It has this shell's PATH and none of its API keys, so agents must be signed in. After PATH changes, install again."
     );
-    println!("Its log: {}", installed.follow_log);
+    say!("Its log: {}", installed.follow_log);
 
     let since = Instant::now();
     loop {
         match status::link(home)? {
             Some(state) if state == status::CONNECTED => {
-                break println!("It is connected to {}.", identity.gateway);
+                break say!("It is connected to {}.", identity.gateway);
             }
             Some(state) if since.elapsed() > PATIENCE => {
-                break println!("It runs, and is {state}. Next: `longarm doctor`.");
+                break say!("It runs, and is {state}. Next: `longarm doctor`.");
             }
             None if since.elapsed() > PATIENCE => bail!("the daemon does not stay up; its log says why"),
             _ => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -46,11 +46,9 @@ pub async fn install(home: &Home, options: &Options) -> anyhow::Result<()> {
 
 pub fn uninstall(home: &Home) -> anyhow::Result<()> {
     if Manager::NATIVE.uninstall(&service(home, &Options::default())?)? {
-        println!(
-            "Stopped and removed the service. This computer stays paired until `longarm device unpair`."
-        );
+        say!("Stopped and removed the service. This computer stays paired until `longarm device unpair`.");
     } else {
-        println!("No service is installed.");
+        say!("No service is installed.");
     }
     Ok(())
 }

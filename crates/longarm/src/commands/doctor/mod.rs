@@ -36,10 +36,10 @@ impl Doctor {
         }
 
         Ok(if report.failures == 0 {
-            println!("\nNothing failed.");
+            say!("\nNothing failed.");
             ExitCode::SUCCESS
         } else {
-            println!("\n{} failed. Start with the first: the others may follow from it.", report.failures);
+            say!("\n{} failed. Start with the first: the others may follow from it.", report.failures);
             ExitCode::FAILURE
         })
     }
@@ -53,16 +53,16 @@ struct Report {
 
 impl Report {
     fn ok(&mut self, subject: &str, finding: impl Display) {
-        println!("ok    {subject:<10}{finding}");
+        say!("ok    {subject:<10}{finding}");
     }
 
     /// Something that limits what works, and may be meant.
     fn note(&mut self, subject: &str, finding: impl Display) {
-        println!("note  {subject:<10}{finding}");
+        say!("note  {subject:<10}{finding}");
     }
 
     fn fail(&mut self, subject: &str, cause_and_mend: impl Display) {
         self.failures += 1;
-        println!("FAIL  {subject:<10}{cause_and_mend:#}");
+        say!("FAIL  {subject:<10}{cause_and_mend:#}");
     }
 }
