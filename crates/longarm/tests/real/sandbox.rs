@@ -4,6 +4,7 @@ mod files;
 mod leftovers;
 mod network;
 mod shell_run;
+mod start_and_end;
 
 use std::{
     fs,

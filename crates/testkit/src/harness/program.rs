@@ -33,6 +33,8 @@ pub struct Home {
     pub env: Vec<(String, String)>,
     /// The bytes of heap and stacks that each command may have. It needs `prlimit`, and children inherit it.
     pub memory_cap: Option<u64>,
+    /// The `longarm` that its commands run, if not the built one.
+    program: Option<PathBuf>,
 }
 
 pub struct Outcome {
@@ -48,6 +50,7 @@ impl Default for Home {
                 .unwrap(),
             env: Vec::new(),
             memory_cap: None,
+            program: None,
         }
     }
 }
@@ -62,11 +65,20 @@ impl Home {
         self.path().join("state")
     }
 
+    /// Makes its commands run a copy of the binary, which the test may delete or replace.
+    pub async fn install_program(&mut self) -> PathBuf {
+        let copy = self.path().join("longarm");
+        // A file that this process wrote could still be open in another test's fork, and so refuse to run.
+        assert!(Command::new("cp").arg(binary("longarm")).arg(&copy).status().await.unwrap().success());
+        self.program.insert(copy).clone()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary("longarm"));
+        let program = self.program.clone().unwrap_or_else(|| binary("longarm"));
+        let mut command = Command::new(&program);
         if let Some(bytes) = self.memory_cap {
             command = Command::new("prlimit");
-            command.arg(format!("--data={bytes}:")).arg(binary("longarm"));
+            command.arg(format!("--data={bytes}:")).arg(program);
         }
         command.args(args).current_dir(self.path()).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::rig::{isolated, tool};
 
-async fn sandboxed_stack() -> Stack {
+pub async fn sandboxed_stack() -> Stack {
     sandboxed_stack_with(&[]).await
 }
 
@@ -23,7 +23,7 @@ async fn sandboxed_stack_with(variables: &[(&str, &str)]) -> Stack {
     Stack::around(gateway, device).await
 }
 
-async fn run(stack: &Stack, command: &str) -> Value {
+pub async fn run(stack: &Stack, command: &str) -> Value {
     stack.call("shell_run", json!({ "command": command, "wait_seconds": 50 })).await
 }
 
