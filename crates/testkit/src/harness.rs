@@ -27,6 +27,9 @@ use serde_json::{Value, json};
 /// Long enough for a machine that is busy with something else.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// Enough of an image to be taken for one.
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+
 /// Polls until `check` gives something.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(10));
@@ -52,6 +55,17 @@ pub fn with(base: &Value, more: Value) -> Value {
     merged.into()
 }
 
+/// Asserts that `result` has the fields of `expected`, whatever else it has.
+#[track_caller]
+pub fn assert_has(result: &Value, expected: Value) {
+    for (name, value) in expected.as_object().expect("an object") {
+        assert_eq!(&result[name], value, "{name} in {result}");
+    }
+}
+
+/// A shell command that waits for the file `go` beside the device's folder, which [`Stack::go`] makes.
+pub const UNTIL_GO: &str = "until [ -e ../go ]; do sleep 0.05; done";
+
 /// A gateway, one account, and one online device with the scripted agent and a folder allowed at `ask`.
 pub struct Stack {
     /// Has every scope.
@@ -64,6 +78,13 @@ pub struct Stack {
 impl Stack {
     pub async fn start() -> Self {
         Self::with_flags(&[]).await
+    }
+
+    /// The folder is at `full`, so commands run unasked.
+    pub async fn at_full() -> Self {
+        let stack = Self::start().await;
+        stack.allow("full").await;
+        stack
     }
 
     /// `flags` are for `serve`. The daemon runs without a sandbox, which not every machine has.
@@ -85,6 +106,31 @@ impl Stack {
     /// Calls a tool in the workspace.
     pub async fn call(&self, tool: &str, arguments: Value) -> Value {
         self.client.call(tool, with(&json!({ "workspace_id": self.workspace_id }), arguments)).await
+    }
+
+    /// Calls a tool in the workspace, and returns as soon as its task is stored.
+    pub async fn store(&self, tool: &str, arguments: Value) -> Value {
+        let task = self.call(tool, with(&arguments, json!({ "wait_seconds": 0 }))).await;
+        assert!(task["task_id"].is_string(), "{tool}: {task}");
+        task
+    }
+
+    /// Lets [`UNTIL_GO`] and the directive `[[wait ../go]]` go on.
+    pub fn go(&self) {
+        self.device.write("../go", "");
+    }
+
+    /// Allows a new folder beside the device's own, and returns the argument that addresses it.
+    pub async fn other_workspace(&self, access: &str) -> Value {
+        let path = self.device.home.path().join("other");
+        std::fs::create_dir(&path).unwrap();
+        self.device.home.run(&["device", "allow", "other", "--access", access]).await;
+        eventually("the folder is listed", async || {
+            let device = self.client.device(&self.device.id).await;
+            let listed = device["workspaces"].as_array()?.iter().find(|it| it["path"] == json!(path))?;
+            Some(json!({ "workspace_id": listed["workspace_id"] }))
+        })
+        .await
     }
 
     /// Makes a peer, and returns the arguments that address it.

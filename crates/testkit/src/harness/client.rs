@@ -113,6 +113,25 @@ impl Client {
         with(&page, json!({ "output": output }))
     }
 
+    /// [`Self::finish`], for a task that must complete without asking anyone.
+    pub async fn completed(&self, task: &Value) -> Value {
+        eventually("the task ends", async || {
+            let now = self.status(task).await;
+            assert_ne!(now["status"], "needs_approval", "{now}");
+            has_ended(&now).then_some(())
+        })
+        .await;
+        let ended = self.finish(task).await;
+        assert_eq!(ended["status"], "completed", "{ended}");
+        ended
+    }
+
+    /// The first page of the account's tasks, newest first. `filters` are arguments of `task_status`.
+    pub async fn tasks(&self, filters: Value) -> Vec<Value> {
+        let listed = self.call("task_status", filters).await;
+        listed["tasks"].as_array().unwrap_or_else(|| panic!("no tasks in {listed}")).clone()
+    }
+
     /// Waits for the task to need approval, answers, and returns the task as `task_approve` does.
     pub async fn decide(&self, task: &Value, decision: &str) -> Value {
         let approval = &self.wait_for(task, "needs_approval").await["approval"];

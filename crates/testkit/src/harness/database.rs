@@ -16,20 +16,29 @@ pub struct Database {
 
 impl Database {
     pub async fn create() -> Self {
+        Self::create_with("").await
+    }
+
+    /// `options` are those of `CREATE DATABASE`.
+    pub async fn create_with(options: &str) -> Self {
         static SERVER: OnceCell<(Embedded, File)> = OnceCell::const_new();
         let (server, _) = SERVER.get_or_init(start_server).await;
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
         let mut connection = PgConnection::connect(server.url()).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name} {options}")))
             .execute(&mut connection)
             .await
             .unwrap();
         Self { url: server.url_of(&name) }
     }
 
+    pub fn options(&self) -> PgConnectOptions {
+        self.url.parse().unwrap()
+    }
+
     /// The same database, reached through a proxy that can misbehave.
     pub async fn behind_proxy(self) -> (Self, Proxy) {
-        let options: PgConnectOptions = self.url.parse().unwrap();
+        let options = self.options();
         let socket = options.get_socket().unwrap().join(format!(".s.PGSQL.{}", options.get_port()));
         let proxy = Proxy::to(socket.to_str().unwrap()).await;
         let (user, name) = (options.get_username(), options.get_database().unwrap());

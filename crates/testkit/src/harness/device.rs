@@ -22,15 +22,16 @@ impl Device {
 
     /// The same for any account, reaching the gateway at `url`.
     pub async fn pair_through(url: &str, gateway: &Gateway, account: &str, name: &str) -> Self {
-        let home = Home::default();
+        Self::pair_in_home(Home::default(), url, gateway, account, name).await
+    }
+
+    pub async fn pair_in_home(home: Home, url: &str, gateway: &Gateway, account: &str, name: &str) -> Self {
         let code = gateway.home.run(&["pairing-code", "--account", account]).await;
         home.run(&["device", "pair", url, "--name", name, "--code", &code]).await;
         let identity: serde_json::Value =
             serde_json::from_slice(&std::fs::read(home.state().join("device/identity.json")).unwrap())
                 .unwrap();
-        let (id, folder) = (super::text(&identity["device_id"]), home.path().join("project"));
-        std::fs::create_dir(&folder).unwrap();
-        let device = Self { id, folder, flags: vec!["--no-discovery", "--no-sandbox"], process: None, home };
+        let device = Self::at(home, super::text(&identity["device_id"]));
         device.allow("ask").await;
         device
             .add_scripted_agent(
@@ -39,6 +40,13 @@ impl Device {
             )
             .await;
         device
+    }
+
+    /// The device `id`, whose state is in `home`, with an empty project folder.
+    pub fn at(home: Home, id: String) -> Self {
+        let folder = home.path().join("project");
+        std::fs::create_dir(&folder).unwrap();
+        Self { id, folder, flags: vec!["--no-discovery", "--no-sandbox"], process: None, home }
     }
 
     pub async fn add_scripted_agent(&self, name: &str, flags: &[&str]) {

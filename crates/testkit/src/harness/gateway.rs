@@ -26,7 +26,10 @@ impl Gateway {
     }
 
     pub async fn on(database: Database, flags: &[&str]) -> Self {
-        let mut home = Home::default();
+        Self::in_home(Home::default(), database, flags).await
+    }
+
+    pub async fn in_home(mut home: Home, database: Database, flags: &[&str]) -> Self {
         home.env =
             vec![("DATABASE_URL".into(), database.url.clone()), ("LONGARM_RATE_LIMIT".into(), "0".into())];
         loop {

@@ -33,6 +33,8 @@ pub struct Home {
     pub env: Vec<(String, String)>,
     /// The bytes of heap and stacks that each command may have. It needs `prlimit`, and children inherit it.
     pub memory_cap: Option<u64>,
+    /// Another build of `longarm`, to run in place of this one.
+    pub program: Option<PathBuf>,
 }
 
 pub struct Outcome {
@@ -48,11 +50,17 @@ impl Default for Home {
                 .unwrap(),
             env: Vec::new(),
             memory_cap: None,
+            program: None,
         }
     }
 }
 
 impl Home {
+    /// Where `program` is `longarm`.
+    pub fn running(program: PathBuf) -> Self {
+        Self { program: Some(program), ..Self::default() }
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -63,10 +71,11 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary("longarm"));
+        let program = self.program.clone().unwrap_or_else(|| binary("longarm"));
+        let mut command = Command::new(&program);
         if let Some(bytes) = self.memory_cap {
             command = Command::new("prlimit");
-            command.arg(format!("--data={bytes}:")).arg(binary("longarm"));
+            command.arg(format!("--data={bytes}:")).arg(program);
         }
         command.args(args).current_dir(self.path()).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
