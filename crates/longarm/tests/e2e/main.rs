@@ -29,3 +29,4 @@ mod retries;
 mod run_loop;
 mod service;
 mod sign_in;
+mod upgrade;

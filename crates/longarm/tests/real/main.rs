@@ -15,5 +15,6 @@ mod rig;
 mod run_loop;
 mod sandbox;
 mod typescript_client;
+mod upgrade;
 
 longarm_machine::run_helpers_before_main!();
