@@ -1,55 +1,9 @@
 //! A device that speaks the link by hand, and badly.
 
-use futures_util::{SinkExt, StreamExt};
-use longarm_testkit::harness::{Device, Stack, text, until};
-use serde_json::{Value, json};
-use tokio::net::TcpStream;
-use tokio_tungstenite::{
-    WebSocketStream, client_async,
-    tungstenite::{Message, client::IntoClientRequest},
-};
+use longarm_testkit::harness::{Device, Stack, until};
+use serde_json::json;
 
-struct Link(WebSocketStream<TcpStream>);
-
-impl Link {
-    async fn dial(stack: &Stack, device: &Device) -> Self {
-        let identity: Value =
-            serde_json::from_slice(&std::fs::read(device.home.state().join("device/identity.json")).unwrap())
-                .unwrap();
-        let address = stack.gateway.url.trim_start_matches("http://");
-        let mut request = format!("ws://{address}/device/link").into_client_request().unwrap();
-        request
-            .headers_mut()
-            .insert("authorization", format!("Bearer {}", text(&identity["credential"])).parse().unwrap());
-        Self(client_async(request, TcpStream::connect(address).await.unwrap()).await.unwrap().0)
-    }
-
-    async fn send(&mut self, frame: impl ToString) {
-        self.0.send(Message::binary(format!("\0{}\n", frame.to_string()))).await.unwrap();
-    }
-
-    async fn hello(&mut self, journal: &str) {
-        let inventory = json!({ "folders": [{ "path": "/project", "access": "full" }] });
-        let journal = json!({ "id": journal, "mark": 0, "acknowledged_mark": 0, "open": [] });
-        self.send(json!({ "hello": { "version": 1, "inventory": inventory, "journal": journal } })).await;
-    }
-
-    /// Whether the gateway still answers a WebSocket ping.
-    async fn is_read(&mut self) -> bool {
-        self.0.send(Message::Ping("".into())).await.is_ok()
-            && matches!(self.0.next().await, Some(Ok(Message::Pong(_))))
-    }
-
-    /// Reads until a frame of this kind. False if the link closes first.
-    async fn gets(&mut self, kind: &str) -> bool {
-        while let Some(Ok(Message::Binary(message))) = self.0.next().await {
-            if String::from_utf8_lossy(&message).contains(&format!("{{\"{kind}\":")) {
-                return true;
-            }
-        }
-        false
-    }
-}
+use crate::link::Link;
 
 #[tokio::test]
 async fn a_device_cannot_touch_another_devices_tasks_peers_or_workspaces() {

@@ -15,6 +15,7 @@ mod faulty_device;
 mod files;
 mod git;
 mod limits;
+mod link;
 mod local_mcp;
 mod main_job;
 mod mcp_events;
