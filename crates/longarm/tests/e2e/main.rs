@@ -1,6 +1,7 @@
 //! The real gateway and daemon, driven as users drive them.
 
 mod agents;
+mod backlog;
 mod backup;
 mod binding;
 mod command_line;
@@ -32,4 +33,5 @@ mod run_loop;
 mod service;
 mod sign_in;
 mod tool_list;
+mod twins;
 mod upgrade;
