@@ -3,12 +3,14 @@
 mod agents;
 mod backlog;
 mod backup;
+mod bad_reports;
 mod binding;
 mod command_line;
 mod commands;
 mod console;
 mod console_account;
 mod database;
+mod device_features;
 mod diagnostics;
 mod doctor;
 mod endpoint;
