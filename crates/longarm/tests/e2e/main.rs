@@ -10,6 +10,7 @@ mod commands;
 mod console;
 mod console_account;
 mod database;
+mod database_servers;
 mod device_features;
 mod diagnostics;
 mod doctor;

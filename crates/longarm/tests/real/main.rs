@@ -10,6 +10,7 @@ mod hosts;
 mod local_users;
 mod mcp_servers;
 mod models;
+mod pooler;
 mod replicas;
 mod rig;
 mod run_loop;
