@@ -1,5 +1,6 @@
 //! The real gateway and daemon, driven as users drive them.
 
+mod advice;
 mod agents;
 mod backlog;
 mod backup;
@@ -22,6 +23,7 @@ mod limits;
 mod link;
 mod local_mcp;
 mod loop_approvals;
+mod loose_arguments;
 mod main_job;
 mod mcp_events;
 mod models;
@@ -38,6 +40,7 @@ mod run_loop;
 mod scopes;
 mod service;
 mod sign_in;
+mod task_lists;
 mod tool_list;
 mod twins;
 mod upgrade;
