@@ -33,8 +33,8 @@ pub struct Home {
     pub env: Vec<(String, String)>,
     /// The bytes of heap and stacks that each command may have. It needs `prlimit`, and children inherit it.
     pub memory_cap: Option<u64>,
-    /// The `longarm` that its commands run, if not the built one.
-    program: Option<PathBuf>,
+    /// Another build of `longarm`, to run in place of this one.
+    pub program: Option<PathBuf>,
 }
 
 pub struct Outcome {
@@ -56,6 +56,11 @@ impl Default for Home {
 }
 
 impl Home {
+    /// Where `program` is `longarm`.
+    pub fn running(program: PathBuf) -> Self {
+        Self { program: Some(program), ..Self::default() }
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
