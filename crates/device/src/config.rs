@@ -12,7 +12,7 @@ use longarm_machine::folder::{Folder, real_path};
 use longarm_protocol::Access;
 use serde::{Deserialize, Serialize};
 
-use crate::Home;
+use crate::home::Home;
 
 pub(crate) const FILE: &str = "config.toml";
 
@@ -22,13 +22,39 @@ pub(crate) const FILE: &str = "config.toml";
 pub struct Config {
     /// Real paths.
     pub folders: BTreeMap<PathBuf, Access>,
-    pub mcp_servers: BTreeMap<String, crate::McpServer>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
     /// Each agent's command.
     pub agents: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub model_servers: Vec<longarm_models::Address>,
     /// What an agent gets at the level `ask`, beside what its profile gives it.
     pub agent_needs: BTreeMap<String, Needs>,
+}
+
+/// An MCP server, as the owner added it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpServer {
+    /// Its tools run without a person's approval.
+    #[serde(default)]
+    pub trusted: bool,
+    pub transport: McpTransport,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum McpTransport {
+    Stdio {
+        command: Vec<String>,
+        folder: PathBuf,
+        #[serde(default)]
+        env: BTreeMap<String, String>,
+    },
+    Http {
+        url: url::Url,
+        #[serde(default)]
+        headers: BTreeMap<String, String>,
+    },
 }
 
 impl Config {

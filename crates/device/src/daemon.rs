@@ -1,23 +1,15 @@
-//! The daemon's shared state, and its start and stop.
+//! Puts the daemon together, starts it and stops it.
 
 use std::{sync::Arc, time::Duration};
 
-use longarm_protocol::{DeviceId, Inventory, frames::DeviceLimits};
-use parking_lot::Mutex;
+use longarm_protocol::Inventory;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Home,
-    agents::{self, Agents},
-    identity::Identity,
-    inventory,
-    journal::Journal,
-    link,
-    models::Models,
-    policy::Policy,
-    status,
-    tasks::Runner,
+    agents, approvals, blocking::blocking, device::Device, git, home::Home, identity::Identity, inventory,
+    job::Running, journal::Journal, link::Link, options::Options, policy::Policy, runner::Runner, sandbox,
+    services::Services, status,
 };
 
 /// How often the config is looked at while no call does so.
@@ -26,62 +18,6 @@ const CONFIG_POLL: Duration = Duration::from_millis(250);
 /// How often agents and model servers are looked for again.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Behave as on a system that has no sandbox.
-    pub no_sandbox: bool,
-    /// Use only the agents and model servers that were added by hand.
-    pub no_discovery: bool,
-}
-
-pub struct Daemon {
-    pub id: DeviceId,
-    pub home: Home,
-    pub options: Options,
-    pub policy: Policy,
-    pub journal: Journal,
-    pub runner: Runner,
-    pub sandbox: Option<longarm_machine::sandbox::Sandbox>,
-    pub mcp_servers: crate::mcp::Servers,
-    pub terminals: crate::commands::Terminals,
-    pub inventory: watch::Sender<Inventory>,
-    pub agents: Agents,
-    pub models: Models,
-    limits: Mutex<DeviceLimits>,
-}
-
-impl Daemon {
-    /// The operator's limits, as the gateway last gave them.
-    pub fn limits(&self) -> DeviceLimits {
-        *self.limits.lock()
-    }
-
-    pub fn set_limits(&self, limits: DeviceLimits) {
-        *self.limits.lock() = limits;
-        self.runner.set_agent_slots(limits.live_agents);
-    }
-
-    async fn keep_inventory(&self) {
-        let mut changes = self.policy.changes();
-        loop {
-            let _ = timeout(DISCOVERY_INTERVAL, changes.changed()).await;
-            let new = inventory::take(&self.home, &self.policy.rules(), &self.options).await;
-            self.inventory.send_if_modified(|known| std::mem::replace(known, new.clone()) != new);
-        }
-    }
-
-    async fn enforce_policy(&self) {
-        let mut changes = self.policy.changes();
-        loop {
-            let changed = timeout(CONFIG_POLL, changes.changed()).await.is_ok();
-            let rules = self.policy.rules();
-            if changed {
-                self.runner.stop_disallowed(&rules);
-            }
-        }
-    }
-}
-
 /// Runs until `stop`, or until the gateway says that this computer is no longer paired.
 pub async fn run(
     home: Home,
@@ -89,37 +25,72 @@ pub async fn run(
     options: Options,
     stop: CancellationToken,
 ) -> anyhow::Result<()> {
-    let _only_daemon = status::hold(&home).await?;
-    let policy = Policy::new(&home);
-    let daemon = Arc::new(Daemon {
-        id: identity.paired.device_id,
-        journal: Journal::open(&home.device("journal.db"), identity.paired.device_id)?,
-        inventory: watch::Sender::new(inventory::take(&home, &policy.rules(), &options).await),
-        runner: Runner::default(),
-        sandbox: crate::sandbox::find(&home, &options).await.ok(),
-        mcp_servers: Default::default(),
-        terminals: Default::default(),
-        agents: Agents::default(),
-        models: Models::default(),
-        limits: Mutex::default(),
-        home,
-        options,
-        policy,
-    });
-    crate::sandbox::tidy(&daemon);
-    crate::git::tidy(&daemon);
+    let _only_daemon = status::lock(&home).await?;
+    let id = identity.paired.device_id;
+    // After a new pairing nobody can close the old peers, and they would keep their conversations from being resumed.
+    let journal = Journal::open(&home.device("journal.db"), id, &[agents::PEERS])?;
+    let device = Arc::new(Device::new(id, home, options, journal).await);
+    tidy(&device).await;
+
+    let inventory = watch::Sender::new(take_inventory(&device).await);
+    let services = Arc::new(Services::new(device.clone()));
+    let runner = Arc::new(Runner::new(services.clone()));
+    let link = Link { services: &services, runner: &runner, inventory: &inventory };
     let stopping = async {
         stop.cancelled().await;
-        daemon.runner.shut_down().await;
+        runner.shut_down().await;
         // The link is still up, so callers hear now that their tasks were interrupted.
-        let _ = timeout(Duration::from_secs(1), daemon.journal.all_acknowledged()).await;
+        let _ = timeout(Duration::from_secs(1), device.journal.all_acknowledged()).await;
+    };
+    let upkeep = async {
+        tokio::join!(
+            keep_inventory(&device, &inventory),
+            enforce_policy(&device.policy, &services.running),
+            services.agents.tend(),
+        )
     };
     let outcome = tokio::select! {
-        refused = link::keep(&daemon, &identity) => Err(refused),
+        refused = link.keep(&identity) => Err(refused),
         () = stopping => Ok(()),
-        _ = async { tokio::join!(daemon.keep_inventory(), daemon.enforce_policy(), agents::tend(&daemon)) } => Ok(()),
+        _ = upkeep => Ok(()),
     };
-    daemon.runner.shut_down().await;
-    daemon.agents.shut_down();
+    runner.shut_down().await;
+    services.agents.shut_down();
     outcome
+}
+
+/// Deals with what a killed daemon, or an earlier version, left behind.
+async fn tidy(device: &Device) {
+    if let Some(sandbox) = &device.sandbox {
+        sandbox::tidy(sandbox, &device.policy.rules());
+    }
+    git::tidy(&device.home);
+    let home = device.home.clone();
+    if let Err(error) = blocking(move || approvals::migrate(&home)).await {
+        tracing::warn!("{error}");
+    }
+}
+
+async fn take_inventory(device: &Device) -> Inventory {
+    inventory::take(&device.home, &device.policy.rules(), &device.options).await
+}
+
+async fn keep_inventory(device: &Device, inventory: &watch::Sender<Inventory>) {
+    let mut changes = device.policy.changes();
+    loop {
+        let _ = timeout(DISCOVERY_INTERVAL, changes.changed()).await;
+        let new = take_inventory(device).await;
+        inventory.send_if_modified(|known| std::mem::replace(known, new.clone()) != new);
+    }
+}
+
+async fn enforce_policy(policy: &Policy, running: &Running) {
+    let mut changes = policy.changes();
+    loop {
+        let changed = timeout(CONFIG_POLL, changes.changed()).await.is_ok();
+        let rules = policy.rules();
+        if changed {
+            running.stop_disallowed(&rules);
+        }
+    }
 }

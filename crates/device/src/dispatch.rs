@@ -1,92 +1,101 @@
-//! Which function runs each tool.
+//! Finds the function behind an operation. The table is made from the tools' declarations, so it has no list to
+//! keep, and a tool that lacks its function does not compile.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
+};
 
 use futures_util::future::BoxFuture;
 use longarm_protocol::{
-    Code, Result,
+    Access, Code, Features, Result,
     frames::{Operation, Reply},
-    refuse,
-    tools::*,
+    tools::{Tool, Visit, kind, visit_all},
+};
+use serde_json::value::to_raw_value;
+
+use crate::{
+    artifacts::Artifacts,
+    job::{Job, Output},
+    lines::Line,
+    services::Services,
+    tools::{AnswerQuery, Query, RunTask, Task},
 };
 
-use crate::{agents, models, query::Query, tasks::Job, workspaces};
-
-pub fn task(operation: &Operation) -> Result<Work> {
-    match operation.tool.as_str() {
-        AgentCreatePeer::NAME => work(operation, agents::create_peer).map(Work::in_agent_slot),
-        AgentSend::NAME => work(operation, agents::send).map(Work::in_agent_slot),
-        AgentSendPeer::NAME => work(operation, agents::send_peer).map(Work::in_agent_slot),
-        AgentClosePeer::NAME => work(operation, agents::close_peer),
-        // Files and git.
-        WorkspaceOpen::NAME => work(operation, workspaces::open_worktree),
-        WorkspaceClose::NAME => work(operation, workspaces::close),
-        FileWrite::NAME => work(operation, crate::files::write),
-        FileEdit::NAME => work(operation, crate::files::edit),
-        GitPublish::NAME => work(operation, crate::git::publish),
-        AgentRunLoop::NAME => work(operation, crate::run_loop::run).map(Work::in_agent_slot),
-        // Commands and local MCP servers.
-        ShellRun::NAME => work(operation, crate::commands::shell_run),
-        TaskInput::NAME => work(operation, crate::commands::type_in),
-        McpCallTool::NAME => work(operation, crate::mcp::call_tool),
-        // Local models.
-        SessionStart::NAME => work(operation, models::sessions::start),
-        SessionSend::NAME => work(operation, models::sessions::send),
-        SessionCompact::NAME => work(operation, models::sessions::compact),
-        SessionDelete::NAME => work(operation, models::sessions::delete),
-        TaskStart::NAME => work(operation, models::sessions::start_task),
-        Chat::NAME => work(operation, models::sessions::chat),
-        Embed::NAME => work(operation, models::catalogue::embed),
-        ServerStart::NAME => work(operation, models::admin::start),
-        ServerStop::NAME => work(operation, models::admin::stop),
-        LoadModel::NAME => work(operation, models::admin::load),
-        UnloadModel::NAME => work(operation, models::admin::unload),
-        ModelDefaults::NAME => work(operation, models::admin::defaults),
-        DownloadModel::NAME => work(operation, models::admin::download),
-        other => unknown(other),
-    }
-}
-
-pub async fn query(query: Query, operation: &Operation) -> Result<Reply> {
-    match operation.tool.as_str() {
-        ConnectionDiagnostics::NAME => Ok(Reply::default()),
-        AgentListPeers::NAME => agents::list_resumable(query, arguments(operation)?).await,
-        WorkspaceOpen::NAME => workspaces::open(query, arguments(operation)?).await,
-        // Files and git.
-        FileRead::NAME => crate::files::read(query, arguments(operation)?).await,
-        FileSearch::NAME => crate::files::search(query, arguments(operation)?).await,
-        GitReview::NAME => Box::pin(crate::git::review(query, arguments(operation)?)).await,
-        // Commands and local MCP servers.
-        McpListTools::NAME => crate::mcp::list_tools(query, arguments(operation)?).await,
-        // Local models.
-        ListModels::NAME => models::catalogue::list(query, arguments(operation)?).await,
-        SessionGet::NAME => models::transcript::get(query, arguments(operation)?).await,
-        ServerStatus::NAME => models::admin::status(query, arguments(operation)?).await,
-        EstimateLoad::NAME => models::admin::estimate(query, arguments(operation)?).await,
-        DownloadStatus::NAME => models::admin::download_status(query, arguments(operation)?).await,
-        other => unknown(other),
-    }
-}
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let mut table = Table::default();
+    visit_all(&mut table);
+    table
+});
 
 /// A task with its arguments read, not yet begun.
 pub struct Work {
-    /// It stays queued until fewer agents are busy than may be alive.
+    pub line: Line,
     pub needs_agent_slot: bool,
-    pub begin: Box<dyn FnOnce(Arc<Job>) -> BoxFuture<'static, Result<()>> + Send>,
+    pub begin: Begin,
 }
 
-impl Work {
-    fn in_agent_slot(self) -> Self {
-        Self { needs_agent_slot: true, ..self }
-    }
+type Begin = Box<dyn FnOnce(Arc<Job>, &Services) -> BoxFuture<'_, Result<()>> + Send>;
+type Answer = Result<(Reply, Artifacts)>;
+
+pub fn task(operation: &Operation) -> Result<Work> {
+    find(&TABLE.tasks, operation)?(operation)
 }
 
-fn work<T: Tool, F>(operation: &Operation, run: fn(Arc<Job>, T) -> F) -> Result<Work>
-where
-    F: Future<Output = Result<()>> + Send + 'static,
-{
-    let arguments = arguments(operation)?;
-    Ok(Work { needs_agent_slot: false, begin: Box::new(move |job| Box::pin(run(job, arguments))) })
+pub async fn query(services: &Services, operation: &Operation) -> Answer {
+    find(&TABLE.queries, operation)?(services, operation).await
+}
+
+fn find<F: Copy>(functions: &ByName<F>, operation: &Operation) -> Result<F> {
+    Features::ours().check(operation)?;
+    let tool = operation.tool.as_str();
+    functions.get(tool).copied().ok_or_else(|| {
+        Code::Unavailable
+            .because(format!("This computer's Longarm does not know {tool}. The user must upgrade it there."))
+    })
+}
+
+fn prepare<T: RunTask>(operation: &Operation) -> Result<Work> {
+    let arguments: T = arguments(operation)?;
+    let needed = needed::<T>(operation).map(|(path, access)| (path.to_owned(), access));
+    let usual_line = || {
+        operation
+            .workspace
+            .as_ref()
+            .map_or(Line::Scope(T::DECLARATION.scope), |path| Line::Workspace(PathBuf::from(path)))
+    };
+    Ok(Work {
+        line: arguments.line().unwrap_or_else(usual_line),
+        needs_agent_slot: T::NEEDS_AGENT_SLOT,
+        begin: Box::new(move |job, services| {
+            Box::pin(async move {
+                let workspace = needed.map(|(path, access)| job.workspace_at(&path, access)).transpose()?;
+                arguments.run(Task { output: Output::of(job.clone()), job: &job, services, workspace }).await
+            })
+        }),
+    })
+}
+
+fn answer<'a, T: AnswerQuery>(services: &'a Services, operation: &'a Operation) -> BoxFuture<'a, Answer> {
+    Box::pin(async move {
+        let arguments: T = arguments(operation)?;
+        let workspace = needed::<T>(operation)
+            .map(|(path, access)| services.device.policy.rules().workspace(path, access));
+        let mut query = Query {
+            services,
+            workspace: workspace.transpose()?,
+            facts: Vec::new(),
+            artifacts: Artifacts::default(),
+        };
+        let fields = to_raw_value(&arguments.answer(&mut query).await?).expect("replies are plain data");
+        Ok((Reply { fields, facts: query.facts, artifacts: query.artifacts.named() }, query.artifacts))
+    })
+}
+
+/// The call's workspace, and the level that the tool's declaration demands of it.
+fn needed<T: Tool>(operation: &Operation) -> Option<(&Path, Access)> {
+    operation.workspace.as_deref().map(Path::new).zip(T::DECLARATION.access)
 }
 
 fn arguments<T: Tool>(operation: &Operation) -> Result<T> {
@@ -99,6 +108,58 @@ fn arguments<T: Tool>(operation: &Operation) -> Result<T> {
     serde_json::from_str(operation.arguments.get()).map_err(mismatch)
 }
 
-fn unknown<T>(tool: &str) -> Result<T> {
-    refuse!(Unavailable, "This computer's Longarm does not know {tool}. The user must upgrade it there.")
+type ByName<F> = HashMap<&'static str, F>;
+type TaskFunction = fn(&Operation) -> Result<Work>;
+type QueryFunction = for<'a> fn(&'a Services, &'a Operation) -> BoxFuture<'a, Answer>;
+
+#[derive(Default)]
+struct Table {
+    tasks: ByName<TaskFunction>,
+    queries: ByName<QueryFunction>,
+}
+
+impl<T: Tool<Kind: Enter<T>>> Visit<T> for Table {
+    fn visit(&mut self) {
+        T::Kind::enter(self);
+    }
+}
+
+/// What a kind of tool demands of the daemon.
+trait Enter<T> {
+    fn enter(table: &mut Table);
+}
+
+impl<T: AnswerQuery> Enter<T> for kind::Query {
+    fn enter(table: &mut Table) {
+        table.queries.insert(T::NAME, answer::<T>);
+    }
+}
+
+impl<T: RunTask> Enter<T> for kind::Task {
+    fn enter(table: &mut Table) {
+        table.tasks.insert(T::NAME, prepare::<T>);
+    }
+}
+
+impl<T: RunTask> Enter<T> for kind::RoutedTask {
+    fn enter(table: &mut Table) {
+        <kind::Task as Enter<T>>::enter(table);
+    }
+}
+
+impl<T: AnswerQuery + RunTask> Enter<T> for kind::QueryOrTask {
+    fn enter(table: &mut Table) {
+        <kind::Query as Enter<T>>::enter(table);
+        <kind::Task as Enter<T>>::enter(table);
+    }
+}
+
+impl<T: AnswerQuery, R> Enter<T> for kind::LocalAsking<R> {
+    fn enter(table: &mut Table) {
+        <kind::Query as Enter<T>>::enter(table);
+    }
+}
+
+impl<T> Enter<T> for kind::Local {
+    fn enter(_: &mut Table) {}
 }

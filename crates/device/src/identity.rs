@@ -14,7 +14,7 @@ use reqwest::{Client, Response, StatusCode, redirect::Policy};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 
-use crate::Home;
+use crate::home::Home;
 
 const FILE: &str = "identity.json";
 const PATIENCE: Duration = Duration::from_secs(30);

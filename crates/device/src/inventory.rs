@@ -1,8 +1,8 @@
 //! What this computer tells its gateway that it offers.
 
-use longarm_protocol::{AllowedFolder, Inventory};
+use longarm_protocol::{AllowedFolder, Features, Inventory};
 
-use crate::{Home, Options, agents, models, policy::Rules};
+use crate::{agents, home::Home, models, options::Options, policy::Rules, sandbox};
 
 /// What a daemon started with `options` would offer now.
 pub async fn inventory(home: &Home, options: &Options) -> Inventory {
@@ -22,7 +22,8 @@ pub async fn take(home: &Home, rules: &Rules, options: &Options) -> Inventory {
         agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
         model_servers: models::servers(rules, options).await,
         mcp_servers: rules.config.mcp_servers.keys().cloned().collect(),
-        sandbox: crate::sandbox::describe(home, options).await,
+        sandbox: sandbox::describe(home, options).await,
         problem: rules.problem.clone(),
+        features: Some(Features::ours().clone()),
     }
 }

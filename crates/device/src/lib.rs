@@ -1,31 +1,54 @@
 //! The daemon on a paired computer: link, journal, policy and the tools that run there.
+//!
+//! The modules are layers, listed here from the bottom up. Each imports only from those in the groups before its own.
 
-mod agents;
+mod artifacts;
 mod blocking;
-mod commands;
-pub mod config;
-mod daemon;
-mod dispatch;
-mod files;
-mod git;
 mod home;
+mod lines;
+mod options;
+
+pub mod approvals;
+pub mod config;
 pub mod identity;
-mod inventory;
 mod journal;
-mod link;
+mod session;
+pub mod status;
+mod worktree_record;
+
+mod policy;
+
+mod sandbox;
+
+mod device;
+
+mod job;
+
+mod commands;
+mod git;
 mod mcp;
 mod models;
-mod policy;
-mod query;
-mod run_loop;
-mod sandbox;
-pub mod standing;
-pub mod status;
-mod tasks;
-mod workspaces;
+
+mod agents;
+
+mod inventory;
+mod services;
+mod worktrees;
+
+mod tools;
+
+mod dispatch;
+
+mod queries;
+mod runner;
+
+mod link;
+
+mod daemon;
 
 pub use agents::try_agents;
-pub use daemon::{Options, run};
+pub use config::{McpServer, McpTransport};
+pub use daemon::run;
 pub use home::Home;
 pub use inventory::inventory;
-pub use mcp::{McpServer, McpTransport};
+pub use options::Options;

@@ -8,14 +8,16 @@ use std::{
 };
 
 use longarm_machine::{folder::Folder, protected};
-use longarm_protocol::{Access, Code, Error, Result, refuse};
+use longarm_protocol::{
+    Access, Code, DeviceId, Error, Fact, Result, WorkspaceId, refuse, tools::OpenedWorkspace,
+};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
-    Home,
     config::{self, Config},
-    workspaces::record::{Closing, Record},
+    home::Home,
+    worktree_record::{Closing, Record},
 };
 
 /// One reading of the config. If it could not be read it is empty, and so allows nothing.
@@ -54,6 +56,32 @@ impl Workspace {
             );
         }
         Ok(folder)
+    }
+
+    pub fn id(&self, device: DeviceId) -> WorkspaceId {
+        WorkspaceId::of(device, &self.path.to_string_lossy())
+    }
+
+    /// What a caller is told of it.
+    pub fn describe(&self, device: DeviceId) -> OpenedWorkspace {
+        OpenedWorkspace {
+            workspace_id: Some(self.id(device)),
+            path: Some(self.path.display().to_string()),
+            access: Some(self.access),
+            branch: self.lasting_branch(),
+            created: None,
+        }
+    }
+
+    /// What the gateway is told of it.
+    pub fn opened(&self) -> Fact {
+        let (path, root) = (self.path.display().to_string(), self.allowed.display().to_string());
+        Fact::WorkspaceOpened { path, root, branch: self.lasting_branch() }
+    }
+
+    /// Only a worktree of ours stays on its branch.
+    pub fn lasting_branch(&self) -> Option<String> {
+        self.worktree.as_ref().map(|record| record.branch.clone())
     }
 
     /// The level of a real path inside, if it is at least `needed`.

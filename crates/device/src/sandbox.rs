@@ -9,7 +9,11 @@ use longarm_machine::{
 use longarm_protocol::{Access, Result};
 use tokio::sync::OnceCell;
 
-use crate::{Home, Options, daemon::Daemon, policy::Workspace};
+use crate::{
+    home::Home,
+    options::Options,
+    policy::{Rules, Workspace},
+};
 
 /// The sandbox, or why there is none.
 pub async fn find(home: &Home, options: &Options) -> Result<Sandbox, String> {
@@ -44,9 +48,6 @@ pub fn read_only_folders(lowered: &[(PathBuf, Access)]) -> impl Iterator<Item = 
 }
 
 /// Removes what the sandboxes of a killed daemon left in the allowed folders.
-pub fn tidy(daemon: &Daemon) {
-    if let Some(sandbox) = &daemon.sandbox {
-        let rules = daemon.policy.rules();
-        rules.config.folders.keys().for_each(|folder| sandbox.tidy(folder));
-    }
+pub fn tidy(sandbox: &Sandbox, rules: &Rules) {
+    rules.config.folders.keys().for_each(|folder| sandbox.tidy(folder));
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 
 use anyhow::{Context, bail};
 
-use crate::Home;
+use crate::home::Home;
 
 const LOCK: &str = "daemon.lock";
 const LINK: &str = "link.txt";
@@ -24,7 +24,7 @@ pub(crate) fn set_link(home: &Home, state: &str) {
 }
 
 /// Makes this the state folder's one daemon, for as long as the file is kept.
-pub(crate) async fn hold(home: &Home) -> anyhow::Result<File> {
+pub(crate) async fn lock(home: &Home) -> anyhow::Result<File> {
     let file = home.lock_file(LOCK)?;
     // A status command holds the lock for a moment.
     for _ in 0..20 {

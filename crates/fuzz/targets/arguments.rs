@@ -1,12 +1,6 @@
 //! Whatever normalising lets through fits the tool's type, and normalising it again changes nothing.
 #![no_main]
 
-#[path = "../../gateway/src/tools/arguments.rs"]
-mod arguments;
-#[expect(dead_code, reason = "the gateway uses the rest")]
-#[path = "../../gateway/src/tools/schema.rs"]
-mod schema;
-
 use std::sync::LazyLock;
 
 use longarm_protocol::{Fields, tools::*};

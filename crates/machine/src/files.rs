@@ -8,7 +8,6 @@ mod read;
 mod write;
 
 pub use edit::edit;
-pub use lines::Lines;
-pub use listing::{Entry, Kind, Listing};
-pub use read::{Range, Reading, read};
-pub use write::{Outcome, Permit, Target, Written, write};
+pub use longarm_protocol::tools::{EntryKind as Kind, Lines, Listing, Written};
+pub use read::{Image, Range, Reading, read};
+pub use write::{Outcome, Permit, Target, write};

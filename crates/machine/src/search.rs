@@ -12,7 +12,7 @@ mod walk;
 use std::{num::NonZero, sync::LazyLock, thread};
 
 use longarm_protocol::Result;
-use serde::Serialize;
+pub use longarm_protocol::tools::{Found, Match};
 
 use crate::folder::Folder;
 use page::Position;
@@ -31,27 +31,6 @@ pub struct Query<'a> {
     /// In the syntax of `.gitignore`. A `!` in front finds the files that do not match.
     pub glob: Option<&'a str>,
     pub cursor: Option<&'a str>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Found {
-    pub matches: Vec<Match>,
-    /// Says which files the pattern could not be tried on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_searched: Option<String>,
-    /// Given when the search stopped before the end.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<String>,
-}
-
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Match {
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u64>,
-    /// The line. Of a long one, the part around the match, with `…` where it is cut.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
 }
 
 pub fn search(folder: &Folder, query: Query) -> Result<Found> {

@@ -1,6 +1,8 @@
 //! What goes to a model, and what comes back.
 
-pub use longarm_protocol::tools::Reasoning;
+use std::fmt;
+
+pub use longarm_protocol::tools::{Cut, ModelSettings as Settings, Reasoning};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,35 +57,6 @@ impl Image {
     }
 }
 
-/// Whatever is unset is left to the server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub context_length: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_output_tokens: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<Reasoning>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub integrations: Vec<String>,
-}
-
-impl Settings {
-    /// These settings, with `defaults` where they are unset.
-    pub fn or(self, defaults: &Self) -> Self {
-        Self {
-            context_length: self.context_length.or(defaults.context_length),
-            temperature: self.temperature.or(defaults.temperature),
-            max_output_tokens: self.max_output_tokens.or(defaults.max_output_tokens),
-            reasoning: self.reasoning.or(defaults.reasoning),
-            integrations: self.integrations,
-        }
-    }
-}
-
 /// The server's own count for the first `messages` of a conversation.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counted {
@@ -120,6 +93,12 @@ pub enum Phase {
     Answering,
 }
 
+impl fmt::Display for Phase {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event<'a> {
     Phase(Phase),
@@ -144,12 +123,4 @@ pub struct Answer {
     pub counted: Counted,
     pub cut: Option<Cut>,
     pub reloaded: bool,
-}
-
-/// Why an answer ended before the model did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cut {
-    MaxOutputTokens,
-    ContextFull,
 }

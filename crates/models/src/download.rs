@@ -2,44 +2,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+pub use longarm_protocol::tools::{Download, DownloadState};
 use longarm_protocol::{Result, refuse};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Kind, Server,
     api::{lm_studio, ollama},
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Download {
-    pub state: DownloadState,
-    /// LM Studio's own id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub job_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub downloaded_bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub total_bytes: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DownloadState {
-    Downloading,
-    Paused,
-    Completed,
-    AlreadyDownloaded,
-    Failed,
-    /// Ollama downloads only while it is being watched. Asking again carries on from there.
-    Stopped,
-}
-
-impl Download {
-    fn is_open(&self) -> bool {
-        matches!(self.state, DownloadState::Downloading | DownloadState::Paused)
-    }
-}
 
 /// The latest news of each download since the daemon started, by model.
 #[derive(Default)]

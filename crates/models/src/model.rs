@@ -1,7 +1,7 @@
 //! A model as its server describes it.
 
+pub use longarm_protocol::tools::Purpose;
 use longarm_protocol::{Result, refuse};
-use serde::Serialize;
 
 use crate::{Reasoning, Settings};
 
@@ -19,13 +19,6 @@ pub struct Model {
     pub instances: Vec<Instance>,
     /// What each token of context adds to its memory, where the server gives the model's shape.
     pub(crate) bytes_per_token: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    Chat,
-    Embedding,
 }
 
 #[derive(Clone, Debug)]

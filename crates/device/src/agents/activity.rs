@@ -3,12 +3,13 @@
 use std::{collections::VecDeque, path::Path};
 
 use longarm_agents::{Diff, Permission, Stop, ToolCall, ToolKind, ToolStatus};
-use longarm_protocol::{Fields, Note, budget, fields};
+use longarm_protocol::{
+    Note, budget,
+    tools::{ModelContext, PeerTurn},
+};
 
-use serde_json::json;
-
-use super::host::Hold;
-use crate::tasks::Job;
+use super::host::Restrictions;
+use crate::job::{Job, Output};
 
 const LINE_WEIGHT: usize = 240;
 const LATEST_CALLS: usize = 6;
@@ -19,8 +20,8 @@ const DIFF_WEIGHT: usize = 128 * 1024;
 pub struct Activity<'a> {
     job: &'a Job,
     workspace: &'a Path,
-    /// Otherwise the job has a result of its own, and only its notes and progress tell of the turn.
-    is_the_result: bool,
+    /// `None` if the job has a result of its own, and only its notes and progress tell of the turn.
+    output: Option<&'a Output<PeerTurn>>,
     /// Each call's id and line.
     latest: VecDeque<(String, String)>,
     finished: usize,
@@ -29,12 +30,12 @@ pub struct Activity<'a> {
 }
 
 impl<'a> Activity<'a> {
-    pub fn new(job: &'a Job, hold: &'a Hold, is_the_result: bool) -> Self {
+    pub fn new(job: &'a Job, restrictions: &'a Restrictions, output: Option<&'a Output<PeerTurn>>) -> Self {
         let (latest, changed_files, denied) = Default::default();
-        let workspace = &hold.workspace.path;
-        let activity = Self { job, workspace, is_the_result, latest, finished: 0, changed_files, denied };
-        activity.show_phase(None);
-        activity.set(fields! { "sandboxed": hold.is_sandboxed() });
+        let workspace = &restrictions.workspace.path;
+        let activity = Self { job, workspace, output, latest, finished: 0, changed_files, denied };
+        job.show_phase(None);
+        activity.edit(|turn| turn.sandboxed = Some(restrictions.is_sandboxed()));
         activity
     }
 
@@ -44,7 +45,7 @@ impl<'a> Activity<'a> {
             line += " (failed)";
         }
         let is_open = call.status == ToolStatus::Open;
-        self.show_phase(is_open.then_some(&line));
+        self.job.show_phase(is_open.then(|| line.clone()));
         if !is_open {
             self.finished += 1;
             self.record(call, line.clone());
@@ -53,8 +54,8 @@ impl<'a> Activity<'a> {
             Some((_, known)) => *known = line,
             None => keep_latest(&mut self.latest, (call.id.clone(), line), LATEST_CALLS),
         }
-        let lines: Vec<_> = self.latest.iter().map(|(_, line)| line).collect();
-        self.set(fields! { "activity": lines, "tool_calls": self.finished });
+        let lines = self.latest.iter().map(|(_, line)| line.clone()).collect();
+        self.edit(|turn| (turn.activity, turn.tool_calls) = (Some(lines), Some(self.finished)));
     }
 
     fn record(&mut self, call: &ToolCall, title: String) {
@@ -73,22 +74,22 @@ impl<'a> Activity<'a> {
             self.changed_files.push(path);
             if budget::weight_of_json(&self.changed_files) > FILES_WEIGHT {
                 self.changed_files.pop();
-                self.set(fields! { "more_changed_files": true });
+                self.edit(|turn| turn.more_changed_files = Some(true));
             }
         }
-        self.set(fields! { "changed_files": self.changed_files });
+        self.edit(|turn| turn.changed_files = Some(self.changed_files.clone()));
     }
 
     pub fn decided(&mut self, request: &Permission, allowed: bool) {
         if !allowed {
             let line = budget::brief(&describe(&request.call, self.workspace), LINE_WEIGHT);
             keep_latest(&mut self.denied, line, LATEST_DENIALS);
-            self.set(fields! { "denied": self.denied });
+            self.edit(|turn| turn.denied = Some(self.denied.clone().into()));
         }
     }
 
     pub fn usage(&self, used: u64, size: u64) {
-        self.set(fields! { "context": json!({ "used": used, "size": size }) });
+        self.edit(|turn| turn.answer.context = Some(ModelContext::counted(used, size)));
     }
 
     pub fn ended(&self, stop: Stop) {
@@ -99,16 +100,12 @@ impl<'a> Activity<'a> {
             Stop::Abandoned if self.denied.is_empty() => "The agent broke off its turn.",
             Stop::Abandoned => "The agent stopped at the denial. Tell it how to go on.",
         };
-        self.set(fields! { "stopped_early": reason });
+        self.edit(|turn| turn.stopped_early = Some(reason.into()));
     }
 
-    fn show_phase(&self, phase: Option<&str>) {
-        self.job.set(Fields::from_iter([("phase".to_owned(), phase.into())]));
-    }
-
-    fn set(&self, fields: Fields) {
-        if self.is_the_result {
-            self.job.set(fields);
+    fn edit(&self, change: impl FnOnce(&mut PeerTurn)) {
+        if let Some(output) = self.output {
+            output.edit(change);
         }
     }
 }

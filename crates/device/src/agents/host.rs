@@ -1,4 +1,4 @@
-//! Starts an agent's process, held as tightly as its workspace's access level calls for.
+//! Starts an agent's process, restricted as tightly as its workspace's access level calls for.
 
 use std::{
     path::PathBuf,
@@ -11,22 +11,22 @@ use longarm_machine::{
     environment, proxy,
     sandbox::{Confinement, Guard, Sandbox},
 };
-use longarm_protocol::{Access, Code, Error, Result};
+use longarm_protocol::{Access, Code, Error, Question, Result};
 use parking_lot::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    Home,
-    daemon::Daemon,
+    device::Device,
+    home::Home,
+    job::Job,
     policy::{Rules, Workspace},
     sandbox::read_only_folders,
-    tasks::{Ask, Job},
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What keeps an agent within its access level.
-pub struct Hold {
+pub struct Restrictions {
     pub workspace: Workspace,
     pub stance: Stance,
     sandbox: Option<(Guard, Asker)>,
@@ -59,7 +59,7 @@ impl Terms {
     }
 }
 
-impl Hold {
+impl Restrictions {
     pub fn is_allowed(&self, rules: &Rules) -> bool {
         let Workspace { path, access, .. } = &self.workspace;
         std::ptr::eq(rules, &*self.rules)
@@ -90,8 +90,8 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn of(daemon: &'a Daemon) -> Self {
-        Self { home: &daemon.home, sandbox: daemon.sandbox.as_ref(), rules: daemon.policy.rules() }
+    pub fn of(device: &'a Device) -> Self {
+        Self { home: &device.home, sandbox: device.sandbox.as_ref(), rules: device.policy.rules() }
     }
 
     pub fn support_folder(&self) -> PathBuf {
@@ -104,7 +104,7 @@ impl<'a> Host<'a> {
         workspace: Workspace,
         read_only: bool,
         progress: impl FnMut(String),
-    ) -> Result<(Runtime, Hold)> {
+    ) -> Result<(Runtime, Restrictions)> {
         let trusted = workspace.access == Access::Full && !read_only;
         let sandbox = self.sandbox.filter(|_| !trusted);
         let stance = match (trusted || sandbox.is_some(), read_only) {
@@ -122,7 +122,7 @@ impl<'a> Host<'a> {
         let Some(sandbox) = sandbox else {
             return Ok((
                 Runtime::start(agent, &launch, START_PATIENCE).await?,
-                Hold { workspace, stance, sandbox: None, terms, rules },
+                Restrictions { workspace, stance, sandbox: None, terms, rules },
             ));
         };
 
@@ -137,7 +137,7 @@ impl<'a> Host<'a> {
             Code::AgentUnavailable.because(format!("The sandbox for {} failed: {error}.", agent.name))
         })?;
         let runtime = Runtime::start(agent, &launch, START_PATIENCE).await.map_err(with_sandbox_hint)?;
-        Ok((runtime, Hold { workspace, stance, sandbox: Some((guard, asker)), terms, rules }))
+        Ok((runtime, Restrictions { workspace, stance, sandbox: Some((guard, asker)), terms, rules }))
     }
 }
 
@@ -146,7 +146,7 @@ fn ask_for_hosts(agent: &Agent, asker: Asker) -> proxy::Ask {
         (agent.profile.needless_hosts, format!("the agent {}, or a command that it runs.", agent.name));
     Arc::new(move |host| {
         let turn = asker.lock().clone().filter(|_| !needless.contains(&host.as_str()));
-        let question = Ask::to_reach(&host, &wanted_by);
+        let question = Question::Connect { host, wanted_by: wanted_by.clone() };
         Box::pin(async move {
             let Some((Some(job), turn_over)) = turn.map(|(job, over)| (job.upgrade(), over)) else {
                 return false;

@@ -7,27 +7,30 @@ mod model_peer;
 mod permission;
 mod pool;
 mod resume;
-mod tools;
 mod trial;
 mod turn;
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use futures_util::future::join_all;
 use longarm_agents::Agent;
 use longarm_protocol::{Code, PeerId, Result, refuse};
 use serde::{Deserialize, Serialize};
 
-use self::{live::Live, pool::Lease};
-pub use self::{
-    pool::{Agents, tend},
-    resume::list_resumable,
-    tools::{close_peer, create_peer, send, send_peer},
-    trial::try_agents,
-    turn::turn,
+use self::{
+    live::Live,
+    pool::{Lease, Pool},
 };
-use crate::{Options, daemon::Daemon, journal::Change, policy::Rules, tasks::Job};
+pub use self::{trial::try_agents, turn::Destination};
+use crate::{device::Device, job::Job, journal::Change, models::Models, options::Options, policy::Rules};
 
 pub const PEERS: &str = "agent peers";
+
+const TENDING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// All that it takes to bring a peer back when its process is gone.
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,19 +43,6 @@ pub struct Peer {
     pub conversation: Option<String>,
 }
 
-impl Peer {
-    async fn load(job: &Job, id: PeerId) -> Result<Self> {
-        job.daemon.journal.get(PEERS, id).await?.ok_or_else(|| {
-            Code::PeerLost
-                .because("The computer has no record of this peer. Start another with agent_create_peer.")
-        })
-    }
-
-    async fn save(&self, job: &Job, id: PeerId) {
-        job.daemon.journal.write(vec![Change::put(PEERS, id, self)]).await;
-    }
-}
-
 pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
     let added = &rules.config.agents;
     let found = if options.no_discovery { Vec::new() } else { Agent::discover() };
@@ -61,54 +51,121 @@ pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
     custom.chain(found.into_iter().filter(|agent| !added.contains_key(&agent.name))).collect()
 }
 
-pub fn find(daemon: &Daemon, name: &str) -> Result<Agent> {
-    let mut agents = available(&daemon.policy.rules(), &daemon.options);
-    let Some(index) = agents.iter().position(|agent| agent.name.eq_ignore_ascii_case(name)) else {
-        let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
-        refuse!(AgentUnavailable, "The computer has no agent {name:?}. Choose from: {}.", names.join(", "));
-    };
-    Ok(agents.swap_remove(index))
+pub struct Agents {
+    device: Arc<Device>,
+    /// A local model can stand in for an agent.
+    models: Arc<Models>,
+    pool: Pool,
+    /// Held while the agents' own stores are looked into, which starts processes outside the pool.
+    looking: tokio::sync::Mutex<()>,
 }
 
-/// Refuses a name that is neither an agent nor a local model.
-pub async fn check_runtime(job: &Job, name: &str) -> Result<()> {
-    match find(&job.daemon, name) {
-        Ok(_) => Ok(()),
-        Err(no_agent) => model_peer::check(job, name, no_agent).await,
+impl Agents {
+    pub fn new(device: Arc<Device>, models: Arc<Models>) -> Self {
+        Self { device, models, pool: Pool::default(), looking: Default::default() }
     }
-}
 
-/// Starts a new peer and records it. The caller tells the gateway.
-pub async fn open(job: &Job, id: PeerId, peer: Peer) -> Result<()> {
-    if let Err(no_agent) = find(&job.daemon, &peer.agent) {
-        return model_peer::open(job, id, &peer, no_agent).await;
+    pub fn find(&self, name: &str) -> Result<Agent> {
+        let mut agents = available(&self.device.policy.rules(), &self.device.options);
+        let Some(index) = agents.iter().position(|agent| agent.name.eq_ignore_ascii_case(name)) else {
+            let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
+            refuse!(
+                AgentUnavailable,
+                "The computer has no agent {name:?}. Choose from: {}.",
+                names.join(", ")
+            );
+        };
+        Ok(agents.swap_remove(index))
     }
-    let mut lease = lease(job, id).await?;
-    let live = job.unless_stopped(Live::start(job, peer, true)).await?;
-    live.peer.save(job, id).await;
-    lease.live = Some(live);
-    Ok(())
-}
 
-async fn lease(job: &Job, id: PeerId) -> Result<Lease<'_>> {
-    job.unless_stopped(async { Ok(job.daemon.agents.lease(id).await) }).await
-}
-
-/// The peer's process. One that is gone or out of date is replaced, in the same conversation.
-async fn wake<'a>(job: &Job, id: PeerId, lease: &'a mut Lease<'_>) -> Result<&'a mut Live> {
-    let is_fit = match &mut lease.live {
-        Some(live) => live.is_fit_for(job)?,
-        None => false,
-    };
-    let live = match lease.live.take_if(|_| is_fit) {
-        Some(live) => live,
-        None => {
-            let restart = async {
-                lease.sleep().await;
-                Live::start(job, Peer::load(job, id).await?, false).await
-            };
-            Box::pin(job.unless_stopped(restart)).await?
+    /// Refuses a name that is neither an agent nor a local model.
+    pub async fn check_runtime(&self, job: &Job, name: &str) -> Result<()> {
+        match self.find(name) {
+            Ok(_) => Ok(()),
+            Err(no_agent) => model_peer::check(&self.models, job, name, no_agent).await,
         }
-    };
-    Ok(lease.live.insert(live))
+    }
+
+    /// Starts a new peer and records it. The caller tells the gateway.
+    pub async fn open(&self, job: &Job, id: PeerId, peer: Peer) -> Result<()> {
+        if let Err(no_agent) = self.find(&peer.agent) {
+            return model_peer::open(&self.models, job, id, &peer, no_agent).await;
+        }
+        let mut lease = self.lease(job, id).await?;
+        let live = job.unless_stopped(Live::start(self, job, peer, true)).await?;
+        self.save(id, &live.peer).await;
+        lease.live = Some(live);
+        Ok(())
+    }
+
+    /// Forgets a peer and ends its process. The caller tells the gateway.
+    pub async fn close(&self, job: &Job, id: PeerId) -> Result<()> {
+        let mut lease = self.lease(job, id).await?;
+        model_peer::close(&self.models, job, id).await?;
+        self.device.journal.write(vec![Change::delete(PEERS, id)]).await;
+        lease.sleep().await;
+        Ok(())
+    }
+
+    /// For a folder that is about to go: an agent in it would keep a working folder that no longer exists.
+    pub async fn sleep_within(&self, folder: &Path) {
+        let inside = self.pool.idle_where(|live, _| live.peer.workspace.starts_with(folder));
+        join_all(inside.into_iter().map(|id| self.pool.put_to_sleep(id))).await;
+    }
+
+    /// Ends the agents that have been idle too long, and those that the rules no longer allow: an idle agent can
+    /// still have commands running.
+    pub async fn tend(self: &Arc<Self>) {
+        loop {
+            tokio::time::sleep(TENDING_INTERVAL).await;
+            let rules = self.device.policy.rules();
+            let patience = Duration::from_secs(self.device.limits().agent_idle_seconds);
+            let is_due = |live: &Live, idle| {
+                !live.restrictions.is_allowed(&rules) || live.can_sleep() && idle >= patience
+            };
+            for id in self.pool.idle_where(is_due) {
+                let agents = self.clone();
+                tokio::spawn(async move { agents.pool.put_to_sleep(id).await });
+            }
+        }
+    }
+
+    /// Kills the idle agents, so that their sandboxes are cleaned up before the daemon exits.
+    pub fn shut_down(&self) {
+        self.pool.kill_idle();
+    }
+
+    async fn load(&self, id: PeerId) -> Result<Peer> {
+        self.device.journal.get(PEERS, id).await?.ok_or_else(|| {
+            Code::PeerLost
+                .because("The computer has no record of this peer. Start another with agent_create_peer.")
+        })
+    }
+
+    async fn save(&self, id: PeerId, peer: &Peer) {
+        self.device.journal.write(vec![Change::put(PEERS, id, peer)]).await;
+    }
+
+    async fn lease(&self, job: &Job, id: PeerId) -> Result<Lease<'_>> {
+        job.unless_stopped(async { Ok(self.pool.lease(id).await) }).await
+    }
+
+    /// The peer's process. One that is gone or out of date is replaced, in the same conversation.
+    async fn wake<'a>(&self, job: &Job, id: PeerId, lease: &'a mut Lease<'_>) -> Result<&'a mut Live> {
+        let is_fit = match &mut lease.live {
+            Some(live) => live.is_fit_for(job)?,
+            None => false,
+        };
+        let live = match lease.live.take_if(|_| is_fit) {
+            Some(live) => live,
+            None => {
+                let restart = async {
+                    lease.sleep().await;
+                    Live::start(self, job, self.load(id).await?, false).await
+                };
+                Box::pin(job.unless_stopped(restart)).await?
+            }
+        };
+        Ok(lease.live.insert(live))
+    }
 }

@@ -4,30 +4,34 @@ use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
 use longarm_protocol::{Access, Code, Error, PeerId, Result};
 
-use super::Peer;
-use crate::{journal::Change, models, tasks::Job};
+use super::{Destination, Peer};
+use crate::{
+    job::Job,
+    journal::Change,
+    models::{Models, Request},
+};
 
 const MODEL_PEERS: &str = "model peers";
 
 /// `no_agent` says that the peer's runtime is none of the agents.
-pub async fn open(job: &Job, id: PeerId, peer: &Peer, no_agent: Error) -> Result<()> {
+pub async fn open(models: &Models, job: &Job, id: PeerId, peer: &Peer, no_agent: Error) -> Result<()> {
     job.workspace_at(&peer.workspace, Access::Ask)?;
     if peer.model.is_some() || peer.conversation.is_some() {
         return Err(no_agent.code.because(format!("{no_agent} A local model takes no model or resume.")));
     }
-    start_session(job, id, &peer.agent, no_agent).await?;
-    job.daemon.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
+    start_session(models, job, id, &peer.agent, no_agent).await?;
+    job.device.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
     Ok(())
 }
 
-pub async fn check(job: &Job, model: &str, no_agent: Error) -> Result<()> {
+pub async fn check(models: &Models, job: &Job, model: &str, no_agent: Error) -> Result<()> {
     let trial = PeerId::generate();
-    start_session(job, trial, model, no_agent).await?;
-    models::close_peer(&job.daemon, trial).await
+    start_session(models, job, trial, model, no_agent).await?;
+    models.close_peer(trial).await
 }
 
-async fn start_session(job: &Job, id: PeerId, model: &str, no_agent: Error) -> Result<()> {
-    models::open_peer(job, id, model).await.map_err(|error| match error.code {
+async fn start_session(models: &Models, job: &Job, id: PeerId, model: &str, no_agent: Error) -> Result<()> {
+    models.open_peer(job, id, model).await.map_err(|error| match error.code {
         Code::NotFound | Code::Unavailable => {
             no_agent.code.because(format!("{no_agent} As a local model: {error}"))
         }
@@ -36,30 +40,34 @@ async fn start_session(job: &Job, id: PeerId, model: &str, no_agent: Error) -> R
 }
 
 pub async fn find(job: &Job, id: PeerId) -> Result<Option<Peer>> {
-    job.daemon.journal.get(MODEL_PEERS, id).await
+    job.device.journal.get(MODEL_PEERS, id).await
 }
 
 pub async fn turn(
+    models: &Models,
     job: &Job,
     id: PeerId,
     peer: &Peer,
     prompt: &Prompt<'_>,
-    heard: Option<&mut String>,
+    destination: Destination<'_>,
 ) -> Result<()> {
     job.workspace_at(&peer.workspace, Access::Ask)?;
     let attachments = Attachments { files: prompt.files.to_vec(), images: prompt.images.to_vec() };
-    let answer = models::peer_turn(job, id, prompt.message, attachments, heard.is_none()).await?;
-    if let Some(heard) = heard {
+    let output = destination.output().map(|output| output.part(|turn| &mut turn.answer));
+    let request =
+        Request { words: prompt.message, attachments, output: output.as_ref(), ..Request::default() };
+    let answer = models.peer_turn(job, id, request).await?;
+    if let Destination::Text(heard) = destination {
         heard.push_str(&answer);
     }
     Ok(())
 }
 
 /// Forgets the peer, if it is one of these.
-pub async fn close(job: &Job, id: PeerId) -> Result<()> {
+pub async fn close(models: &Models, job: &Job, id: PeerId) -> Result<()> {
     if find(job, id).await?.is_some() {
-        models::close_peer(&job.daemon, id).await?;
-        job.daemon.journal.write(vec![Change::delete(MODEL_PEERS, id)]).await;
+        models.close_peer(id).await?;
+        job.device.journal.write(vec![Change::delete(MODEL_PEERS, id)]).await;
     }
     Ok(())
 }

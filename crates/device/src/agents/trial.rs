@@ -8,7 +8,7 @@ use longarm_machine::folder::real_path;
 use longarm_protocol::{Access, Code, Result};
 
 use super::host::Host;
-use crate::{Home, Options, policy::Rules, sandbox};
+use crate::{home::Home, options::Options, policy::Rules, sandbox};
 
 /// Opens a conversation with each in an empty folder, and sends nothing. Some agents notice a missing login
 /// only at the first message.
@@ -22,9 +22,10 @@ pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<(
         rules.config.folders.insert(cwd.clone(), Access::Ask);
         let workspace = rules.workspace(&cwd, Access::Ask)?;
         let host = Host { home, sandbox: sandbox.as_ref(), rules: Arc::new(rules) };
-        let (runtime, hold) = host.start(agent, workspace, false, |phase| eprintln!("{phase}")).await?;
+        let (runtime, restrictions) =
+            host.start(agent, workspace, false, |phase| eprintln!("{phase}")).await?;
         runtime
-            .open(Opening { cwd: &cwd, stance: hold.stance, model: None, reopen: None })
+            .open(Opening { cwd: &cwd, stance: restrictions.stance, model: None, reopen: None })
             .await?
             .close()
             .await;

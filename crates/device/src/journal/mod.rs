@@ -1,8 +1,11 @@
 //! The device's durable memory: which tasks it has started, the reports that the gateway has yet to commit, and
 //! the tools' own records. One thread owns the SQLite file and commits whatever has queued up, as a group.
 
+mod migrations;
 mod records;
 mod store;
+#[cfg(test)]
+mod tests;
 mod uplink;
 
 use std::{
@@ -13,7 +16,7 @@ use std::{
 
 use anyhow::Context;
 use longarm_protocol::{
-    DeviceId, Report, TaskId,
+    ArtifactId, DeviceId, Report, Result, TaskId,
     frames::{JournalState, Millis},
     wire::Outbox,
 };
@@ -21,6 +24,8 @@ pub use records::Change;
 use store::Store;
 use tokio::sync::oneshot;
 use uplink::Uplink;
+
+use crate::artifacts::Artifacts;
 
 const MAX_GROUP: usize = 1024;
 
@@ -44,9 +49,11 @@ type Work = Box<dyn FnOnce(&Store, &mut Uplink) + Send>;
 
 impl Journal {
     /// Opens the journal. Tasks that were running when it was last closed are reported as interrupted.
-    pub fn open(path: &Path, device: DeviceId) -> anyhow::Result<Self> {
+    ///
+    /// After a new pairing its tasks are forgotten, and so are the collections `of_one_pairing`.
+    pub fn open(path: &Path, device: DeviceId, of_one_pairing: &[&str]) -> anyhow::Result<Self> {
         let open = || {
-            let store = Store::open(path, device)?;
+            let store = Store::open(path, device, of_one_pairing)?;
             anyhow::Ok((Uplink::recover(&store)?, store))
         };
         let (uplink, store) = open().with_context(|| {
@@ -66,9 +73,17 @@ impl Journal {
         answer(claimed)
     }
 
-    /// Stores a report, and sends it on until the gateway acknowledges it.
-    pub fn append(&self, report: Report) {
-        self.send(Command::Append(store::Entry::of(report)));
+    pub async fn has_claimed(&self, id: TaskId) -> bool {
+        self.then(move |store, _| until_it_works(|| store.has_claimed(id))).await
+    }
+
+    /// Stores a report, and sends it on until the gateway acknowledges it. Its `artifacts` are kept as long.
+    pub fn append(&self, report: Report, artifacts: Artifacts) {
+        self.send(Command::Append(store::Entry::of(report, artifacts)));
+    }
+
+    pub async fn artifact(&self, id: ArtifactId) -> Result<Option<Vec<u8>>> {
+        self.then(move |store, _| store.artifact(id)).await.map_err(records::unreadable)
     }
 
     pub fn acknowledge(&self, reports: Vec<(TaskId, i32)>) {
@@ -91,8 +106,8 @@ impl Journal {
     }
 
     /// Sends every unacknowledged report, and each later one, to `outbox`.
-    pub fn attach(&self, outbox: Arc<Outbox>) {
-        self.send(Command::Then(Box::new(|_, uplink| uplink.attach(outbox))));
+    pub fn attach(&self, outbox: Arc<Outbox>, has_streams: bool) {
+        self.send(Command::Then(Box::new(move |_, uplink| uplink.attach(outbox, has_streams))));
     }
 
     pub async fn all_acknowledged(&self) {

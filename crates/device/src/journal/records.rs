@@ -90,7 +90,7 @@ pub(super) fn write(store: &Store, changes: &[Change]) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn unreadable<E>(_: E) -> Error {
+pub(super) fn unreadable<E>(_: E) -> Error {
     Code::Unavailable
         .because("The computer cannot read a record in its journal. The user should check its disk.")
 }

@@ -2,26 +2,14 @@
 
 use std::{cell::Cell, ops::Deref, path::Path};
 
-use anyhow::ensure;
 use longarm_protocol::{
-    DeviceId, JournalId, Report, TaskId,
+    ArtifactId, DeviceId, JournalId, Report, TaskId,
     frames::{FromDevice, Millis},
 };
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-const FORMAT: i32 = 1;
-
-const SCHEMA: &str = "
-    CREATE TABLE journal (id BLOB NOT NULL, device BLOB NOT NULL);
-    CREATE TABLE tasks (
-        mark         INTEGER PRIMARY KEY,
-        id           BLOB NOT NULL UNIQUE,
-        keep_until   INTEGER NOT NULL,           -- by the gateway's clock
-        acknowledged INTEGER NOT NULL DEFAULT 0, -- the last report that the gateway committed
-        settled      INTEGER NOT NULL DEFAULT 0  -- that report was its last
-    );
-    CREATE TABLE reports (mark INTEGER, seq INTEGER, is_last INTEGER NOT NULL, frame BLOB NOT NULL, PRIMARY KEY (mark, seq));
-    CREATE TABLE records (collection TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (collection, key));";
+use super::migrations::Pending;
+use crate::artifacts::Artifacts;
 
 /// An id outlives its task's deadline by this much.
 const PRUNE_MARGIN: Millis = 60_000;
@@ -33,10 +21,12 @@ pub struct Entry {
     pub seq: i32,
     pub is_last: bool,
     frame: Vec<u8>,
+    artifacts: Artifacts,
 }
 
 impl Entry {
-    pub fn of(report: Report) -> Self {
+    pub fn of(mut report: Report, artifacts: Artifacts) -> Self {
+        report.artifacts = artifacts.named();
         let (task_id, mark, seq, is_last) =
             (report.task_id, report.mark, report.seq, report.status.is_final());
         Self {
@@ -45,6 +35,7 @@ impl Entry {
             seq,
             is_last,
             frame: serde_json::to_vec(&FromDevice::Report(report)).expect("frames are plain data"),
+            artifacts,
         }
     }
 }
@@ -73,17 +64,15 @@ impl Deref for Store {
 }
 
 impl Store {
-    pub fn open(path: &Path, device: DeviceId) -> anyhow::Result<Self> {
-        let connection = Connection::open(path)?;
+    pub fn open(path: &Path, device: DeviceId, of_one_pairing: &[&str]) -> anyhow::Result<Self> {
+        let mut connection = Connection::open(path)?;
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        let migrations = Pending::of(&connection)?;
         connection.execute_batch(
-            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
              PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608",
         )?;
-        let format: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(format <= FORMAT, "it was written by a newer Longarm, so upgrade this one");
-        if format == 0 {
-            connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"))?;
-        }
+        migrations.apply(&mut connection)?;
         let known = connection
             .query_row("SELECT id FROM journal WHERE device = ?1", [device.0], |row| row.get(0))
             .optional()?;
@@ -95,9 +84,12 @@ impl Store {
         if known.is_none() {
             // A new pairing starts a new history. The old gateway's reports are not for this one.
             store.transaction(true, || {
-                store.execute_batch("DELETE FROM journal; DELETE FROM tasks; DELETE FROM reports")?;
-                // Nobody can close its peers now, and they would keep their conversations from being resumed.
-                store.execute("DELETE FROM records WHERE collection = ?1", [crate::agents::PEERS])?;
+                store.execute_batch(
+                    "DELETE FROM journal; DELETE FROM tasks; DELETE FROM reports; DELETE FROM artifacts",
+                )?;
+                for collection in of_one_pairing {
+                    store.execute("DELETE FROM records WHERE collection = ?1", [collection])?;
+                }
                 store.execute("INSERT INTO journal VALUES (?1, ?2)", [store.id.0, device.0])
             })?;
         }
@@ -125,9 +117,24 @@ impl Store {
         Ok((insert.execute(params![id.0, keep_until])? == 1).then(|| self.last_insert_rowid()))
     }
 
+    pub fn has_claimed(&self, id: TaskId) -> Result<bool> {
+        self.prepare_cached("SELECT 1 FROM tasks WHERE id = ?1")?.exists([id.0])
+    }
+
     pub fn append(&self, entry: &Entry) -> Result<()> {
         let mut insert = self.prepare_cached("INSERT OR REPLACE INTO reports VALUES (?1, ?2, ?3, ?4)")?;
-        insert.execute(params![entry.mark, entry.seq, entry.is_last, entry.frame]).map(drop)
+        insert.execute(params![entry.mark, entry.seq, entry.is_last, entry.frame])?;
+        for (id, bytes) in entry.artifacts.contents() {
+            let mut insert = self.prepare_cached("INSERT INTO artifacts VALUES (?1, ?2, ?3, ?4)")?;
+            insert.execute(params![id.0, entry.mark, entry.seq, &bytes[..]])?;
+        }
+        Ok(())
+    }
+
+    pub fn artifact(&self, id: ArtifactId) -> Result<Option<Vec<u8>>> {
+        self.prepare_cached("SELECT bytes FROM artifacts WHERE id = ?1")?
+            .query_row([id.0], |row| row.get(0))
+            .optional()
     }
 
     pub fn frame(&self, mark: i64, seq: i32) -> Result<Vec<u8>> {
@@ -137,6 +144,8 @@ impl Store {
 
     pub fn acknowledge(&self, mark: i64, seq: i32, is_last: bool) -> Result<()> {
         self.prepare_cached("DELETE FROM reports WHERE mark = ?1 AND seq <= ?2")?
+            .execute(params![mark, seq])?;
+        self.prepare_cached("DELETE FROM artifacts WHERE mark = ?1 AND seq <= ?2")?
             .execute(params![mark, seq])?;
         let mut update =
             self.prepare_cached("UPDATE tasks SET acknowledged = ?2, settled = ?3 WHERE mark = ?1")?;

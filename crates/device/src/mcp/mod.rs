@@ -1,54 +1,23 @@
-//! The MCP servers on this computer, and the tools that reach them.
+//! The MCP servers on this computer.
 
-mod call;
 mod connection;
-mod listing;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
-pub use call::call_tool;
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-pub use listing::list_tools;
 use longarm_protocol::{Code, Error, Result, budget, refuse};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use self::connection::{Connection, Tool};
-use crate::daemon::Daemon;
-
-/// A server, as the owner added it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct McpServer {
-    /// Its tools run without a person's approval.
-    #[serde(default)]
-    pub trusted: bool,
-    pub transport: McpTransport,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum McpTransport {
-    Stdio {
-        command: Vec<String>,
-        folder: PathBuf,
-        #[serde(default)]
-        env: BTreeMap<String, String>,
-    },
-    Http {
-        url: url::Url,
-        #[serde(default)]
-        headers: BTreeMap<String, String>,
-    },
-}
+use self::connection::Connection;
+pub use self::connection::Tool;
+use crate::{
+    config::{McpServer, McpTransport},
+    policy::Policy,
+};
 
 /// The servers in use. Each starts when first needed, and runs until the owner changes or removes it.
 #[derive(Default)]
@@ -56,16 +25,16 @@ pub struct Servers(Mutex<HashMap<String, Arc<Server>>>);
 
 type Connecting = Shared<BoxFuture<'static, Result<Arc<Connection>>>>;
 
-struct Server {
-    name: String,
-    settings: McpServer,
+pub struct Server {
+    pub name: String,
+    pub settings: McpServer,
     connection: Mutex<Option<Connecting>>,
     withdrawn: CancellationToken,
 }
 
-impl Server {
-    fn get(daemon: &Arc<Daemon>, name: &str) -> Result<Arc<Self>> {
-        let rules = daemon.policy.rules();
+impl Servers {
+    pub fn get(&self, policy: &Policy, name: &str) -> Result<Arc<Server>> {
+        let rules = policy.rules();
         let Some(settings) = rules.config.mcp_servers.get(name) else {
             let known: Vec<_> = rules.config.mcp_servers.keys().collect();
             refuse!(
@@ -74,7 +43,7 @@ impl Server {
                 budget::brief(name, 200)
             );
         };
-        let mut servers = daemon.mcp_servers.0.lock();
+        let mut servers = self.0.lock();
         if let Some(server) =
             servers.get(name).filter(|it| it.settings == *settings && !it.withdrawn.is_cancelled())
         {
@@ -82,10 +51,10 @@ impl Server {
         }
         let (connection, withdrawn) = Default::default();
         let server =
-            Arc::new(Self { name: name.to_owned(), settings: settings.clone(), connection, withdrawn });
+            Arc::new(Server { name: name.to_owned(), settings: settings.clone(), connection, withdrawn });
         servers.insert(name.to_owned(), server.clone());
 
-        let (watched, mut changes) = (server.clone(), daemon.policy.changes());
+        let (watched, mut changes) = (server.clone(), policy.changes());
         tokio::spawn(async move {
             let _ = changes
                 .wait_for(|rules| rules.config.mcp_servers.get(&watched.name) != Some(&watched.settings))
@@ -95,9 +64,11 @@ impl Server {
         });
         Ok(server)
     }
+}
 
+impl Server {
     /// Callers share one start, which goes on if they give up: a first start may have to download the server.
-    async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>> {
+    pub async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>> {
         let is_usable =
             |known: &Connecting| known.peek().is_none_or(|it| it.as_ref().is_ok_and(|it| it.is_open()));
         let connecting = {
@@ -118,7 +89,7 @@ impl Server {
     }
 
     /// Asking changes nothing, so it is tried again if the connection turns out to be stale.
-    async fn tools(self: &Arc<Self>) -> Result<Vec<Tool>> {
+    pub async fn tools(self: &Arc<Self>) -> Result<Vec<Tool>> {
         let connection = self.connection().await?;
         match connection.tools().await {
             Err(_) if !connection.is_open() => self.connection().await?.tools().await,
@@ -126,7 +97,7 @@ impl Server {
         }
     }
 
-    async fn unless_withdrawn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn unless_withdrawn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.withdrawn.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.withdrawal()))
     }
 

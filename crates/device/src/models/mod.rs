@@ -1,29 +1,48 @@
-//! Local models: sessions, single questions, embeddings, and looking after their servers.
+//! Local models: their servers, their defaults, and conversations with them.
 
-pub mod admin;
-pub mod catalogue;
+mod defaults;
+mod peer;
 mod session;
-pub mod sessions;
-pub mod transcript;
 mod turn;
 
+use std::sync::Arc;
+
 use longarm_models::{Event, Fleet, Registry};
-use longarm_protocol::{Fields, Result, budget, fields, refuse};
-use serde_json::Value;
-pub use sessions::{close_peer, open_peer, peer_turn};
+use longarm_protocol::{Result, budget, refuse, tools::Bulky};
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Options, daemon::Daemon, policy::Rules, tasks::Job};
+pub use self::{
+    defaults::Defaults,
+    session::{Session, Turn},
+    turn::{Request, attach},
+};
+use crate::{device::Device, job::Job, options::Options, policy::Rules};
 
 /// The most that one field of a task's result may weigh. No task here has more than two large ones.
 const FIELD_WEIGHT: usize = 7_000;
 
-#[derive(Default)]
 pub struct Models {
+    device: Arc<Device>,
     registry: Registry,
     /// Work on a session shares this, and stops at the token. Deleting them all takes it alone.
-    sessions_in_use: RwLock<CancellationToken>,
+    pub sessions_in_use: RwLock<CancellationToken>,
+}
+
+impl Models {
+    pub fn new(device: Arc<Device>) -> Self {
+        Self { device, registry: Registry::default(), sessions_in_use: RwLock::default() }
+    }
+
+    pub fn fleet(&self) -> Result<Fleet> {
+        let rules = self.device.policy.rules();
+        if let Some(problem) = &rules.problem {
+            refuse!(NotAllowed, "The computer {problem}.");
+        }
+        Ok(self.registry.fleet(&rules.config.model_servers, !self.device.options.no_discovery))
+    }
 }
 
 /// The servers that were added, and those that answer on the usual ports.
@@ -36,29 +55,24 @@ pub async fn servers(rules: &Rules, options: &Options) -> Vec<String> {
     fleet.present().await.iter().map(|server| name(server)).collect()
 }
 
-fn fleet(daemon: &Daemon) -> Result<Fleet> {
-    let rules = daemon.policy.rules();
-    if let Some(problem) = &rules.problem {
-        refuse!(NotAllowed, "The computer {problem}.");
-    }
-    Ok(daemon.models.registry.fleet(&rules.config.model_servers, !daemon.options.no_discovery))
-}
-
 /// A listener that shows the phase and passes over the rest.
-fn show_phase(job: &Job) -> impl FnMut(Event<'_>) + Send {
+pub fn show_phase(job: &Job) -> impl FnMut(Event<'_>) + Send {
     move |event| {
         if let Event::Phase(phase) = event {
-            job.set(fields! { "phase": phase });
+            job.show_phase(phase.to_string());
         }
     }
 }
 
-/// Sets a field of the result. A value too large for that goes to the end of the output, which is paged.
-async fn set_or_say(job: &Job, name: &str, mut value: Value) {
-    if budget::weight_of_json(&value) > FIELD_WEIGHT {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        job.say(&format!("\n<{name}>\n{text}\n</{name}>\n")).await;
-        value = format!("Too long for this field: it is in output, between <{name}> tags.").into();
+/// The field `name` of a result. A value too large for that goes to the end of the output, which is paged.
+pub async fn fit_or_say<T: Serialize>(job: &Job, name: &str, value: T) -> Bulky<T> {
+    if budget::weight_of_json(&value) <= FIELD_WEIGHT {
+        return Bulky::Here(value);
     }
-    job.set(Fields::from_iter([(name.to_owned(), value)]));
+    let text = match json!(value) {
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    job.say(&format!("\n<{name}>\n{text}\n</{name}>\n")).await;
+    Bulky::InOutput(format!("Too long for this field: it is in output, between <{name}> tags."))
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use longarm_models::{Counted, Cut, Listed, Message, Role, Server, Settings};
-use longarm_protocol::{Code, PeerId, Result, tools::ModelSetup};
+use longarm_protocol::{
+    Code, PeerId, Result,
+    tools::{ModelContext, ModelSetup},
+};
 use serde::{Deserialize, Serialize};
 
-use super::{catalogue::Defaults, fleet, show_phase};
-use crate::{daemon::Daemon, journal::Change, tasks::Job};
+use super::{Defaults, Models, show_phase};
+use crate::{job::Job, journal::Change};
 
 const SESSIONS: &str = "model sessions";
 
@@ -23,21 +26,12 @@ pub struct Session {
     pub server: String,
     pub system_prompt: Option<String>,
     pub settings: Settings,
-    pub context: Option<Context>,
+    pub context: Option<ModelContext>,
     pub counted: Counted,
     /// All that it has had, summaries among them.
     pub turns: u32,
     /// Each compaction begins a new chapter, and the model reads only the last.
     pub chapter: u32,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Context {
-    pub used: u32,
-    pub size: u32,
-    /// The server has not counted a summary until the turn after it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub estimated: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,8 +46,8 @@ pub struct Turn {
 
 impl Session {
     /// Checks the model and the settings. Nothing is stored or loaded yet.
-    pub async fn new(daemon: &Daemon, id: PeerId, model: &str, setup: &ModelSetup) -> Result<(Self, Listed)> {
-        let listed = fleet(daemon)?.find(model).await?;
+    pub async fn new(models: &Models, id: PeerId, model: &str, setup: &ModelSetup) -> Result<(Self, Listed)> {
+        let listed = models.fleet()?.find(model).await?;
         let asked = Settings {
             context_length: setup.context_length,
             temperature: setup.temperature,
@@ -61,7 +55,7 @@ impl Session {
             reasoning: setup.reasoning,
             integrations: setup.integrations.clone(),
         };
-        let settings = asked.or(&Defaults::of(&listed).get(daemon).await?);
+        let settings = asked.or(&Defaults::of(&listed).get(models).await?);
         listed.server.check(&listed.model, &settings)?;
         let session = Self {
             id,
@@ -87,37 +81,37 @@ impl Session {
         let (instance, _) =
             listed.server.load(&self.key, context_length, setup.reload, &mut show_phase(job)).await?;
         self.settings.context_length.get_or_insert(instance.context_length);
-        self.context = Some(Context { used: 0, size: instance.context_length, estimated: false });
+        self.context = Some(ModelContext::counted(0_u32, instance.context_length));
         Ok(())
     }
 
-    pub async fn find(daemon: &Daemon, id: PeerId) -> Result<Option<Self>> {
-        daemon.journal.get(SESSIONS, id).await
+    pub async fn find(models: &Models, id: PeerId) -> Result<Option<Self>> {
+        models.device.journal.get(SESSIONS, id).await
     }
 
-    pub async fn get(daemon: &Daemon, id: PeerId) -> Result<Self> {
-        Self::find(daemon, id).await?.ok_or_else(|| {
+    pub async fn get(models: &Models, id: PeerId) -> Result<Self> {
+        Self::find(models, id).await?.ok_or_else(|| {
             Code::PeerLost.because(
                 "The computer has no such model session: it never started, or was deleted. Start another with session_start.",
             )
         })
     }
 
-    pub async fn all(daemon: &Daemon) -> Result<Vec<Self>> {
-        daemon.journal.list(SESSIONS).await
+    pub async fn all(models: &Models) -> Result<Vec<Self>> {
+        models.device.journal.list(SESSIONS).await
     }
 
-    pub fn server(&self, daemon: &Daemon) -> Result<Arc<Server>> {
-        fleet(daemon)?.at(&self.server)
+    pub fn server(&self, models: &Models) -> Result<Arc<Server>> {
+        models.fleet()?.at(&self.server)
     }
 
-    pub async fn chapter(&self, daemon: &Daemon, chapter: u32) -> Result<Vec<Turn>> {
-        daemon.journal.list(self.collection(chapter)).await
+    pub async fn chapter(&self, models: &Models, chapter: u32) -> Result<Vec<Turn>> {
+        models.device.journal.list(self.collection(chapter)).await
     }
 
     /// What the model reads before the next message.
-    pub async fn history(&self, daemon: &Daemon) -> Result<Vec<Message>> {
-        let turns = if self.turns == 0 { Vec::new() } else { self.chapter(daemon, self.chapter).await? };
+    pub async fn history(&self, models: &Models) -> Result<Vec<Message>> {
+        let turns = if self.turns == 0 { Vec::new() } else { self.chapter(models, self.chapter).await? };
         Ok(self.messages(turns))
     }
 
@@ -128,15 +122,15 @@ impl Session {
         system.chain(turns).collect()
     }
 
-    pub async fn save(&self, daemon: &Daemon) {
-        daemon.journal.write(vec![Change::put(SESSIONS, self.id, self)]).await;
+    pub async fn save(&self, models: &Models) {
+        models.device.journal.write(vec![Change::put(SESSIONS, self.id, self)]).await;
     }
 
     /// Stores the turn and the session together.
-    pub async fn append(&mut self, daemon: &Daemon, turn: &Turn) {
+    pub async fn append(&mut self, models: &Models, turn: &Turn) {
         self.turns += 1;
         let turn = Change::put(self.collection(self.chapter), format!("{:010}", self.turns), turn);
-        daemon.journal.write(vec![turn, Change::put(SESSIONS, self.id, self)]).await;
+        models.device.journal.write(vec![turn, Change::put(SESSIONS, self.id, self)]).await;
     }
 
     pub fn deletion(&self) -> impl Iterator<Item = Change> {

@@ -4,29 +4,12 @@ use std::io::{self, BufRead, Read};
 
 use longarm_protocol::{Result, budget, refuse};
 use memchr::{memchr, memchr_iter};
-use serde::Serialize;
 
-use super::{Range, content};
+use super::{Lines, Range, content};
 use crate::folder::explain;
 
 /// More than a page holds, since every byte weighs two or more.
 const WINDOW: usize = budget::PAGE / 2 + 4;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Lines {
-    /// With the file's own line ends, and without its BOM.
-    pub content: String,
-    pub start_line: u64,
-    pub end_line: u64,
-    /// The whole file's, in bytes.
-    pub size: u64,
-    /// Given when the file starts with a BOM.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<&'static str>,
-    /// Given when the file goes on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<String>,
-}
 
 pub(super) fn page(path: &str, mut text: impl BufRead, range: Range) -> Result<Lines> {
     let failed = |error| explain(path.as_ref(), &error);

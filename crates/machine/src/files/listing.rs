@@ -3,39 +3,13 @@
 use std::{ffi::OsString, io, path::Path};
 
 use cap_std::fs::Dir;
-use longarm_protocol::budget;
-use serde::Serialize;
+use longarm_protocol::{budget, tools::FolderEntry};
 
-use super::Range;
+use super::{Kind, Listing, Range};
 use crate::{protected::is_protected_name, sandbox::is_stand_in};
 
 /// What the keys and punctuation of an entry weigh.
 const ENTRY_WEIGHT: usize = 120;
-
-#[derive(Debug, Serialize)]
-pub struct Listing {
-    pub entries: Vec<Entry>,
-    pub total_entries: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Entry {
-    pub name: String,
-    pub kind: Kind,
-    /// A file's, in bytes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    File,
-    Folder,
-    Link,
-}
 
 pub(super) fn list(dir: &Dir, real: &Path, range: Range) -> io::Result<Listing> {
     let mut all = sorted_entries(dir)?;
@@ -45,7 +19,7 @@ pub(super) fn list(dir: &Dir, real: &Path, range: Range) -> io::Result<Listing> 
     let entries: Vec<_> = (all.into_iter())
         .skip(usize::try_from(range.first - 1).unwrap_or(usize::MAX))
         .take(usize::try_from(range.count).unwrap_or(usize::MAX))
-        .map(|(name, kind)| Entry {
+        .map(|(name, kind)| FolderEntry {
             size: (kind == Kind::File)
                 .then(|| dir.symlink_metadata(&name).ok())
                 .flatten()

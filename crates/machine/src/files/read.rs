@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Read, Seek};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytes;
 use longarm_protocol::{Code, Result};
@@ -12,7 +11,7 @@ use super::{
     content::{self, MEGABYTE},
     lines, listing,
 };
-use crate::{attachments::Image, folder::Folder};
+use crate::folder::Folder;
 
 /// What hosts take as an image in a tool's result.
 const LARGEST_IMAGE: u64 = 4 * MEGABYTE;
@@ -23,6 +22,12 @@ pub enum Reading {
     Text(Lines),
     Folder(Listing),
     Image(Image),
+}
+
+#[derive(Debug)]
+pub struct Image {
+    pub mime_type: &'static str,
+    pub bytes: Vec<u8>,
 }
 
 /// The lines of a file, or the entries of a folder, that are wanted.
@@ -70,8 +75,8 @@ pub fn read(folder: &Folder, path: &str, range: Range) -> Result<Reading> {
     let start = reader.fill_buf().map_err(failed)?;
     if let Some(mime_type) = content::image_type(start) {
         file.rewind().map_err(failed)?;
-        let base64 = BASE64_STANDARD.encode(content::read_whole(path, &file, size, LARGEST_IMAGE)?);
-        return Ok(Reading::Image(Image { path: place.real, mime_type, base64 }));
+        let bytes = content::read_whole(path, &file, size, LARGEST_IMAGE)?;
+        return Ok(Reading::Image(Image { mime_type, bytes }));
     }
 
     let (encoding, bom) = content::encoding_of(start);
@@ -81,5 +86,5 @@ pub fn read(folder: &Folder, path: &str, range: Range) -> Result<Reading> {
     } else {
         lines::page(path, BufReader::with_capacity(BUFFER, DecodeReaderBytes::new(reader)), range)
     };
-    Ok(Reading::Text(Lines { size, encoding: (bom > 0).then(|| encoding.name()), ..page? }))
+    Ok(Reading::Text(Lines { size, encoding: (bom > 0).then(|| encoding.name().into()), ..page? }))
 }

@@ -10,9 +10,8 @@ use std::{
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 use longarm_protocol::{Result, refuse};
 use parking_lot::{Condvar, Mutex};
-use serde::Serialize;
 
-use super::content::MEGABYTE;
+use super::{Written, content::MEGABYTE};
 use crate::folder::{Folder, Place};
 
 pub(super) const LARGEST_CONTENT: u64 = 4 * MEGABYTE;
@@ -43,15 +42,6 @@ pub enum Outcome {
     Written(Written),
     /// Nothing changed, because the path leads to this one, which the permit does not cover.
     Withheld(PathBuf),
-}
-
-#[derive(Debug, Serialize)]
-pub struct Written {
-    pub bytes: usize,
-    pub created: bool,
-    /// Where an edit starts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<usize>,
 }
 
 /// Creates or replaces a file, and the folders that lead to it. A link's target is what changes.

@@ -3,31 +3,10 @@
 use std::path::Path;
 
 use longarm_protocol::Result;
-use serde::Serialize;
+pub use longarm_protocol::tools::{Change, ChangeKind};
 
 use super::{Repository, call::Call};
 use crate::protected::{STORES_ANYWHERE, is_store_name};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Change {
-    /// Relative to the workspace.
-    pub path: String,
-    pub change: ChangeKind,
-    /// Relative to the top, as git gave it.
-    #[serde(skip)]
-    name: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    New,
-    Modified,
-    Deleted,
-    Conflicted,
-    /// Left out of diffs and commits, which could hold none of its files.
-    NestedRepository,
-}
 
 #[derive(Default)]
 pub(super) struct Status {
@@ -35,6 +14,8 @@ pub(super) struct Status {
     pub head: Option<String>,
     pub branch: Option<String>,
     pub changes: Vec<Change>,
+    /// The path of each change as git gave it: relative to the top, and in any encoding.
+    names: Vec<Vec<u8>>,
 }
 
 /// Starts each pathspec that leaves out a credential store at any depth.
@@ -112,7 +93,8 @@ impl Repository {
             let path =
                 String::from_utf8_lossy(name.strip_prefix(prefix.as_bytes()).unwrap_or(name)).into_owned();
             if no_stores.is_empty() || !Path::new(&path).iter().any(is_store_name) {
-                status.changes.push(Change { path, change, name: name.to_owned() });
+                status.changes.push(Change { path, change });
+                status.names.push(name.to_owned());
             }
         }
         Ok(status)
@@ -133,8 +115,8 @@ impl Status {
             (&[New, Modified, Conflicted], &["--add", "--remove", "--replace"]),
         ];
         for (kinds, options) in steps {
-            let changes = self.changes.iter().filter(|change| kinds.contains(&change.change));
-            let names: Vec<_> = changes.flat_map(|change| change.name.iter().copied().chain([0])).collect();
+            let changes = self.changes.iter().zip(&self.names).filter(|(it, _)| kinds.contains(&it.change));
+            let names: Vec<_> = changes.flat_map(|(_, name)| name.iter().copied().chain([0])).collect();
             if !names.is_empty() {
                 call(&["update-index"]).args(options).args(["-z", "--stdin"]).input(names).bytes().await?;
             }

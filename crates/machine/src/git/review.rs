@@ -1,11 +1,12 @@
 //! What a workspace has changed since a base, committed or not. Nothing in the repository is written.
 
-use std::{fmt, fs};
+use std::fs;
 
+pub use longarm_protocol::tools::{DiffSize, LogEntry, Review};
 use longarm_protocol::{Code, Result, budget, refuse};
 use serde::Serialize;
 
-use super::{Change, Repository, call::Call};
+use super::{Repository, call::Call};
 use crate::folder::explain;
 
 /// What each list beside the diff may weigh.
@@ -20,45 +21,6 @@ pub struct ReviewQuery<'a> {
     pub cursor: Option<&'a str>,
     /// What the page may weigh, if not [`budget::PAGE`].
     pub weight: Option<usize>,
-}
-
-/// A page after the first has only the diff and its size.
-#[derive(Debug, Default, Serialize)]
-pub struct Review {
-    pub branch: Option<String>,
-    pub base: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub uncommitted: Option<Vec<Change>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub log: Vec<LogEntry>,
-    /// Whether all the work, committed or not, would merge into the base.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub merges_cleanly: Option<bool>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub conflicts: Vec<String>,
-    #[serde(flatten)]
-    pub size: DiffSize,
-    pub diff: String,
-    /// What is left out, or not shown as it is.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub caveats: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct DiffSize {
-    pub files_changed: u64,
-    pub insertions: u64,
-    pub deletions: u64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct LogEntry {
-    pub commit: String,
-    pub date: String,
-    pub author: String,
-    pub subject: String,
 }
 
 impl Repository {
@@ -129,7 +91,7 @@ impl Repository {
             }
             let tree = format!("{work}^{{tree}}");
             let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree]).text().await?;
-            review.add_merge(call(&["merge-tree", "--write-tree", "--name-only", base, &all])).await
+            add_merge(&mut review, call(&["merge-tree", "--write-tree", "--name-only", base, &all])).await
         };
         let (size, patch, ()) = tokio::try_join!(
             diff("--shortstat").text(),
@@ -137,12 +99,12 @@ impl Repository {
             history
         )?;
 
-        review.size = DiffSize::parse(&size);
+        review.size = parse_size(&size);
         if cursor.is_none() {
-            review.uncommitted = Some(review.first_of("uncommitted changes", status.changes));
+            review.uncommitted = Some(first_of(&mut review, "uncommitted changes", status.changes));
         }
         let rest = patch.get(offset..).unwrap_or_default();
-        let shown = review.add_diff(rest, weight);
+        let shown = add_diff(&mut review, rest, weight);
         review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
         Ok(review)
     }
@@ -188,71 +150,56 @@ impl Repository {
             let [commit, date, author, subject] = [(); 4].map(|()| fields.next().unwrap_or_default());
             LogEntry { commit, date, author, subject }
         });
-        review.log = review.first_of("commits", entries.collect());
+        review.log = first_of(review, "commits", entries.collect());
         Ok(())
     }
 }
 
-impl Review {
-    async fn add_merge(&mut self, merge: Call) -> Result<()> {
-        let output = merge.output().await?;
-        self.merges_cleanly = matches!(output.code, 0 | 1).then_some(output.code == 0);
-        if self.merges_cleanly.is_none() {
-            self.caveats
-                .push(format!("The merge could not be tried: {}", budget::brief(&output.stderr, 400)));
-        }
-        let listing = String::from_utf8_lossy(&output.stdout);
-        let conflicts = listing.lines().skip(1).take_while(|line| !line.is_empty()).map(str::to_owned);
-        self.conflicts = self.first_of("conflicts", conflicts.collect());
-        Ok(())
+async fn add_merge(review: &mut Review, merge: Call) -> Result<()> {
+    let output = merge.output().await?;
+    review.merges_cleanly = matches!(output.code, 0 | 1).then_some(output.code == 0);
+    if review.merges_cleanly.is_none() {
+        review.caveats.push(format!("The merge could not be tried: {}", budget::brief(&output.stderr, 400)));
     }
-
-    /// Fills the rest of the page with the start of `patch`, and returns how many bytes that took.
-    fn add_diff(&mut self, patch: &[u8], weight: usize) -> usize {
-        let room = weight.saturating_sub(budget::weight_of_json(self));
-        // One character for each byte that is not UTF-8, so that lengths stay the same.
-        let marked =
-            |chunk: std::str::Utf8Chunk| [chunk.valid(), &"?".repeat(chunk.invalid().len())].concat();
-        let text: String = patch.utf8_chunks().map(marked).collect();
-        let mut shown = budget::head(&text, room);
-        if shown.len() < text.len() {
-            shown = shown.rfind('\n').map_or(shown, |end| &shown[..=end]);
-        }
-        if shown.as_bytes() != &patch[..shown.len()] {
-            self.caveats.push("A file here is not UTF-8. Its other bytes are shown as `?`.".to_owned());
-        }
-        self.diff = shown.to_owned();
-        shown.len()
-    }
-
-    fn first_of<T: Serialize>(&mut self, what: &str, mut items: Vec<T>) -> Vec<T> {
-        let (fitting, all) = (budget::count_within(&items, LIST_BUDGET), items.len());
-        if fitting < all {
-            self.caveats
-                .push(format!("Only {fitting} of {all} {what} are listed. Pass `path` to see others."));
-            items.truncate(fitting);
-        }
-        items
-    }
+    let listing = String::from_utf8_lossy(&output.stdout);
+    let conflicts = listing.lines().skip(1).take_while(|line| !line.is_empty()).map(str::to_owned);
+    review.conflicts = first_of(review, "conflicts", conflicts.collect());
+    Ok(())
 }
 
-impl DiffSize {
-    /// From a line like `2 files changed, 5 insertions(+)`.
-    fn parse(line: &str) -> Self {
-        let count = |what| {
-            let part = line.split(',').find(|part| part.contains(what));
-            part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)
-        };
-        Self { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
+/// Fills the rest of the page with the start of `patch`, and returns how many bytes that took.
+fn add_diff(review: &mut Review, patch: &[u8], weight: usize) -> usize {
+    let room = weight.saturating_sub(budget::weight_of_json(review));
+    // One character for each byte that is not UTF-8, so that lengths stay the same.
+    let marked = |chunk: std::str::Utf8Chunk| [chunk.valid(), &"?".repeat(chunk.invalid().len())].concat();
+    let text: String = patch.utf8_chunks().map(marked).collect();
+    let mut shown = budget::head(&text, room);
+    if shown.len() < text.len() {
+        shown = shown.rfind('\n').map_or(shown, |end| &shown[..=end]);
     }
+    if shown.as_bytes() != &patch[..shown.len()] {
+        review.caveats.push("A file here is not UTF-8. Its other bytes are shown as `?`.".to_owned());
+    }
+    review.diff = shown.to_owned();
+    shown.len()
 }
 
-impl fmt::Display for DiffSize {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { files_changed, insertions, deletions } = self;
-        let files = if *files_changed == 1 { "file" } else { "files" };
-        write!(formatter, "{files_changed} {files} changed, +{insertions} -{deletions}")
+fn first_of<T: Serialize>(review: &mut Review, what: &str, mut items: Vec<T>) -> Vec<T> {
+    let (fitting, all) = (budget::count_within(&items, LIST_BUDGET), items.len());
+    if fitting < all {
+        review.caveats.push(format!("Only {fitting} of {all} {what} are listed. Pass `path` to see others."));
+        items.truncate(fitting);
     }
+    items
+}
+
+/// From a line like `2 files changed, 5 insertions(+)`.
+fn parse_size(line: &str) -> DiffSize {
+    let count = |what| {
+        let part = line.split(',').find(|part| part.contains(what));
+        part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+    };
+    DiffSize { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
 }
 
 fn offset_in(cursor: &str, version: &str) -> Result<usize> {

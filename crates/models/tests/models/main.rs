@@ -42,7 +42,7 @@ async fn ask(server: &Arc<Server>, text: &str) -> Result<Answer> {
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, code: Code, words: &str) {
-    let Err(Error { code: given, message }) = result else { panic!("expected {code:?}: {words}") };
+    let Err(Error { code: given, message, .. }) = result else { panic!("expected {code:?}: {words}") };
     assert!(
         given == code && message.contains(words),
         "expected {code:?} with {words:?}, got {given:?}: {message}"

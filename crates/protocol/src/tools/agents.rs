@@ -1,6 +1,10 @@
-use super::rules::{label, words};
-use super::{PeerListing, Resumables};
-use crate::Fields;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{
+    Highlights, ModelAnswer, Nothing, PeerListing, Resumables, Shortfall, TaskOutput,
+    rules::{label, words},
+};
 use crate::{PeerId, WorkspaceId};
 
 super::tools! {
@@ -8,7 +12,7 @@ super::tools! {
     /// sends its first message. Returns a task as agent_send_peer does. Send follow-ups to its peer_id with
     /// agent_send_peer, since each call of this tool starts afresh.
     #[tool(
-        name = "agent_send", title = "Give a coding agent a job", kind = RoutedTask, effect = Acts, output = Fields,
+        name = "agent_send", title = "Give a coding agent a job", kind = RoutedTask, effect = Acts, output = PeerTurn,
         scope = Some(Agents), also = [], access = Some(Ask),
         summary = Request(message), card = true, prose = true,
     )]
@@ -34,7 +38,7 @@ super::tools! {
     /// its peer_id for agent_send_peer. agent_send does both in one call. On agent_unavailable choose an agent from
     /// list_devices; on agent_auth_required pass the sign-in command on to the user.
     #[tool(
-        name = "agent_create_peer", title = "Start a coding agent", kind = RoutedTask, effect = Adds, output = Fields,
+        name = "agent_create_peer", title = "Start a coding agent", kind = RoutedTask, effect = Adds, output = Nothing,
         scope = Some(Agents), also = [], access = Some(Ask),
         summary = Object(agent), card = false, prose = false,
     )]
@@ -65,7 +69,7 @@ super::tools! {
     /// with task_status and do not send again. If it needs_approval, show the user approval.url. On
     /// binding_mismatch make the call that the error names; on peer_closed or peer_lost start a new peer.
     #[tool(
-        name = "agent_send_peer", title = "Message a coding agent", kind = RoutedTask, effect = Acts, output = Fields,
+        name = "agent_send_peer", title = "Message a coding agent", kind = RoutedTask, effect = Acts, output = PeerTurn,
         scope = Some(Agents), also = [Read if files, Read if images], access = Some(Ask),
         summary = Request(message), card = true, prose = true,
     )]
@@ -103,11 +107,41 @@ super::tools! {
     /// Ends a peer for good: cancels its unfinished turns and stops its agent. Idle peers sleep by themselves, so
     /// use it only when the work is over.
     #[tool(
-        name = "agent_close_peer", title = "Close a peer", kind = RoutedTask, effect = Ends, output = Fields,
+        name = "agent_close_peer", title = "Close a peer", kind = RoutedTask, effect = Ends, output = Nothing,
         scope = Some(Agents), also = [], access = None,
         summary = Title, card = false, prose = false,
     )]
     pub struct AgentClosePeer {
         pub peer_id: PeerId,
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PeerTurn {
+    pub sandboxed: Option<bool>,
+    /// The latest of its tool calls.
+    pub activity: Option<Vec<String>>,
+    pub tool_calls: Option<usize>,
+    pub changed_files: Option<Vec<String>>,
+    pub more_changed_files: Option<bool>,
+    /// The latest of the requests that it was refused.
+    pub denied: Option<Vec<String>>,
+    /// An agent gives only the `context`. A local model in an agent's place gives nothing but this.
+    #[serde(flatten)]
+    pub answer: ModelAnswer,
+    pub stopped_early: Option<String>,
+}
+
+impl TaskOutput for PeerTurn {
+    fn highlights(&self) -> Highlights {
+        let of_answer = self.answer.highlights();
+        let shortfall = match (&self.stopped_early, &self.denied) {
+            (Some(_), _) => Some(Shortfall::StoppedEarly),
+            (None, Some(_)) => Some(Shortfall::Denied),
+            (None, None) => of_answer.shortfall,
+        };
+        Highlights { shortfall, ..of_answer }
     }
 }

@@ -1,5 +1,11 @@
-use super::rules::{command_line, positive, verbatim};
-use crate::{Fields, TaskId, WorkspaceId};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{
+    Highlights, Sandboxing, TaskOutput,
+    rules::{command_line, positive, verbatim},
+};
+use crate::{TaskId, WorkspaceId};
 
 super::tools! {
     /// Runs a bash command (PowerShell on Windows) in a new shell at the workspace's top; gives its output and
@@ -7,7 +13,7 @@ super::tools! {
     /// is sandboxed and the user approves each new network host; on a computer with no sandbox they approve each
     /// command.
     #[tool(
-        name = "shell_run", title = "Run a command", kind = RoutedTask, effect = Acts, output = Fields,
+        name = "shell_run", title = "Run a command", kind = RoutedTask, effect = Acts, output = CommandRun,
         scope = Some(Shell), also = [], access = Some(Ask),
         summary = Request(command), card = true, prose = false,
     )]
@@ -27,7 +33,7 @@ super::tools! {
     /// Types into a running interactive shell_run, and gives what it prints next. task_status on that
     /// command's task has all of its output.
     #[tool(
-        name = "task_input", title = "Type into a command", kind = RoutedTask, effect = Acts, output = Fields,
+        name = "task_input", title = "Type into a command", kind = RoutedTask, effect = Acts, output = TypedInput,
         scope = Some(Shell), also = [], access = Some(Ask),
         summary = Title, card = false, prose = false,
     )]
@@ -39,3 +45,28 @@ super::tools! {
         pub text: String,
     }
 }
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandRun {
+    #[serde(flatten)]
+    pub sandboxing: Sandboxing,
+    pub exit_code: Option<i32>,
+    pub timed_out: Option<bool>,
+}
+
+impl TaskOutput for CommandRun {
+    fn highlights(&self) -> Highlights {
+        Highlights { exit_code: self.exit_code, shortfall: self.sandboxing.shortfall(), context: None }
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TypedInput {
+    pub command_task_id: Option<TaskId>,
+}
+
+impl TaskOutput for TypedInput {}

@@ -1,11 +1,16 @@
-use super::rules::{label, positive, verbatim};
-use crate::Fields;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{
+    Page, TaskOutput,
+    rules::{label, positive, verbatim},
+};
 use crate::WorkspaceId;
 
 super::tools! {
     /// Reads a text file or an image, or lists a folder. If there is more, pass the cursor.
     #[tool(
-        name = "file_read", title = "Read a file", kind = Query, effect = Reads, output = Fields,
+        name = "file_read", title = "Read a file", kind = Query, effect = Reads, output = Page<FileContent>,
         scope = Some(Read), also = [], access = Some(Read),
         summary = Object(path), card = false, prose = false,
     )]
@@ -25,7 +30,7 @@ super::tools! {
     /// Finds the lines that match pattern, in the files that match glob. Without pattern, lists those files. Leaves
     /// out what git ignores. If there is more, repeat the call with the cursor.
     #[tool(
-        name = "file_search", title = "Search files", kind = Query, effect = Reads, output = Fields,
+        name = "file_search", title = "Search files", kind = Query, effect = Reads, output = Page<Found>,
         scope = Some(Read), also = [], access = Some(Read),
         summary = Object(pattern), card = false, prose = false,
     )]
@@ -42,7 +47,7 @@ super::tools! {
 
     /// Creates or replaces a whole file, and its parent folders. To change a part, use file_edit.
     #[tool(
-        name = "file_write", title = "Write a file", kind = Task, effect = Ends, output = Fields,
+        name = "file_write", title = "Write a file", kind = Task, effect = Ends, output = FileChange,
         scope = Some(Write), also = [], access = Some(Ask),
         summary = Object(path), card = false, prose = false,
     )]
@@ -55,7 +60,7 @@ super::tools! {
 
     /// Replaces old_text, which must occur exactly once, and keeps the file's encoding and line ends.
     #[tool(
-        name = "file_edit", title = "Edit a file", kind = Task, effect = Changes, output = Fields,
+        name = "file_edit", title = "Edit a file", kind = Task, effect = Changes, output = FileChange,
         scope = Some(Write), also = [], access = Some(Ask),
         summary = Object(path), card = false, prose = false,
     )]
@@ -68,4 +73,91 @@ super::tools! {
         #[schemars(transform = verbatim)]
         pub new_text: String,
     }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum FileContent {
+    Text(Lines),
+    Folder(Listing),
+    /// Its bytes are the reply's artifact.
+    Image {
+        mime_type: String,
+    },
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// With the file's own line ends, and without its BOM.
+    pub content: String,
+    pub start_line: u64,
+    pub end_line: u64,
+    /// The whole file's, in bytes.
+    pub size: u64,
+    /// Given when the file starts with a BOM.
+    pub encoding: Option<String>,
+    /// Given when the file goes on.
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub entries: Vec<FolderEntry>,
+    pub total_entries: usize,
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FolderEntry {
+    pub name: String,
+    pub kind: EntryKind,
+    /// A file's, in bytes.
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    File,
+    Folder,
+    Link,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Found {
+    pub matches: Vec<Match>,
+    /// Says which files the pattern could not be tried on.
+    pub not_searched: Option<String>,
+    /// Given when the search stopped before the end.
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Match {
+    pub path: String,
+    pub line: Option<u64>,
+    /// The line. Of a long one, the part around the match, with `…` where it is cut.
+    pub text: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FileChange {
+    #[serde(flatten)]
+    pub written: Option<Written>,
+}
+
+impl TaskOutput for FileChange {}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Written {
+    pub bytes: usize,
+    pub created: bool,
+    /// Where an edit starts.
+    pub line: Option<usize>,
 }

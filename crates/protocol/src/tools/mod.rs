@@ -18,17 +18,23 @@ mod tasks;
 mod workspaces;
 
 pub mod arguments;
+mod commit;
 mod declaration;
 pub mod kind;
+mod model_answer;
 mod output;
 pub mod rules;
+mod sandboxing;
 pub mod schema;
 mod task_view;
 
+pub use commit::{Committed, DiffSize, Pushed};
 use declaration::tools;
 pub use declaration::{Declaration, Effect, Summary, Tool, Visit};
-pub use output::{ContextUse, Highlights, Nothing, OnDevice, Paging, Progress, Shortfall, TaskOutput};
+pub use model_answer::{Bulky, Cut, ModelAnswer, ModelContext};
+pub use output::{ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput};
 pub use peer_list::*;
+pub use sandboxing::Sandboxing;
 pub use task_view::{PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
 
 macro_rules! subjects {

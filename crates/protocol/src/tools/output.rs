@@ -60,8 +60,6 @@ pub struct Nothing {}
 
 impl TaskOutput for Nothing {}
 
-impl TaskOutput for crate::Fields {}
-
 /// Whether a list goes on, and where.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,6 +72,14 @@ impl From<Option<String>> for Paging {
     fn from(cursor: Option<String>) -> Self {
         Self { more: cursor.is_some(), cursor }
     }
+}
+
+/// Content that has a `cursor` of its own, and whether that leads to more.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    #[serde(flatten)]
+    pub content: T,
+    pub more: bool,
 }
 
 /// A device's reply, with the device that gave it.

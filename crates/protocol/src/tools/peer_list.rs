@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{OnDevice, Paging, TurnInBrief};
-use crate::{AiSessionId, DeviceId, Fields, PeerId, WorkspaceId};
+use super::{ModelSession, OnDevice, Paging, TurnInBrief};
+use crate::{AiSessionId, DeviceId, PeerId, WorkspaceId};
 
 /// An agent's has `peer_id`, `name` and `agent`; a local model's has `session_id`, `title` and `model`.
 #[skip_serializing_none]
@@ -66,8 +66,7 @@ pub struct ResumableConversation {
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum ModelSessions {
-    /// As the device gave it.
-    One(OnDevice<Fields>),
+    One(Box<OnDevice<ModelSession>>),
     Open {
         sessions: Vec<ListedPeer>,
         #[serde(flatten)]

@@ -1,13 +1,18 @@
-use super::rules::{command_line, label, positive, words};
-use crate::Fields;
-use crate::WorkspaceId;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{
+    Committed, DiffSize, Highlights, OpenedWorkspace, Pushed, Sandboxing, Shortfall, TaskOutput,
+    rules::{command_line, label, positive, words},
+};
+use crate::{PeerId, WorkspaceId};
 
 super::tools! {
     /// Runs a whole job unattended, in a git worktree made from the last commit: the agent works, check_command
     /// and the reviewer send it back until both pass, then it is committed. If they never pass, the task fails
     /// uncommitted. Follow up with the result's peer_id and workspace_id.
     #[tool(
-        name = "agent_run_loop", title = "Have an agent reach a goal", kind = RoutedTask, effect = Acts, output = Fields,
+        name = "agent_run_loop", title = "Have an agent reach a goal", kind = RoutedTask, effect = Acts, output = LoopRun,
         scope = Some(Agents), also = [Write, Shell if check_command], access = Some(Ask),
         summary = Request(goal), card = true, prose = true,
     )]
@@ -33,4 +38,73 @@ super::tools! {
         #[serde(default)]
         pub push: bool,
     }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoopRun {
+    #[serde(flatten)]
+    pub worktree: OpenedWorkspace,
+    pub reviewer_peer_id: Option<PeerId>,
+    pub rounds: Option<u64>,
+    /// Of the check.
+    #[serde(flatten)]
+    pub sandboxing: Sandboxing,
+    /// This and `review` are of the latest round.
+    pub check: Option<LoopCheck>,
+    pub review: Option<LoopReview>,
+    #[serde(flatten)]
+    pub commit: Committed,
+    #[serde(flatten)]
+    pub size: Option<DiffSize>,
+    pub verdict: Option<LoopVerdict>,
+    #[serde(flatten)]
+    pub push: Pushed,
+}
+
+impl TaskOutput for LoopRun {
+    fn highlights(&self) -> Highlights {
+        let shortfall = match self.verdict {
+            // A check that passed did not need the hosts that it was refused.
+            Some(LoopVerdict::Passed) => {
+                (self.commit.committed == Some(false)).then_some(Shortfall::NothingCommitted)
+            }
+            _ => self.sandboxing.shortfall(),
+        };
+        Highlights { shortfall, ..Highlights::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoopVerdict {
+    Passed,
+    Failed,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LoopCheck {
+    pub passed: bool,
+    pub exit_code: Option<i32>,
+    pub timed_out: Option<bool>,
+    pub tail: String,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LoopReview {
+    pub verdict: ReviewVerdict,
+    pub findings: String,
+    pub was_sent_part_of_diff: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewVerdict {
+    Approved,
+    ChangesRequested,
+    /// Never counts as approval.
+    Unclear,
 }

@@ -1,11 +1,14 @@
-use crate::Fields;
-use crate::WorkspaceId;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::TaskOutput;
+use crate::{Access, WorkspaceId};
 
 super::tools! {
     /// Gives a workspace_id for a subfolder of an allowed folder, or for a git worktree. The folders in
     /// list_devices are workspaces already. On not_allowed, only the user can allow the folder.
     #[tool(
-        name = "workspace_open", title = "Open a workspace", kind = QueryOrTask, effect = Adds, output = Fields,
+        name = "workspace_open", title = "Open a workspace", kind = QueryOrTask, effect = Adds, output = OpenedWorkspace,
         scope = None, also = [Write if branch], access = Some(Read),
         summary = Object(path), card = false, prose = false,
     )]
@@ -19,7 +22,7 @@ super::tools! {
     /// Closes a workspace from workspace_open. A worktree is deleted and its branch kept; one with uncommitted
     /// work is refused.
     #[tool(
-        name = "workspace_close", title = "Close a workspace", kind = RoutedTask, effect = Ends, output = Fields,
+        name = "workspace_close", title = "Close a workspace", kind = RoutedTask, effect = Ends, output = ClosedWorkspace,
         scope = None, also = [], access = Some(Read),
         summary = Title, card = false, prose = false,
     )]
@@ -27,3 +30,27 @@ super::tools! {
         pub workspace_id: WorkspaceId,
     }
 }
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenedWorkspace {
+    pub workspace_id: Option<WorkspaceId>,
+    pub path: Option<String>,
+    pub access: Option<Access>,
+    pub branch: Option<String>,
+    /// Whether the worktree is new.
+    pub created: Option<bool>,
+}
+
+impl TaskOutput for OpenedWorkspace {}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClosedWorkspace {
+    pub worktree_removed: Option<bool>,
+    pub branch: Option<String>,
+}
+
+impl TaskOutput for ClosedWorkspace {}

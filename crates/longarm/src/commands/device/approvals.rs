@@ -1,6 +1,6 @@
 //! `longarm device approvals`.
 
-use longarm_device::{Home, standing};
+use longarm_device::{Home, approvals::Approvals as Saved};
 
 #[derive(clap::Subcommand)]
 pub enum Approvals {
@@ -21,24 +21,18 @@ impl Approvals {
     pub fn run(self, home: &Home) -> anyhow::Result<()> {
         match self {
             Self::List => {
-                let standing = standing::load(home)?;
-                if standing.is_empty() {
+                let saved = Saved::load(home)?.in_words();
+                if saved.is_empty() {
                     println!("Nothing is allowed for always.");
                 }
-                for (folder, allowed) in standing {
+                for (folder, allowed) in saved {
                     println!("{}", if folder.is_empty() { "This computer" } else { &folder });
                     allowed.iter().for_each(|what| println!("  {}", printable(what)));
                 }
             }
             Self::Forget { text, .. } => {
                 let text = text.unwrap_or_default();
-                let forgotten: Vec<_> = standing::edit(home, |standing| {
-                    let text = &text;
-                    let matching = standing.iter_mut().flat_map(|(folder, allowed)| {
-                        allowed.extract_if(.., move |what| folder.contains(text) || what.contains(text))
-                    });
-                    matching.collect()
-                })?;
+                let forgotten = Saved::edit(home, |saved| saved.forget(&text))?;
                 anyhow::ensure!(
                     text.is_empty() || !forgotten.is_empty(),
                     "no approval holds {text:?}; `longarm device approvals list` shows them"

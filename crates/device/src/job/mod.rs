@@ -1,0 +1,210 @@
+//! A running task, as its tool sees it.
+
+mod approval;
+mod draft;
+mod output;
+mod running;
+
+use std::{
+    convert::Infallible,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use longarm_protocol::{Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId, frames::Operation};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use self::{approval::Questions, draft::Draft};
+pub use self::{output::Output, running::Running};
+use crate::{
+    device::Device,
+    policy::{Rules, Workspace},
+};
+
+/// How long news waits for more to join it. A task that ends sooner makes a single report.
+const COALESCE: Duration = Duration::from_millis(40);
+
+#[derive(Clone)]
+pub enum Stop {
+    Cancelled,
+    Disallowed(Error),
+    Shutdown,
+}
+
+pub struct Job {
+    pub id: TaskId,
+    pub device: Arc<Device>,
+    questions: Questions,
+    peer_id: Option<PeerId>,
+    draft: Mutex<Draft>,
+    news: Notify,
+    line_released: Notify,
+    /// The workspaces that it uses, with the access that they had then.
+    relies_on: Mutex<Vec<Workspace>>,
+    stop_reason: OnceLock<Stop>,
+    stopping: CancellationToken,
+}
+
+/// For tools.
+impl Job {
+    /// The workspace at a real path, if the rules give it at least the access `needed`. If that is lowered, the job
+    /// is stopped.
+    pub fn workspace_at(&self, path: &Path, needed: Access) -> Result<Workspace> {
+        let mut relies_on = self.relies_on.lock();
+        let workspace = self.device.policy.rules().workspace(path, needed)?;
+        relies_on.push(workspace.clone());
+        Ok(workspace)
+    }
+
+    /// The peer that it opens or speaks to.
+    pub fn peer_id(&self) -> Result<PeerId> {
+        self.peer_id.ok_or_else(|| {
+            Code::InvalidArgument.because("The gateway named no peer. The user must upgrade it.")
+        })
+    }
+
+    /// Adds to the output. It waits while the journal is behind, and has taken `text` even if dropped meanwhile.
+    pub async fn say(&self, text: &str) {
+        let limit = self.device.limits().output_bytes;
+        let is_full = self.edit(|draft| {
+            draft.say(text, limit);
+            draft.holds_a_full_report()
+        });
+        if is_full {
+            self.report(Status::Running, None);
+            self.device.journal.caught_up().await;
+        }
+    }
+
+    /// Says what it is doing.
+    pub fn show_phase(&self, phase: impl Into<Option<String>>) {
+        self.edit(|draft| draft.edit_progress().phase = phase.into());
+    }
+
+    /// Adds an artifact to the result, unless that has no room for it.
+    pub fn attach(&self, mime_type: &str, bytes: Vec<u8>) -> Result<()> {
+        self.draft.lock().artifacts.add(mime_type, bytes)
+    }
+
+    /// From now on the tasks behind it in its line do not wait for its end. This is for a job that may go on
+    /// indefinitely, such as one that waits for a person.
+    pub fn release_line(&self) {
+        self.line_released.notify_one();
+    }
+
+    pub fn note(&self, note: Note) {
+        self.edit(|draft| draft.note(note));
+    }
+
+    pub fn fact(&self, fact: Fact) {
+        self.edit(|draft| draft.fact(fact));
+    }
+
+    /// Resolves when the job must stop. The tool ends its work and then returns this error.
+    ///
+    /// A tool that returns `Ok` has completed, whether or not it was asked to stop.
+    pub async fn stopped(&self) -> Error {
+        self.stopping.cancelled().await;
+        self.stop_error()
+    }
+
+    pub fn check_stop(&self) -> Result<()> {
+        if self.stopping.is_cancelled() { Err(self.stop_error()) } else { Ok(()) }
+    }
+
+    /// Drops `work` if the job must stop first.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.stopping.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.stop_error()))
+    }
+
+    fn stop_error(&self) -> Error {
+        match self.stop_reason.get() {
+            Some(Stop::Disallowed(error)) => error.clone(),
+            _ => Code::Unavailable.because("The task was stopped."),
+        }
+    }
+}
+
+/// For the runner.
+impl Job {
+    pub fn new(device: Arc<Device>, id: TaskId, operation: Operation) -> Self {
+        Self {
+            id,
+            device,
+            questions: Questions::asked_in(operation.workspace),
+            peer_id: operation.peer_id,
+            draft: Mutex::default(),
+            news: Notify::new(),
+            line_released: Notify::new(),
+            relies_on: Mutex::default(),
+            stop_reason: OnceLock::new(),
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    /// That it started is its first news.
+    pub fn begin(&self, mark: i64) {
+        self.edit(|draft| draft.mark = mark);
+    }
+
+    pub async fn report_as_it_goes(&self) -> Infallible {
+        loop {
+            self.news.notified().await;
+            tokio::time::sleep(COALESCE).await;
+            // What came during the sleep is in this report.
+            futures_util::FutureExt::now_or_never(self.news.notified());
+            self.report(Status::Running, None);
+        }
+    }
+
+    pub async fn line_released(&self) {
+        self.line_released.notified().await;
+    }
+
+    pub fn mark_unstarted(&self) {
+        self.edit(|draft| draft.edit_progress().started = Some(false));
+    }
+
+    pub fn stop(&self, reason: Stop) {
+        let _ = self.stop_reason.set(reason);
+        self.stopping.cancel();
+    }
+
+    pub fn stop_reason(&self) -> Option<&Stop> {
+        self.stop_reason.get()
+    }
+
+    fn works_in(&self, folder: &Path) -> bool {
+        self.relies_on.lock().iter().any(|used| used.path.starts_with(folder))
+    }
+
+    fn stop_unless_allowed(&self, rules: &Rules) {
+        if let Some(error) =
+            self.relies_on.lock().iter().find_map(|used| rules.check_level_at(&used.path, used.access).err())
+        {
+            self.stop(Stop::Disallowed(
+                error
+                    .code
+                    .because(format!("The task was stopped because the user narrowed its access. {error}")),
+            ));
+        }
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Draft) -> T) -> T {
+        let outcome = change(&mut self.draft.lock());
+        self.news.notify_one();
+        outcome
+    }
+
+    /// Empties the draft into the journal.
+    pub fn report(&self, status: Status, error: Option<Error>) {
+        // The lock is held while they are queued, which keeps them in order.
+        let mut draft = self.draft.lock();
+        for (report, artifacts) in draft.reports(self.id, status, error) {
+            self.device.journal.append(report, artifacts);
+        }
+    }
+}

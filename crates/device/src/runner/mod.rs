@@ -1,0 +1,196 @@
+//! The one path of a task on the device: wait its turn, make sure that it is still wanted, journal it, run it.
+
+mod agent_slots;
+mod deadline;
+#[cfg(test)]
+mod tests;
+
+use std::{convert::Infallible, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use longarm_protocol::{
+    Code, Error, Report, Result, Status, TaskId,
+    frames::{Millis, Order},
+    tools::Progress,
+};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use self::{agent_slots::AgentSlots, deadline::Deadline};
+use crate::{
+    artifacts::Artifacts,
+    dispatch::{self, Work},
+    job::{Job, Stop},
+    lines::{Line, Lines, Place},
+    services::Services,
+    session::{Session, Waiting},
+};
+
+/// How long a task of a backlog runs before live tasks start beside it. A short one thus ends first.
+const HEAD_START: Duration = Duration::from_millis(250);
+
+/// How long the id of a task that was cancelled unseen is kept. Its order can only be moments behind.
+const CANCELLED_UNSEEN: Millis = 600_000;
+
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(6);
+
+pub struct Runner {
+    pub agent_slots: AgentSlots,
+    services: Arc<Services>,
+    lines: Lines,
+    started: TaskTracker,
+}
+
+struct Accepted {
+    order: Order,
+    /// One that cannot be run fails when its turn comes.
+    work: Result<Work>,
+    place: Place,
+}
+
+impl Runner {
+    pub fn new(services: Arc<Services>) -> Self {
+        Self {
+            agent_slots: AgentSlots::default(),
+            services,
+            lines: Lines::default(),
+            started: TaskTracker::new(),
+        }
+    }
+
+    /// Takes a delivered task. It has its place from this moment.
+    pub fn accept(self: &Arc<Self>, session: &Arc<Session>, order: Order) {
+        if order.device_id != self.services.device.id || self.services.running.get(order.id).is_some() {
+            return;
+        }
+        let Some(waiting) = session.delivered(order.id) else { return };
+        let work = dispatch::task(&order.operation);
+        let line = work.as_ref().map_or(Line::Scope(None), |work| work.line.clone());
+        let place = self.lines.join(line, order.backlog, order.operation.peer_id);
+        let (runner, session) = (self.clone(), session.clone());
+        tokio::spawn(
+            async move { runner.wait_and_run(&session, waiting, Accepted { order, work, place }).await },
+        );
+    }
+
+    /// Stops the task if it runs, and makes sure that it never does if it has not started.
+    pub fn cancel(&self, session: &Session, id: TaskId) {
+        let stop = || self.services.running.get(id).inspect(|job| job.stop(Stop::Cancelled));
+        stop();
+        tokio::spawn(self.end_unstarted(id, session.gateway_time() + CANCELLED_UNSEEN, Status::Cancelled));
+        // On a runtime with several threads, its own claim may have come between the two lines above.
+        stop();
+        session.withdraw(id);
+    }
+
+    /// Stops all work, and starts no more.
+    pub async fn shut_down(&self) {
+        if self.started.close() {
+            self.services.running.stop_all(&Stop::Shutdown);
+            let _ = timeout(SHUTDOWN_PATIENCE, self.started.wait()).await;
+        }
+    }
+
+    async fn wait_and_run(&self, session: &Session, waiting: Waiting, task: Accepted) {
+        let (place, needs_slot) = (&task.place, task.work.as_ref().is_ok_and(|work| work.needs_agent_slot));
+        // The slot comes last, so whoever has one waits for no other task.
+        let turn = async {
+            place.reached().await;
+            if needs_slot { Some(self.agent_slots.take().await) } else { None }
+        };
+        let mut deadline = Deadline::of(&task.order, session);
+        let Some(turn) = waiting.until(deadline.wait_for(turn, &self.services.device.journal)).await else {
+            return;
+        };
+        let (expires_at, keep_until) = (deadline.expires_at(), deadline.keep_until());
+        match turn {
+            Some(_slot) => self.run(task, keep_until, || session.gateway_time() > expires_at).await,
+            None => self.end_unstarted(task.order.id, keep_until, Status::Expired).await,
+        }
+    }
+
+    /// Claiming the id is what keeps the task from starting later.
+    fn end_unstarted(
+        &self,
+        id: TaskId,
+        keep_until: Millis,
+        status: Status,
+    ) -> impl Future<Output = ()> + use<> {
+        let device = self.services.device.clone();
+        let claim = device.journal.claim(id, keep_until);
+        async move {
+            if let Some(mark) = claim.await {
+                let details =
+                    serde_json::value::to_raw_value(&Progress { started: Some(false), phase: None }).ok();
+                device
+                    .journal
+                    .append(Report { details, ..Report::new(id, 1, mark, status) }, Artifacts::default());
+            }
+        }
+    }
+
+    async fn run(&self, task: Accepted, keep_until: Millis, has_expired: impl FnOnce() -> bool) {
+        let (device, Accepted { order, work, mut place }) = (&self.services.device, task);
+        let (job, _started) =
+            (Arc::new(Job::new(device.clone(), order.id, order.operation)), self.started.token());
+        // Registered first, so that a shutdown either finds the job or is seen here.
+        let Some(_registered) = self.services.running.register(&job).filter(|_| !self.started.is_closed())
+        else {
+            return;
+        };
+        let Some(mark) = device.journal.claim(job.id, keep_until).await else { return };
+        job.begin(mark);
+        // The claim can take long, on a full disk or a computer that fell asleep.
+        let (status, error) =
+            if has_expired() { (Status::Expired, None) } else { self.perform(&job, work, &mut place).await };
+        tracing::debug!(task = %job.id, %status, "task ended");
+        job.report(status, error);
+    }
+
+    async fn perform(
+        &self,
+        job: &Arc<Job>,
+        work: Result<Work>,
+        place: &mut Place,
+    ) -> (Status, Option<Error>) {
+        let outcome = async {
+            job.check_stop().inspect_err(|_| job.mark_unstarted())?;
+            (work?.begin)(job.clone(), &self.services).await
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = AssertUnwindSafe(outcome).catch_unwind() => outcome,
+            never = job.report_as_it_goes() => match never {},
+            never = give_way(job, place) => match never {},
+        };
+        let unknown = |cause: &str| {
+            (
+                Status::Interrupted,
+                Some(Code::Unavailable.because(format!("{cause} It will not be run again."))),
+            )
+        };
+        match (outcome, job.stop_reason()) {
+            (Ok(Ok(())), _) => (Status::Completed, None),
+            (Ok(Err(_)), Some(Stop::Cancelled)) => (Status::Cancelled, None),
+            (Ok(Err(_)), Some(Stop::Shutdown)) => {
+                unknown("The computer's daemon was stopped during this task.")
+            }
+            (Ok(Err(error)), _) => (Status::Failed, Some(error)),
+            (Err(_), _) => {
+                unknown("The computer's daemon hit a fault during this task; its log has the details.")
+            }
+        }
+    }
+}
+
+/// Lets others go on while a task of a backlog runs.
+async fn give_way(job: &Job, place: &mut Place) -> Infallible {
+    if place.holds_its_line() {
+        if timeout(HEAD_START, job.line_released()).await.is_err() {
+            place.end_head_start();
+            job.line_released().await;
+        }
+        place.release_line();
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,49 @@
+//! `git_review` and `git_publish`.
+
+use longarm_machine::git::ReviewQuery;
+use longarm_protocol::{
+    Access, Result,
+    tools::{GitPublish, GitReview, Page, Review},
+};
+
+use super::{AnswerQuery, Query, RunTask, Task};
+use crate::git;
+
+impl AnswerQuery for GitReview {
+    async fn answer(self, query: &mut Query<'_>) -> Result<Page<Review>> {
+        let repository = git::open(&query.services.device, query.workspace()?, Access::Read).await?;
+        let Self { base, path, cursor, .. } = &self;
+        let wanted = ReviewQuery {
+            base: base.as_deref(),
+            path: path.as_deref(),
+            cursor: cursor.as_deref(),
+            weight: None,
+        };
+        let review = repository.review(wanted).await?;
+        Ok(Page { more: review.cursor.is_some(), content: review })
+    }
+}
+
+impl RunTask for GitPublish {
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        let (job, workspace) = (task.job, task.workspace()?);
+        let repository = git::open(&job.device, workspace, Access::Ask).await?;
+        let commit = job
+            .unless_stopped(repository.prepare_commit(&self.message, self.branch.as_deref(), &self.paths))
+            .await?;
+        if self.push {
+            let pushed = git::push(job, workspace, &repository, &commit).await;
+            let pushed =
+                pushed.map_err(|error| error.code.because(format!("Nothing was committed. {error}")))?;
+            task.output.edit(|output| output.push = pushed);
+        }
+        let committed = git::land(&repository, &commit).await.map_err(|error| match self.push {
+            true => error
+                .code
+                .because(format!("{} was pushed, but the local branch is not on it. {error}", commit.id)),
+            false => error,
+        })?;
+        task.output.edit(|output| (output.branch, output.commit) = (Some(commit.branch), committed));
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! One run of the check command. Its exit code decides, and never the agent's word.
+
+use longarm_protocol::{Result, budget, tools::LoopCheck};
+
+use crate::commands::{self, CommandLine};
+
+/// A compiler's first error and a test run's summary are what help, so both ends are kept. In bytes.
+const KEPT_START: usize = 4 * 1024;
+const KEPT_END: usize = 12 * 1024;
+
+const SHOWN: usize = 4_000;
+
+pub struct Check {
+    /// None if it ran out of time.
+    exit_code: Option<i32>,
+    pub output: String,
+}
+
+impl Check {
+    pub async fn run(command: CommandLine<'_>) -> Result<Self> {
+        const GAP: &str = "\n[… the middle is left out …]\n";
+        let mut output = String::new();
+        let keep = |text: String| {
+            output += &text;
+            if output.len() > KEPT_START + GAP.len() + KEPT_END {
+                let middle = output.floor_char_boundary(KEPT_START)
+                    ..output.ceil_char_boundary(output.len() - KEPT_END);
+                output.replace_range(middle, GAP);
+            }
+            async {}
+        };
+        let exit_code = command.run(keep).await?;
+        Ok(Self { exit_code, output })
+    }
+
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+
+    pub fn outcome(&self) -> String {
+        match self.exit_code {
+            Some(0) => "passed".to_owned(),
+            Some(code) => format!("failed with exit code {code}"),
+            None => format!("was stopped after {} minutes", commands::DEFAULT_TIME_LIMIT.as_secs() / 60),
+        }
+    }
+
+    pub fn shown(&self) -> LoopCheck {
+        LoopCheck {
+            passed: self.passed(),
+            exit_code: self.exit_code,
+            timed_out: self.exit_code.is_none().then_some(true),
+            tail: budget::tail(&self.output, SHOWN).into(),
+        }
+    }
+}

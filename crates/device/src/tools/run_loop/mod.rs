@@ -1,0 +1,268 @@
+//! `agent_run_loop`: work, check and review in rounds, then commit. Each step is one that a tool exposes.
+
+mod check;
+mod prompts;
+mod review;
+
+use std::sync::Arc;
+
+use longarm_agents::Prompt;
+use longarm_machine::git::{Commit, DiffSize, Repository, ReviewQuery};
+use longarm_protocol::{
+    Access, Fact, PeerId, Result, budget, refuse,
+    tools::{AgentRunLoop, LoopRun, LoopVerdict, ReviewVerdict},
+};
+
+use self::check::Check;
+use super::{RunTask, Task};
+use crate::{
+    agents::{Agents, Destination, Peer},
+    commands::{CommandLine, DEFAULT_TIME_LIMIT},
+    git,
+    job::{Job, Output},
+    policy::Workspace,
+    worktree_record::slug,
+    worktrees,
+};
+
+const DEFAULT_ROUNDS: u64 = 3;
+
+/// How much of each turn the output repeats.
+const QUOTED: usize = 1_200;
+
+struct Loop<'a> {
+    job: &'a Arc<Job>,
+    agents: &'a Agents,
+    output: Output<LoopRun>,
+    arguments: AgentRunLoop,
+    workspace: Workspace,
+    branch: String,
+    /// The commit that the branch was on before the agent began.
+    start: String,
+    reviewer: Option<PeerId>,
+}
+
+enum Round {
+    Passed(Box<Commit>),
+    /// What to tell the agent, and what to tell the caller.
+    Failed {
+        feedback: String,
+        cause: &'static str,
+    },
+}
+
+impl RunTask for AgentRunLoop {
+    const NEEDS_AGENT_SLOT: bool = true;
+
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        let most = self.max_rounds.unwrap_or(DEFAULT_ROUNDS);
+        let work = Box::pin(Loop::begin(task, self)).await?;
+        let (mut message, mut round) = (prompts::first(&work.arguments), 0);
+        loop {
+            round += 1;
+            match Box::pin(work.round(round, &message)).await? {
+                Round::Passed(commit) => return Box::pin(work.publish(round, &commit)).await,
+                Round::Failed { feedback, .. } if round < most => message = feedback,
+                Round::Failed { cause, .. } => return work.give_up(round, cause).await,
+            }
+        }
+    }
+}
+
+impl<'a> Loop<'a> {
+    async fn begin(task: Task<'a, AgentRunLoop>, arguments: AgentRunLoop) -> Result<Self> {
+        let (job, agents, source) = (task.job, &*task.services.agents, task.workspace()?);
+        let branch = (arguments.branch.clone().or(source.lasting_branch())).unwrap_or_else(|| {
+            format!("longarm/{}-{:06x}", slug(&arguments.goal, 40), job.id.0.as_u128() & 0xff_ffff)
+        });
+        check_runtimes(job, agents, &arguments).await?;
+        if arguments.push {
+            git::open(&job.device, source, Access::Ask).await?.remote_for(&branch)?;
+        }
+
+        job.show_phase("Making a worktree".to_owned());
+        let workspace =
+            worktrees::open(job, &task.output.part(|run| &mut run.worktree), source, &branch).await?;
+        if workspace.worktree.is_none() {
+            refuse!(
+                Conflict,
+                "{branch} is checked out at {}, where the user works. Choose another branch.",
+                workspace.path.display()
+            );
+        }
+        worktrees::check_idle(job, &task.services.running, &workspace.root)?;
+        job.ask_in(&workspace.path);
+        let start =
+            git::open(&job.device, &workspace, Access::Ask).await?.resolve("HEAD").await?.unwrap_or_default();
+        let mut work =
+            Self { job, agents, output: task.output, arguments, workspace, branch, start, reviewer: None };
+
+        work.open_peer(work.job.peer_id()?, work.arguments.agent.as_deref().unwrap_or_default(), false)
+            .await?;
+        if let Some(name) = &work.arguments.reviewer {
+            let id = PeerId::generate();
+            work.open_peer(id, name, true).await?;
+            work.output.edit(|run| run.reviewer_peer_id = Some(id));
+            work.reviewer = Some(id);
+        }
+        Ok(work)
+    }
+
+    async fn open_peer(&self, id: PeerId, name: &str, read_only: bool) -> Result<()> {
+        let (agent, workspace) = (name.trim().to_owned(), self.workspace.path.clone());
+        let workspace_id = Some(self.workspace.id(self.job.device.id));
+        let peer = Peer { agent: agent.clone(), workspace, model: None, read_only, conversation: None };
+        self.agents.open(self.job, id, peer).await?;
+        self.job.fact(Fact::PeerOpened { id, agent, workspace_id });
+        Ok(())
+    }
+
+    /// Opened afresh for each step, since the steps between may change its config.
+    async fn repository(&self) -> Result<Repository> {
+        git::open(&self.job.device, &self.workspace, Access::Ask).await
+    }
+
+    async fn ask(&self, peer: PeerId, message: &str) -> Result<String> {
+        let mut heard = String::new();
+        let prompt = Prompt { message, ..Prompt::default() };
+        self.agents.turn(self.job, peer, &prompt, Destination::Text(&mut heard)).await?;
+        Ok(heard)
+    }
+
+    async fn check(&self, line: &str) -> Result<Check> {
+        let (job, workspace, sandboxing) =
+            (self.job, &self.workspace, self.output.part(|run| &mut run.sandboxing));
+        Check::run(CommandLine {
+            job,
+            workspace,
+            line,
+            time_limit: DEFAULT_TIME_LIMIT,
+            unsandboxed: false,
+            sandboxing,
+        })
+        .await
+    }
+
+    async fn round(&self, round: u64, message: &str) -> Result<Round> {
+        let job = self.job;
+        // What an earlier round found says nothing of the files as this one leaves them.
+        self.output.edit(|run| (run.rounds, run.check, run.review) = (Some(round), None, None));
+        job.show_phase(format!("Round {round}: the agent works"));
+        let said = self.ask(job.peer_id()?, message).await?;
+        job.say(&format!("Round {round}. The agent said:\n{}\n", quoted(&said))).await;
+
+        if let Some(command) = &self.arguments.check_command {
+            job.show_phase(format!("Round {round}: the check runs"));
+            let check = self.check(command).await?;
+            self.output.edit(|run| run.check = Some(check.shown()));
+            job.say(&format!("The check {}.\n", check.outcome())).await;
+            if !check.passed() {
+                return Ok(Round::Failed {
+                    feedback: prompts::failed_check(&check),
+                    cause: "the check still fails",
+                });
+            }
+        }
+
+        // Made now, so that what is committed is what was checked.
+        let (repository, message) = (self.repository().await?, prompts::commit_message(&self.arguments.goal));
+        let commit = job.unless_stopped(repository.prepare_commit(&message, Some(&self.branch), &[])).await?;
+        if let Some(reviewer) = self.reviewer {
+            job.show_phase(format!("Round {round}: the reviewer reads"));
+            let wanted = ReviewQuery {
+                base: Some(&self.start),
+                weight: Some(review::DIFF_WEIGHT),
+                ..Default::default()
+            };
+            let changes = job.unless_stopped(repository.review(wanted)).await?;
+            let findings = self.ask(reviewer, &prompts::review(&self.arguments.goal, &changes)).await?;
+            let verdict = review::verdict(&findings);
+            self.output
+                .edit(|run| run.review = Some(review::shown(verdict, &findings, changes.cursor.is_some())));
+            job.say(&format!("The reviewer {}:\n{}\n", review::outcome(verdict), quoted(&findings))).await;
+            if verdict != ReviewVerdict::Approved {
+                return Ok(Round::Failed {
+                    feedback: prompts::findings(&findings),
+                    cause: "the reviewer has not approved",
+                });
+            }
+        }
+        Ok(Round::Passed(Box::new(commit)))
+    }
+
+    async fn publish(&self, rounds: u64, commit: &Commit) -> Result<()> {
+        let (job, repository) = (self.job, self.repository().await?);
+        job.check_stop()?;
+        let committed = git::land(&repository, commit).await?;
+        self.output.edit(|run| run.commit = committed);
+        let size = self.measure(&repository).await?;
+        let checked =
+            if self.arguments.check_command.is_some() { "The check passed." } else { "No check was run." };
+        let reviewed = if self.reviewer.is_some() { "The reviewer approved." } else { "Nobody reviewed it." };
+        let result = match commit.id == self.start {
+            true => "The agent changed nothing, so there is no new commit".to_owned(),
+            false => format!("{size}, committed as {:.12} on {}", commit.id, self.branch),
+        };
+        self.conclude(LoopVerdict::Passed, commit.id != self.start);
+        job.say(&format!("\nDone in round {rounds}. {checked} {reviewed} {result}.\n")).await;
+        if self.arguments.push {
+            job.show_phase("Pushing".to_owned());
+            let pushed = git::push(job, &self.workspace, &repository, commit).await.map_err(|error| {
+                error
+                    .code
+                    .because(format!("The work is committed on {}, but not pushed. {error}", self.branch))
+            })?;
+            self.output.edit(|run| run.push = pushed);
+            job.say("The branch is pushed.\n").await;
+        }
+        Ok(())
+    }
+
+    async fn give_up(&self, rounds: u64, cause: &str) -> Result<()> {
+        let size = self.measure(&self.repository().await?).await?;
+        self.conclude(LoopVerdict::Failed, false);
+        self.job
+            .say(&format!("\nGave up after round {rounds}: {cause}. {size}, left in the worktree.\n"))
+            .await;
+        refuse!(
+            AgentFailed,
+            "After round {rounds} {cause}, so Longarm committed nothing. The work is in this result's workspace_id: \
+             look at it with git_review, guide the agent with agent_send_peer, or call agent_run_loop there."
+        )
+    }
+
+    fn conclude(&self, verdict: LoopVerdict, committed: bool) {
+        self.output.edit(|run| {
+            (run.verdict, run.commit.committed, run.push.pushed) =
+                (Some(verdict), Some(committed), Some(false))
+        });
+    }
+
+    async fn measure(&self, repository: &Repository) -> Result<DiffSize> {
+        let size =
+            repository.review(ReviewQuery { base: Some(&self.start), ..Default::default() }).await?.size;
+        self.output.edit(|run| run.size = Some(size));
+        Ok(size)
+    }
+}
+
+/// Comes before the worktree, so that a misspelt name leaves nothing behind.
+async fn check_runtimes(job: &Job, agents: &Agents, arguments: &AgentRunLoop) -> Result<()> {
+    let name = arguments.agent.as_deref().unwrap_or_default();
+    if agents.find(name).is_err() {
+        refuse!(
+            AgentUnavailable,
+            "{name:?} is no coding agent, and a local model cannot change files. Choose agent from list_devices."
+        );
+    }
+    match &arguments.reviewer {
+        Some(reviewer) => agents.check_runtime(job, reviewer.trim()).await,
+        None => Ok(()),
+    }
+}
+
+/// The end of a turn, marked so that it cannot pass for Longarm's own report.
+fn quoted(said: &str) -> String {
+    let (said, end) = (said.trim(), budget::tail(said.trim(), QUOTED));
+    format!("> {}{}", if end.len() < said.len() { "…" } else { "" }, end.replace('\n', "\n> "))
+}

@@ -1,0 +1,105 @@
+//! `workspace_open` and `workspace_close`.
+
+use std::path::{Path, PathBuf};
+
+use longarm_machine::folder::real_path;
+use longarm_protocol::{
+    Access, Fact, Result, WorkspaceId, refuse,
+    tools::{ClosedWorkspace, OpenedWorkspace, WorkspaceClose, WorkspaceOpen},
+};
+
+use super::{AnswerQuery, Query, RunTask, Task};
+use crate::{
+    blocking::blocking,
+    lines::Line,
+    policy::{Rules, Workspace},
+    worktrees,
+};
+
+/// Without `branch` nothing changes on this computer, so the call is a query.
+impl AnswerQuery for WorkspaceOpen {
+    async fn answer(self, query: &mut Query<'_>) -> Result<OpenedWorkspace> {
+        let device = &query.services.device;
+        let rules = device.policy.rules();
+        let workspace = blocking(move || find(&rules, &self.path)).await?;
+        query.facts.push(workspace.opened());
+        Ok(workspace.describe(device.id))
+    }
+}
+
+impl RunTask for WorkspaceOpen {
+    fn line(&self) -> Option<Line> {
+        // Symbolic links are not followed, since the daemon's one thread must not wait for a disk.
+        Some(Line::Workspace(with_home(&self.path)))
+    }
+
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        let rules = task.job.device.policy.rules();
+        let source = blocking(move || find(&rules, &self.path)).await?;
+        let source = task.job.workspace_at(&source.path, Access::Ask)?;
+        worktrees::open(task.job, &task.output, &source, &self.branch.unwrap_or_default()).await.map(drop)
+    }
+}
+
+impl RunTask for WorkspaceClose {
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        let (job, workspace) = (task.job, task.workspace()?);
+        if workspace.path == workspace.allowed {
+            refuse!(
+                InvalidArgument,
+                "{0} is an allowed folder, which needs no closing. Only the user can remove it: `longarm device deny {0}`.",
+                workspace.path.display()
+            );
+        }
+        let mut closed = vec![workspace.path.clone()];
+        if let Some(record) = &workspace.worktree {
+            let whole = [workspace.root.clone(), record.opened.clone()];
+            if whole.contains(&workspace.path) {
+                worktrees::remove(job, &task.services.running, &task.services.agents, &workspace.root)
+                    .await?;
+                task.output.set(ClosedWorkspace {
+                    worktree_removed: Some(true),
+                    branch: Some(record.branch.clone()),
+                });
+                closed = whole.into();
+            }
+        }
+        for path in closed {
+            job.fact(Fact::WorkspaceClosed { id: WorkspaceId::of(job.device.id, &path.to_string_lossy()) });
+        }
+        Ok(())
+    }
+}
+
+/// `stated`, with the home folder for a leading `~`.
+fn with_home(stated: &str) -> PathBuf {
+    let in_home =
+        Path::new(stated).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    in_home.unwrap_or_else(|| stated.into())
+}
+
+fn find(rules: &Rules, stated: &str) -> Result<Workspace> {
+    let stated = &with_home(stated);
+    if !stated.is_absolute() {
+        refuse!(
+            InvalidArgument,
+            "path must be absolute. Start it with a workspace's path from list_devices."
+        );
+    }
+    // Whether a folder outside exists is not the caller's to learn, so both get the same refusal.
+    let real = real_path(stated).ok().filter(|real| rules.workspace(real, Access::Read).is_ok());
+    let folder = rules.workspace(real.as_deref().unwrap_or(stated), Access::Read)?.open()?;
+    let workspace = rules.workspace(folder.path(), Access::Read)?;
+    if folder.path().to_str().is_none() {
+        refuse!(InvalidArgument, "{} has a name that is not Unicode. Rename it.", folder.path().display());
+    }
+    // A sandbox may write to all of its workspace.
+    if workspace.access == Access::Ask && workspace.path != workspace.root && folder.is_protected(".")? {
+        refuse!(
+            NotAllowed,
+            "{} holds git's or an agent's settings, so it cannot be a workspace. Open the project around it.",
+            workspace.path.display()
+        );
+    }
+    Ok(workspace)
+}
