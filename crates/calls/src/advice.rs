@@ -22,9 +22,9 @@ pub struct Circumstances {
 
 pub fn next(task: &Task, circumstances: &Circumstances) -> String {
     let first = task.created_at.to_rfc3339_opts(SecondsFormat::Secs, true);
-    let repeat = circumstances
-        .replayed
-        .then(|| format!("This repeats the call made at {first}, and running it again takes a new retry_token."));
+    let repeat = circumstances.replayed.then(|| {
+        format!("This repeats the call made at {first}, and running it again takes a new retry_token.")
+    });
     let paging = (circumstances.more && task.status().is_final())
         .then(|| "It has ended, and tail is how the output ends; call task_status with task_id and cursor for the rest.".into());
     [repeat, paging, about(task, circumstances)].into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -47,24 +47,34 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
         Status::Queued if Utc::now() - task.created_at > PROMPT_START => {
             "It is waiting behind earlier tasks, which task_status without task_id lists. Call task_status with task_id and cursor to wait for it; do not send it again."
         }
-        Status::Queued | Status::Running => "Call task_status with task_id and cursor to wait for it; do not send it again.",
+        Status::Queued | Status::Running => {
+            "Call task_status with task_id and cursor to wait for it; do not send it again."
+        }
         Status::Completed => return completed(circumstances),
         Status::Failed => match task.error.as_ref().map(|error| error.code) {
-            Some(Code::NotAllowed) => "It was not allowed; tell the user what error.message says, and do not work around it.",
+            Some(Code::NotAllowed) => {
+                "It was not allowed; tell the user what error.message says, and do not work around it."
+            }
             Some(Code::Internal) => "Longarm itself failed; tell the user what error.message says.",
             _ => "Mend what error.message names, then call again with a new retry_token.",
         },
         Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
         Status::Cancelled => "It was cancelled; whatever it had already changed stays changed.",
-        Status::Expired => "It waited too long and never started; call again with a new retry_token if it is still wanted.",
-        Status::Interrupted => "It may have run in part; check what changed before calling again with a new retry_token.",
+        Status::Expired => {
+            "It waited too long and never started; call again with a new retry_token if it is still wanted."
+        }
+        Status::Interrupted => {
+            "It may have run in part; check what changed before calling again with a new retry_token."
+        }
     };
     Some(advice.into())
 }
 
 fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstances) -> Option<String> {
     let failure = highlights.exit_code.filter(|&code| code != 0);
-    let failure = failure.map(|code| format!("The command exited with code {code}, which usually means that it failed; read its output."));
+    let failure = failure.map(|code| {
+        format!("The command exited with code {code}, which usually means that it failed; read its output.")
+    });
     let shortfall = highlights.shortfall.map(|shortfall| match shortfall {
         Shortfall::HostsNotApproved => {
             "The sandbox kept it from the hosts in hosts_not_approved. If it needs them, run it again while the user can approve."
@@ -77,7 +87,9 @@ fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstanc
     match (failure, shortfall) {
         (Some(failure), Some(shortfall)) => Some(format!("{failure} {shortfall}")),
         (None, None) if *more => None,
-        (None, None) if *has_open_peer => Some("It is done; the conversation keeps its history for your next message.".into()),
+        (None, None) if *has_open_peer => {
+            Some("It is done; the conversation keeps its history for your next message.".into())
+        }
         (None, None) => Some("It is done.".into()),
         (failure, shortfall) => failure.or(shortfall.map(Into::into)),
     }

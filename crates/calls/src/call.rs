@@ -9,7 +9,9 @@ use longarm_ledger::{
     peers::{Kind, Peer},
     tasks::Task,
 };
-use longarm_protocol::{AccountId, AiSessionId, Code, DeviceId, Fields, PeerId, Result, TaskId, WorkspaceId, refuse};
+use longarm_protocol::{
+    AccountId, AiSessionId, Code, DeviceId, Fields, PeerId, Result, TaskId, WorkspaceId, refuse,
+};
 use serde::Deserialize;
 use sqlx::PgPool;
 use tokio_util::sync::CancellationToken;
@@ -73,7 +75,13 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// `arguments` are normalised.
-    pub fn new(services: &'a Services, caller: &'a Caller, host: Host, reached: &'a Reached, arguments: &Fields) -> Result<Self> {
+    pub fn new(
+        services: &'a Services,
+        caller: &'a Caller,
+        host: Host,
+        reached: &'a Reached,
+        arguments: &Fields,
+    ) -> Result<Self> {
         #[derive(Deserialize)]
         struct InWorkspace {
             workspace_id: Option<WorkspaceId>,
@@ -121,8 +129,12 @@ impl<'a> Call<'a> {
     pub async fn get_peer(&self, id: PeerId, kind: Kind) -> Result<Arc<Peer>> {
         self.ledger.peers.find(self.account(), id).await?.filter(|peer| peer.kind == kind).ok_or_else(|| {
             Code::NotFound.because(match kind {
-                Kind::Agent => format!("There is no peer {id}. Find it with agent_list_peers, or start one with agent_send."),
-                Kind::Model => format!("There is no model session {id}. Find it with session_get, or call session_start."),
+                Kind::Agent => format!(
+                    "There is no peer {id}. Find it with agent_list_peers, or start one with agent_send."
+                ),
+                Kind::Model => format!(
+                    "There is no model session {id}. Find it with session_get, or call session_start."
+                ),
             })
         })
     }
@@ -134,6 +146,9 @@ impl<'a> Call<'a> {
 }
 
 /// Reads the arguments that `T` knows.
-pub fn read<'de, T: Deserialize<'de>>(arguments: impl serde::Deserializer<'de, Error = serde_json::Error>) -> Result<T> {
-    T::deserialize(arguments).map_err(|error| Code::InvalidArgument.because(format!("Mend the arguments: {error}.")))
+pub fn read<'de, T: Deserialize<'de>>(
+    arguments: impl serde::Deserializer<'de, Error = serde_json::Error>,
+) -> Result<T> {
+    T::deserialize(arguments)
+        .map_err(|error| Code::InvalidArgument.because(format!("Mend the arguments: {error}.")))
 }

@@ -50,8 +50,16 @@ impl Calls {
         let audit = Arc::new(audit::Log::new(db));
         workers.spawn("audit", &audit, |audit| async move { audit.write_behind().await });
         Self {
-            services: Services { db: db.clone(), ledger, audit, limits, public_url: public_url.into(), stopping },
-            rate: NonZeroU32::new(limits.calls_a_second).map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            services: Services {
+                db: db.clone(),
+                ledger,
+                audit,
+                limits,
+                public_url: public_url.into(),
+                stopping,
+            },
+            rate: NonZeroU32::new(limits.calls_a_second)
+                .map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
         }
     }
 
@@ -60,7 +68,13 @@ impl Calls {
     }
 
     /// Runs a tool on arguments as a host sent them, and records that it did.
-    pub async fn invoke(&self, caller: &Caller, entry: &'static Entry, arguments: Fields, host: Host) -> Ended {
+    pub async fn invoke(
+        &self,
+        caller: &Caller,
+        entry: &'static Entry,
+        arguments: Fields,
+        host: Host,
+    ) -> Ended {
         let (id, at, started) = (uuid::Uuid::now_v7(), chrono::Utc::now(), Instant::now());
         // Calls over the limit are not recorded, or a flood would fill the audit log as fast as it came.
         if let Err(error) = self.check_rate(caller) {
@@ -95,7 +109,13 @@ impl Calls {
     }
 
     /// The same for the gateway's own code, which knows the tool. `shared` holds such arguments as `retry_token`.
-    pub async fn invoke_typed<T: Tool>(&self, caller: &Caller, arguments: T, shared: Fields, host: Host) -> Ended {
+    pub async fn invoke_typed<T: Tool>(
+        &self,
+        caller: &Caller,
+        arguments: T,
+        shared: Fields,
+        host: Host,
+    ) -> Ended {
         let arguments = fields_of(arguments).into_iter().chain(shared).collect();
         self.invoke(caller, catalogue().of::<T>(), arguments, host).await
     }
@@ -103,7 +123,10 @@ impl Calls {
     pub fn check_rate(&self, caller: &Caller) -> Result<()> {
         if self.rate.as_ref().is_some_and(|rate| rate.check_key(&caller.account_id).is_err()) {
             let limit = self.services.limits.calls_a_second;
-            refuse!(RateLimited, "This account is over its limit of {limit} calls a second. Wait a moment, then repeat the call.");
+            refuse!(
+                RateLimited,
+                "This account is over its limit of {limit} calls a second. Wait a moment, then repeat the call."
+            );
         }
         Ok(())
     }
@@ -113,7 +136,14 @@ impl Calls {
         self.rate.iter().for_each(|rate| rate.retain_recent());
     }
 
-    async fn run(&self, caller: &Caller, entry: &Entry, arguments: Fields, host: Host, reached: &Reached) -> Result<Outcome> {
+    async fn run(
+        &self,
+        caller: &Caller,
+        entry: &Entry,
+        arguments: Fields,
+        host: Host,
+        reached: &Reached,
+    ) -> Result<Outcome> {
         let limits = self.services.limits;
         let arguments = arguments::normalise(&entry.parameters, arguments, limits.max_message_bytes);
         entry.check_scopes(arguments.as_ref().ok(), caller.scopes)?;

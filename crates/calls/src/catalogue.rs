@@ -88,7 +88,10 @@ impl Entry {
             let value = arguments.and_then(|arguments| arguments.get(name));
             value.is_some_and(|value| value != false && value != &Value::Array(Vec::new()))
         };
-        let of_arguments = self.also.iter().filter_map(|&(scope, argument)| Some((argument.filter(|name| is_used(name))?, scope)));
+        let of_arguments = self
+            .also
+            .iter()
+            .filter_map(|&(scope, argument)| Some((argument.filter(|name| is_used(name))?, scope)));
         let needs = self.scopes().map(|scope| (self.name, scope)).chain(of_arguments);
         let lacking: Vec<_> = needs.filter(|&(_, scope)| !held.contains(scope)).collect();
         if lacking.is_empty() { Ok(()) } else { Err(lacking_scopes(&lacking)) }
@@ -97,10 +100,14 @@ impl Entry {
 
 /// The refusal for things that each need a scope which the caller does not hold.
 pub fn lacking_scopes(needs: &[(&str, Scope)]) -> Error {
-    let reasons: Vec<_> = needs.iter().map(|(what, scope)| format!("{what} needs the {scope} scope")).collect();
+    let reasons: Vec<_> =
+        needs.iter().map(|(what, scope)| format!("{what} needs the {scope} scope")).collect();
     let them = if needs.len() == 1 { "it" } else { "them" };
     let message = format!("{}. The user must connect again and grant {them}.", reasons.join(", and "));
-    Error { missing_scopes: needs.iter().map(|&(_, scope)| scope).collect(), ..Code::NotAllowed.because(message) }
+    Error {
+        missing_scopes: needs.iter().map(|&(_, scope)| scope).collect(),
+        ..Code::NotAllowed.because(message)
+    }
 }
 
 #[derive(Default)]

@@ -15,8 +15,12 @@ impl Call<'_> {
     pub async fn fixed_device(&self, id: DeviceId) -> Result<Arc<Device>> {
         let device = self.get_device(id).await?;
         let differing = match (self.device.device_id, &self.device.device_name) {
-            (Some(other), _) if other != id => self.ledger.devices.get(self.account(), other).await.map(|_| "device_id")?,
-            (_, Some(name)) if !is_called(&names::key(name), &device.name, device.remark.as_deref()) => "device_name",
+            (Some(other), _) if other != id => {
+                self.ledger.devices.get(self.account(), other).await.map(|_| "device_id")?
+            }
+            (_, Some(name)) if !is_called(&names::key(name), &device.name, device.remark.as_deref()) => {
+                "device_name"
+            }
             _ => return Ok(device),
         };
         refuse!(
@@ -34,7 +38,9 @@ impl Call<'_> {
         let mut paired = self.ledger.devices.names(self.account()).await?;
         paired.retain(|device| !device.is_removed);
         let key = self.device.device_name.as_deref().map(names::key);
-        let fits = |device: &&Names| key.as_ref().is_none_or(|key| is_called(key, &device.name, device.remark.as_deref()));
+        let fits = |device: &&Names| {
+            key.as_ref().is_none_or(|key| is_called(key, &device.name, device.remark.as_deref()))
+        };
         match Vec::from_iter(paired.iter().filter(fits)).as_slice() {
             [only] => self.get_device(only.id).await,
             [] if paired.is_empty() => Err(Code::NotFound.because(self.none_paired())),
@@ -58,7 +64,10 @@ impl Call<'_> {
     }
 
     pub fn none_paired(&self) -> String {
-        format!("No computer is paired. The user must run `longarm device pair {}` on one.", self.services.public_url)
+        format!(
+            "No computer is paired. The user must run `longarm device pair {}` on one.",
+            self.services.public_url
+        )
     }
 
     /// The device that the call is for.
@@ -70,7 +79,10 @@ impl Call<'_> {
 }
 
 fn choices(devices: &[&Names]) -> String {
-    let shown = devices.iter().take(MAX_CHOICES_SHOWN).map(|device| format!("{:?} (device_id {})", device.name, device.id));
+    let shown = devices
+        .iter()
+        .take(MAX_CHOICES_SHOWN)
+        .map(|device| format!("{:?} (device_id {})", device.name, device.id));
     let more = (devices.len() > MAX_CHOICES_SHOWN).then(|| "more in list_devices".to_owned());
     shown.chain(more).collect::<Vec<_>>().join(", ")
 }

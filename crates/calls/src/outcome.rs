@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
-use longarm_protocol::{ArtifactContent, DeviceId, Error, Fields, Status, TaskId, fields_of, tools::TaskView};
+use longarm_protocol::{
+    ArtifactContent, DeviceId, Error, Fields, Status, TaskId, fields_of, tools::TaskView,
+};
 use serde::Serialize;
 
 pub enum Outcome {
     /// The output of a call that started no task.
-    Answer { fields: Fields, artifacts: Vec<ArtifactContent> },
+    Answer {
+        fields: Fields,
+        artifacts: Vec<ArtifactContent>,
+    },
     Task(Box<TaskView>),
     /// The task is stored, and cannot be read just now. A caller who was not told its id would start it again.
-    Unreadable { task_id: TaskId, error: Error },
+    Unreadable {
+        task_id: TaskId,
+        error: Error,
+    },
     /// Nothing was stored.
     Refused(Error),
 }

@@ -62,7 +62,10 @@ pub struct NewPeer {
 
 impl Plan {
     fn new(device: Arc<Device>, operation: Operation) -> Self {
-        let removed = || Code::NotFound.because(format!("{:?} is no longer paired. Choose from list_devices.", device.name));
+        let removed = || {
+            Code::NotFound
+                .because(format!("{:?} is no longer paired. Choose from list_devices.", device.name))
+        };
         Self {
             obstacle: device.removed_at.map(|_| removed()),
             device,
@@ -112,11 +115,14 @@ impl Call<'_> {
     }
 
     pub async fn plan_in(&self, workspace: Option<WorkspaceId>, operation: Operation) -> Result<Plan> {
-        let Some(id) = workspace else { return Ok(Plan::new(Box::pin(self.choose_device()).await?, operation)) };
+        let Some(id) = workspace else {
+            return Ok(Plan::new(Box::pin(self.choose_device()).await?, operation));
+        };
         let workspace = self.ledger.workspaces.get(self.account(), id).await?;
         let device = self.fixed_device(workspace.device_id).await?;
         let plan = Plan::new(device, Operation { workspace: Some(workspace.path.clone()), ..operation });
-        let closed = || Code::NotFound.because("That workspace was closed. Open it again with workspace_open.");
+        let closed =
+            || Code::NotFound.because("That workspace was closed. Open it again with workspace_open.");
         Ok(Plan { workspace_id: Some(id), ..plan }.obstructed_by(workspace.closed.then(closed)))
     }
 
@@ -147,7 +153,10 @@ impl Call<'_> {
     {
         let (device, answer) = self.query(plan).await?;
         let Ok(reply) = Deserialize::deserialize(answer.fields) else {
-            refuse!(Unavailable, "The gateway cannot read the computer's answer. The user should upgrade both.");
+            refuse!(
+                Unavailable,
+                "The gateway cannot read the computer's answer. The user should upgrade both."
+            );
         };
         Ok(OnDevice { reply, device_id: device.id, device_name: device.name.clone() })
     }

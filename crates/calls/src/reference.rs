@@ -1,6 +1,9 @@
 //! The tool reference in the manual, written from the catalogue so that the two cannot differ.
 
-use longarm_protocol::{Scopes, tools::schema::{Kind, Parameter}};
+use longarm_protocol::{
+    Scopes,
+    tools::schema::{Kind, Parameter},
+};
 
 use crate::catalogue::{Entry, Shares, catalogue};
 
@@ -21,7 +24,8 @@ pub fn reference() -> String {
 }
 
 fn section(entry: &Entry) -> String {
-    let of_arguments = entry.also.iter().filter_map(|(scope, argument)| Some(format!("`{scope}` for `{}`", (*argument)?)));
+    let of_arguments =
+        entry.also.iter().filter_map(|(scope, argument)| Some(format!("`{scope}` for `{}`", (*argument)?)));
     let scopes: Vec<_> = entry.scopes().map(|scope| format!("`{scope}`")).chain(of_arguments).collect();
     let scope = match (entry.scope, scopes.join(", ")) {
         (Some(_), scopes) => format!("scope {scopes}"),

@@ -61,7 +61,8 @@ pub(crate) struct Sighting {
 
 impl Views<'_> {
     pub(crate) async fn task(self, snapshot: &Snapshot, sighting: Sighting) -> Result<TaskView> {
-        let (task, tasks, Sighting { position, replayed, online }) = (&snapshot.task, &self.ledger.tasks, sighting);
+        let (task, tasks, Sighting { position, replayed, online }) =
+            (&snapshot.task, &self.ledger.tasks, sighting);
         let (heading, peer) = self.heading(task, MESSAGE).await?;
         let mut room = budget::RESULT - RESERVE - budget::weight_of_json(&heading);
         let fitted = Fitted::of(task, if task.output_length > 0 { MAX_RESULT.min(room) } else { room });
@@ -84,12 +85,16 @@ impl Views<'_> {
             heading,
             replayed,
             result: fitted.fields,
-            omitted_as_too_large: (!fitted.omitted.is_empty()).then(|| budget::brief(&fitted.omitted.join(", "), 200)),
+            omitted_as_too_large: (!fitted.omitted.is_empty())
+                .then(|| budget::brief(&fitted.omitted.join(", "), 200)),
             output,
             cursor: end.to_string(),
             more,
             tail,
-            next: advice::next(task, &Circumstances { highlights: highlights(task), replayed, online, more, has_open_peer }),
+            next: advice::next(
+                task,
+                &Circumstances { highlights: highlights(task), replayed, online, more, has_open_peer },
+            ),
             artifacts: if position == 0 { tasks.artifacts(task).await? } else { Vec::new() },
             created_at: task.created_at,
             updated_at: task.updated_at,
@@ -116,7 +121,8 @@ impl Views<'_> {
 
     /// The start of a task's message and the end of its answer, each weighing at most `weight`.
     pub async fn turn(self, task: &Task, weight: usize) -> Result<TurnInBrief> {
-        let (operation, output) = (self.ledger.tasks.operation(task).await?, self.ledger.tasks.tail(task, weight).await?);
+        let (operation, output) =
+            (self.ledger.tasks.operation(task).await?, self.ledger.tasks.tail(task, weight).await?);
         let message = match catalogue().summary(&operation) {
             Some(Summary::Request(request)) => Some(budget::brief(&request, weight)),
             _ => None,
@@ -128,7 +134,8 @@ impl Views<'_> {
             status: task.status(),
             created_at: task.created_at,
             message,
-            output_cut: ((output.len() as i64) < task.output_length).then_some("Only the end is here; task_status gives it all."),
+            output_cut: ((output.len() as i64) < task.output_length)
+                .then_some("Only the end is here; task_status gives it all."),
             output,
             error: brief_error(task, weight),
         })
@@ -142,7 +149,10 @@ impl Views<'_> {
         };
         let status = task.status();
         // A task may move to a worktree of its own.
-        let moved_to = task.details.as_ref().and_then(|details| Deserialize::deserialize(details.get("workspace_id")?).ok());
+        let moved_to = task
+            .details
+            .as_ref()
+            .and_then(|details| Deserialize::deserialize(details.get("workspace_id")?).ok());
         let heading = TaskHeading {
             task_id: task.id,
             status,

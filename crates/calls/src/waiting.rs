@@ -56,7 +56,8 @@ impl Call<'_> {
         let device = self.get_device(task.device_id).await?;
         let online = task.status().is_final() || self.ledger.links.is_online(&device).await;
         // A caller who is paging has no reason to wait while a whole page lies ready.
-        let page_is_ready = wait.position.is_some_and(|read| task.output_length - read >= (budget::RESULT / 2) as i64);
+        let page_is_ready =
+            wait.position.is_some_and(|read| task.output_length - read >= (budget::RESULT / 2) as i64);
         if online && !page_is_ready {
             self.wait_for_any(std::slice::from_mut(&mut watched), wait.seconds).await?;
         }
@@ -72,7 +73,8 @@ impl Call<'_> {
         let seconds = seconds.unwrap_or(DEFAULT_SECONDS).min(self.services.limits.max_wait_seconds.into());
         let start = Instant::now();
         let deadline = start + Duration::from_secs_f64(seconds);
-        let first_alarm = if self.host.progress.is_some() { deadline.min(start + FIRST_PROGRESS) } else { deadline };
+        let first_alarm =
+            if self.host.progress.is_some() { deadline.min(start + FIRST_PROGRESS) } else { deadline };
         let (mut alarm, mut waiting) = (pin!(sleep_until(first_alarm)), seconds > 0.0);
         while waiting && tasks.iter().all(Watched::is_under_way) {
             tokio::select! {
@@ -122,6 +124,7 @@ async fn first_to_change(tasks: &mut [Watched]) -> usize {
 fn describe(tasks: &[Watched]) -> String {
     let [only] = tasks else { return format!("Waiting for the first of {} tasks", tasks.len()) };
     let task = only.task();
-    let state = task.progress().phase.map_or_else(|| task.status().to_string(), |phase| budget::brief(&phase, 400));
+    let state =
+        task.progress().phase.map_or_else(|| task.status().to_string(), |phase| budget::brief(&phase, 400));
     format!("Task {}: {state}, {} bytes of output", task.id, task.output_length)
 }

@@ -1,6 +1,10 @@
 //! What the endpoints share.
 
-use axum::{Json, http::{HeaderMap, StatusCode, header::AUTHORIZATION}, response::{IntoResponse, Response}};
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
+    response::{IntoResponse, Response},
+};
 use longarm_protocol::{Code, Error};
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -6,11 +6,22 @@ use anyhow::anyhow;
 use longarm_calls::Calls;
 use longarm_identity::{Callers, oauth::access_tokens::Issuer};
 use longarm_ledger::Ledger;
-use longarm_store::{PgPool, Workers, signals::{SECOND_GATEWAY, Signal, Signals}};
+use longarm_store::{
+    PgPool, Workers,
+    signals::{SECOND_GATEWAY, Signal, Signals},
+};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{notify, observe::Observer, outbound::Outbound, routes, server, settings::Settings, state::{Gateway, State}, sweeper};
+use crate::{
+    notify,
+    observe::Observer,
+    outbound::Outbound,
+    routes, server,
+    settings::Settings,
+    state::{Gateway, State},
+    sweeper,
+};
 
 /// How long a replica fails `/readyz` and still answers, so that its proxy stops sending before the port closes.
 const NOTICE: Duration = Duration::from_millis(1500);
@@ -47,12 +58,20 @@ impl Gateway {
             None => format!("http://{address}"),
         };
         let stopping = CancellationToken::new();
-        let (workers, limits, issuer) = (Workers::new(stopping.clone()), &settings.limits, Issuer::at(&public_url));
+        let (workers, limits, issuer) =
+            (Workers::new(stopping.clone()), &settings.limits, Issuer::at(&public_url));
         let signals = Signals::connect(&db, settings.nats_url.is_some()).await?;
         let ledger = Ledger::start(&db, settings.nats_url.as_deref(), limits.for_ledger(), &workers).await?;
         longarm_store::settings::set_public_url(&db, &public_url).await?;
         let gateway = Self(Arc::new(State {
-            calls: Calls::start(&db, ledger.clone(), &public_url, limits.for_calls(), &workers, stopping.clone()),
+            calls: Calls::start(
+                &db,
+                ledger.clone(),
+                &public_url,
+                limits.for_calls(),
+                &workers,
+                stopping.clone(),
+            ),
             callers: Callers::new(db.clone(), issuer.clone()),
             observer: Observer::start(&settings.monitoring, &workers)?,
             outbound: Outbound::new(settings.allow_private_host.clone()),

@@ -44,8 +44,16 @@ async fn scrape(State(gateway): State<Gateway>) -> impl IntoResponse {
     }
     let drops = &gateway.ledger.drops;
     registry.register("links_ended", "Device links that ended", counters("reason", drops.links.counts()));
-    registry.register("frames_dropped", "Frames that were passed over", counters("reason", drops.frames.counts()));
-    registry.register("worker_deaths", "Background workers that died", counters("worker", gateway.workers.deaths()));
+    registry.register(
+        "frames_dropped",
+        "Frames that were passed over",
+        counters("reason", drops.frames.counts()),
+    );
+    registry.register(
+        "worker_deaths",
+        "Background workers that died",
+        counters("worker", gateway.workers.deaths()),
+    );
     if let Some(calls) = &gateway.observer.metrics {
         registry.register("calls", "Tool calls, by ok or their error code", calls.count.clone());
         registry.register(
@@ -59,7 +67,10 @@ async fn scrape(State(gateway): State<Gateway>) -> impl IntoResponse {
     ([(CONTENT_TYPE, OPEN_METRICS)], text)
 }
 
-fn counters(label: &'static str, counts: Vec<(impl Into<String>, u64)>) -> Family<[(&'static str, String); 1], Counter> {
+fn counters(
+    label: &'static str,
+    counts: Vec<(impl Into<String>, u64)>,
+) -> Family<[(&'static str, String); 1], Counter> {
     let family = Family::<_, Counter>::default();
     for (name, count) in counts {
         family.get_or_create(&[(label, name.into())]).inc_by(count);
@@ -70,9 +81,11 @@ fn counters(label: &'static str, counts: Vec<(impl Into<String>, u64)>) -> Famil
 async fn unfinished_tasks(gateway: &Gateway) -> Result<Family<[(&'static str, String); 1], Gauge>> {
     let load = gateway.ledger.tasks.load().await?;
     let tasks = Family::<_, Gauge>::default();
-    for (status, count) in
-        [(Status::Queued, load.queued), (Status::Running, load.running), (Status::NeedsApproval, load.needs_approval)]
-    {
+    for (status, count) in [
+        (Status::Queued, load.queued),
+        (Status::Running, load.running),
+        (Status::NeedsApproval, load.needs_approval),
+    ] {
         tasks.get_or_create(&[("status", status.to_string())]).set(count);
     }
     Ok(tasks)

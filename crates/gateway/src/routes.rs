@@ -22,7 +22,10 @@ pub fn router(gateway: Gateway) -> Router {
 fn pages(gateway: &Gateway) -> Router<Gateway> {
     let private = console::pages(gateway).merge(web::pages()).merge(oauth::pages()).merge(pairing::pages());
     let public = web::public_pages().merge(oauth::public_pages());
-    web::protect(private.route_layer(from_fn_with_state(gateway.clone(), web::require_sign_in)).merge(public), gateway)
+    web::protect(
+        private.route_layer(from_fn_with_state(gateway.clone(), web::require_sign_in)).merge(public),
+        gateway,
+    )
 }
 
 async fn ready(State(gateway): State<Gateway>) -> (StatusCode, String) {

@@ -27,7 +27,8 @@ macro_rules! query_accounts {
 
 pub async fn add(db: &PgPool, name: &str, password: Option<&str>) -> Result<Account> {
     let name = names::checked("account's name", name)?;
-    let (id, key, password) = (AccountId::generate(), names::key(name), password::hash_if_given(password).await?);
+    let (id, key, password) =
+        (AccountId::generate(), names::key(name), password::hash_if_given(password).await?);
     let add = query_accounts!(
         "INSERT INTO accounts (id, name, name_key, password) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING",
         "",
@@ -36,14 +37,19 @@ pub async fn add(db: &PgPool, name: &str, password: Option<&str>) -> Result<Acco
         key,
         password
     );
-    let taken = || Code::Conflict.because(format!("The account {name:?} exists already. Choose another name."));
+    let taken =
+        || Code::Conflict.because(format!("The account {name:?} exists already. Choose another name."));
     add.fetch_optional(db).await?.ok_or_else(taken)
 }
 
 pub async fn named(db: &PgPool, name: &str) -> Result<Account> {
     let key = names::key(names::checked("account's name", name)?);
-    let missing = || Code::NotFound.because(format!("There is no account {name:?}. See `longarm account list`."));
-    query_accounts!("SELECT", "FROM accounts WHERE name_key = $1", key).fetch_optional(db).await?.ok_or_else(missing)
+    let missing =
+        || Code::NotFound.because(format!("There is no account {name:?}. See `longarm account list`."));
+    query_accounts!("SELECT", "FROM accounts WHERE name_key = $1", key)
+        .fetch_optional(db)
+        .await?
+        .ok_or_else(missing)
 }
 
 pub async fn list(db: &PgPool) -> Result<Vec<Account>> {

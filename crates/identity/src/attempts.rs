@@ -42,9 +42,12 @@ impl Limit {
 
     /// Takes back the count of an attempt that turned out to be right.
     pub async fn refund(self, db: &PgPool, subject: &str) -> Result<()> {
-        sqlx::query!("UPDATE attempts SET count = count - 1 WHERE key_hash = $1 AND count > 0", self.key(subject) as _)
-            .execute(db)
-            .await?;
+        sqlx::query!(
+            "UPDATE attempts SET count = count - 1 WHERE key_hash = $1 AND count > 0",
+            self.key(subject) as _
+        )
+        .execute(db)
+        .await?;
         Ok(())
     }
 

@@ -107,7 +107,11 @@ impl Session {
 
     /// False if the account has no such browser.
     pub async fn sign_out_browser(&self, db: &PgPool, id: Uuid) -> Result<bool> {
-        let end = sqlx::query!("DELETE FROM browser_sessions WHERE id = $1 AND account_id = $2", id, self.account_id.0);
+        let end = sqlx::query!(
+            "DELETE FROM browser_sessions WHERE id = $1 AND account_id = $2",
+            id,
+            self.account_id.0
+        );
         Ok(end.execute(db).await?.rows_affected() > 0)
     }
 

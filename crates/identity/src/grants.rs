@@ -65,7 +65,10 @@ pub async fn list(db: &PgPool, account: Option<AccountId>) -> Result<Vec<Grant>>
 
 /// The id and name of each grant that the account ever had, newest first, and whether it is revoked.
 pub async fn ever_made(db: &PgPool, account: AccountId) -> Result<Vec<(GrantId, String, bool)>> {
-    let all = sqlx::query!("SELECT id, name, revoked_at FROM grants WHERE account_id = $1 ORDER BY id DESC", account.0);
+    let all = sqlx::query!(
+        "SELECT id, name, revoked_at FROM grants WHERE account_id = $1 ORDER BY id DESC",
+        account.0
+    );
     Ok(all.map(|grant| (grant.id, grant.name, grant.revoked_at.is_some())).fetch_all(db).await?)
 }
 

@@ -34,7 +34,10 @@ pub async fn account_of(db: &PgPool, person: &Person) -> Result<AccountId> {
     {
         return link(db, person, account.id).await.map(|()| account.id);
     }
-    refuse!(NotAllowed, "No account here is linked to that sign-in. Sign in with your password, then link it at {PAGE}.")
+    refuse!(
+        NotAllowed,
+        "No account here is linked to that sign-in. Sign in with your password, then link it at {PAGE}."
+    )
 }
 
 pub async fn link(db: &PgPool, person: &Person, account: AccountId) -> Result<()> {

@@ -58,8 +58,11 @@ pub async fn turn_off(db: &PgPool, account: AccountId, code: &str) -> Result<()>
 pub async fn spend_code(db: &PgPool, account: AccountId, code: &str) -> Result<()> {
     GUESSES.count(db, &account.to_string()).await?;
     let step = step_of(&key_of(db, account).await?.unwrap_or_default(), code)?;
-    let spend =
-        sqlx::query!("UPDATE second_factors SET last_step = $2 WHERE account_id = $1 AND last_step < $2", account.0, step);
+    let spend = sqlx::query!(
+        "UPDATE second_factors SET last_step = $2 WHERE account_id = $1 AND last_step < $2",
+        account.0,
+        step
+    );
     if spend.execute(db).await?.rows_affected() == 0 {
         refuse!(NotAllowed, "That code has been used. Wait for the app to show the next one.");
     }

@@ -8,7 +8,8 @@ use crate::{attempts::Limit, browser_sessions, names, password, secret};
 // No limit is on an account alone, since a stranger could use that up. A browser that has signed in before has
 // its own, so not even a stranger behind the same address keeps it out.
 const FROM_BROWSER: Limit = Limit { what: "wrong passwords from this browser", most: 10, minutes: 5 };
-const FOR_ACCOUNT: Limit = Limit { what: "wrong passwords for this account from your network", most: 10, minutes: 5 };
+const FOR_ACCOUNT: Limit =
+    Limit { what: "wrong passwords for this account from your network", most: 10, minutes: 5 };
 const FROM_NETWORK: Limit = Limit { what: "wrong passwords from your network", most: 100, minutes: 5 };
 
 /// Where an attempt comes from.
@@ -28,7 +29,12 @@ pub async fn check_password(db: &PgPool, origin: Origin<'_>, name: &str, given: 
     let proof = find(db, name).await?;
     let limits = match origin.browser {
         Some(cookie)
-            if browser_sessions::is_known(db, secret::hash(cookie), proof.as_ref().map(|it| it.account_id)).await? =>
+            if browser_sessions::is_known(
+                db,
+                secret::hash(cookie),
+                proof.as_ref().map(|it| it.account_id),
+            )
+            .await? =>
         {
             vec![(FROM_BROWSER, cookie.to_owned())]
         }
@@ -42,7 +48,10 @@ pub async fn check_password(db: &PgPool, origin: Origin<'_>, name: &str, given: 
     }
     let stored = proof.as_ref().map(|proof| proof.stored.clone());
     let (true, Some(proof)) = (password::matches(given, stored).await, proof) else {
-        refuse!(NotAllowed, "That name or password is wrong. The gateway's operator can reset a lost password.");
+        refuse!(
+            NotAllowed,
+            "That name or password is wrong. The gateway's operator can reset a lost password."
+        );
     };
     for (limit, subject) in &limits {
         limit.refund(db, subject).await?;

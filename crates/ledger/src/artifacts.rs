@@ -18,12 +18,20 @@ struct Inline {
 pub fn take_inline(fields: &mut Fields) -> Vec<ArtifactContent> {
     let images: Option<Vec<Inline>> =
         fields.shift_remove(INLINE_FIELD).and_then(|images| serde_json::from_value(images).ok());
-    let decode = |Inline { mime_type, data }| Some(ArtifactContent { mime_type, bytes: BASE64_STANDARD.decode(data).ok()? });
+    let decode = |Inline { mime_type, data }| {
+        Some(ArtifactContent { mime_type, bytes: BASE64_STANDARD.decode(data).ok()? })
+    };
     images.into_iter().flatten().filter_map(decode).collect()
 }
 
 /// Whether the device's task is unfinished, lacks this artifact, and has room for it.
-pub async fn is_wanted(db: &PgPool, device: DeviceId, task: TaskId, id: ArtifactId, size: u64) -> Result<bool> {
+pub async fn is_wanted(
+    db: &PgPool,
+    device: DeviceId,
+    task: TaskId,
+    id: ArtifactId,
+    size: u64,
+) -> Result<bool> {
     let held = sqlx::query!(
         r#"SELECT count(a.id) AS "count!", coalesce(sum(length(content)), 0) AS "bytes!", coalesce(bool_or(a.id = $3), false) AS "is_stored!"
            FROM tasks t LEFT JOIN artifacts a ON a.task_id = t.id

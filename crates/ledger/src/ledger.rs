@@ -41,7 +41,12 @@ pub struct Answer {
 
 impl Ledger {
     /// With `nats_url`, this gateway is one of several replicas.
-    pub async fn start(db: &PgPool, nats_url: Option<&str>, limits: Limits, workers: &Workers) -> anyhow::Result<Arc<Self>> {
+    pub async fn start(
+        db: &PgPool,
+        nats_url: Option<&str>,
+        limits: Limits,
+        workers: &Workers,
+    ) -> anyhow::Result<Arc<Self>> {
         let drops = Arc::<Drops>::default();
         let relay = match nats_url {
             Some(url) => Some(Relay::connect(url, drops.clone()).await?),
@@ -74,11 +79,18 @@ impl Ledger {
         let reply = self.links.ask(device, operation).await?;
         self.apply_facts(device.id, None, &reply.facts).await?;
         let Ok(mut fields) = serde_json::from_str(reply.fields.get()) else {
-            refuse!(Unavailable, "The gateway cannot read the computer's answer. The user should upgrade both.");
+            refuse!(
+                Unavailable,
+                "The gateway cannot read the computer's answer. The user should upgrade both."
+            );
         };
         let size = reply.artifacts.iter().fold(0, |size: u64, artifact| size.saturating_add(artifact.size));
         if size > Artifact::MAX_BYTES || reply.artifacts.len() > Artifact::MAX_COUNT {
-            refuse!(TooLarge, "The answer's images are over the limit of {} bytes. Ask for less.", Artifact::MAX_BYTES);
+            refuse!(
+                TooLarge,
+                "The answer's images are over the limit of {} bytes. Ask for less.",
+                Artifact::MAX_BYTES
+            );
         }
         let mut artifacts = artifacts::take_inline(&mut fields);
         for artifact in reply.artifacts {
@@ -99,7 +111,11 @@ impl Ledger {
         self.workspaces.cache.clear();
         self.peers.cache.clear();
         self.sessions.owners.clear();
-        let linked = self.links.all().into_iter().filter(|link| account.is_none_or(|account| link.account_id == account));
+        let linked = self
+            .links
+            .all()
+            .into_iter()
+            .filter(|link| account.is_none_or(|account| link.account_id == account));
         let removed = self.devices.unpaired_among(&Vec::from_iter(linked.map(|link| link.device_id))).await?;
         removed.into_iter().filter_map(|id| self.links.get(id)).for_each(|link| link.close(Goodbye::Removed));
         self.tasks.stop_revoked().await
@@ -141,11 +157,18 @@ impl Ledger {
     }
 
     /// Follows the changes that a device reports beside its results. Each is confined to that device's own rows.
-    pub(crate) async fn apply_facts(&self, device: DeviceId, task: Option<TaskId>, facts: &[Fact]) -> Result<()> {
+    pub(crate) async fn apply_facts(
+        &self,
+        device: DeviceId,
+        task: Option<TaskId>,
+        facts: &[Fact],
+    ) -> Result<()> {
         for fact in facts {
             match Box::pin(self.apply_fact(device, task, fact)).await {
                 // The database would refuse it again each time that it was sent.
-                Err(error) if error.code == Code::Internal => self.drops.frames.count(FrameDrop::UnstorableFact),
+                Err(error) if error.code == Code::Internal => {
+                    self.drops.frames.count(FrameDrop::UnstorableFact)
+                }
                 applied => applied?,
             }
         }

@@ -65,7 +65,8 @@ impl Peers {
 
     /// The account's peer of either kind.
     pub async fn find(&self, account: AccountId, id: PeerId) -> Result<Option<Arc<Peer>>> {
-        let load = || sqlx::query_as!(Peer, "SELECT * FROM peers WHERE id = $1", id.0).fetch_optional(&self.db);
+        let load =
+            || sqlx::query_as!(Peer, "SELECT * FROM peers WHERE id = $1", id.0).fetch_optional(&self.db);
         Ok(self.cache.get(id, load).await?.filter(|peer| peer.account_id == account))
     }
 

@@ -40,9 +40,15 @@ impl Sessions {
 
     /// Refuses a session that is not the account's.
     pub async fn check(&self, account: AccountId, id: AiSessionId) -> Result<()> {
-        let load = || sqlx::query_scalar!("SELECT account_id FROM ai_sessions WHERE id = $1", id.0).fetch_optional(&self.db);
+        let load = || {
+            sqlx::query_scalar!("SELECT account_id FROM ai_sessions WHERE id = $1", id.0)
+                .fetch_optional(&self.db)
+        };
         if self.owners.get(id, load).await?.as_deref() != Some(&account) {
-            refuse!(NotFound, "There is no AI session {id}. Find it with list_ai_sessions, or leave ai_session_id out.");
+            refuse!(
+                NotFound,
+                "There is no AI session {id}. Find it with list_ai_sessions, or leave ai_session_id out."
+            );
         }
         Ok(())
     }
@@ -54,7 +60,13 @@ impl Sessions {
     }
 
     /// Makes or names the session `id`. False if it has another name already.
-    pub async fn name(&self, account: AccountId, id: AiSessionId, title: Option<&str>, goal: Option<&str>) -> Result<bool> {
+    pub async fn name(
+        &self,
+        account: AccountId,
+        id: AiSessionId,
+        title: Option<&str>,
+        goal: Option<&str>,
+    ) -> Result<bool> {
         let name = sqlx::query!(
             "INSERT INTO ai_sessions AS s (id, account_id, title, goal) VALUES ($1, $2, $3, $4)
              ON CONFLICT (id) DO UPDATE SET title = $3, goal = $4, named_at = now()
@@ -141,7 +153,10 @@ impl Sessions {
 }
 
 pub(crate) async fn insert(db: impl PgExecutor<'_>, account: AccountId, id: AiSessionId) -> sqlx::Result<()> {
-    let insert =
-        sqlx::query!("INSERT INTO ai_sessions (id, account_id) VALUES ($1, $2) ON CONFLICT DO NOTHING", id.0, account.0);
+    let insert = sqlx::query!(
+        "INSERT INTO ai_sessions (id, account_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        id.0,
+        account.0
+    );
     insert.execute(db).await.map(drop)
 }

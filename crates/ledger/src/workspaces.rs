@@ -28,10 +28,14 @@ impl Workspaces {
     }
 
     pub async fn get(&self, account: AccountId, id: WorkspaceId) -> Result<Arc<Workspace>> {
-        let load = || sqlx::query_as!(Workspace, "SELECT * FROM workspaces WHERE id = $1", id.0).fetch_optional(&self.db);
+        let load = || {
+            sqlx::query_as!(Workspace, "SELECT * FROM workspaces WHERE id = $1", id.0)
+                .fetch_optional(&self.db)
+        };
         let workspace = self.cache.get(id, load).await?.filter(|workspace| workspace.account_id == account);
-        workspace
-            .ok_or_else(|| Code::NotFound.because(format!("There is no workspace {id}. Take one from list_devices.")))
+        workspace.ok_or_else(|| {
+            Code::NotFound.because(format!("There is no workspace {id}. Take one from list_devices."))
+        })
     }
 
     pub async fn open_on(&self, devices: &[DeviceId]) -> Result<Vec<Workspace>> {
@@ -43,7 +47,13 @@ impl Workspaces {
         Ok(list.fetch_all(&self.db).await?)
     }
 
-    pub(crate) async fn record(&self, device: DeviceId, path: &str, root: &str, branch: Option<&str>) -> Result<()> {
+    pub(crate) async fn record(
+        &self,
+        device: DeviceId,
+        path: &str,
+        root: &str,
+        branch: Option<&str>,
+    ) -> Result<()> {
         let id = WorkspaceId::of(device, path);
         sqlx::query!(
             "INSERT INTO workspaces (id, account_id, device_id, path, root, branch)

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use longarm_gateway::db::{self, PgPool};
 use longarm_postgres::Embedded;
+use longarm_store::{PgPool, db};
 
 #[derive(clap::Args)]
 pub struct Choice {

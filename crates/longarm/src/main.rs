@@ -83,7 +83,7 @@ impl Command {
             Self::Call(command) => return command.run().await,
             Self::Doctor(command) => return command.run().await,
             Self::Postgres(command) => return command.run().await,
-            Self::Tools => printing::write(format_args!("{}", longarm_gateway::tool_reference())),
+            Self::Tools => printing::write(format_args!("{}", longarm_calls::reference())),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 shell.try_generate(&completable(), &mut script)?;

@@ -29,7 +29,9 @@ pub async fn open(url: &str) -> anyhow::Result<PgPool> {
     let options = (url.starts_with("postgres://") || url.starts_with("postgresql://"))
         .then(|| url.parse::<PgConnectOptions>().ok())
         .flatten()
-        .context("--database-url is not a PostgreSQL URL; write it as postgres://USER:PASSWORD@HOST/DATABASE")?
+        .context(
+            "--database-url is not a PostgreSQL URL; write it as postgres://USER:PASSWORD@HOST/DATABASE",
+        )?
         // We store no floats, and pgbouncer refuses this parameter.
         .extra_float_digits(None)
         .disable_statement_logging();
@@ -45,14 +47,16 @@ pub async fn open(url: &str) -> anyhow::Result<PgPool> {
     let size = (allowed_connections(&mut connection).await? - OTHER_CONNECTIONS).clamp(2, POOL_SIZE);
     connection.close().await?;
     let pool = PgPoolOptions::new().max_connections(size.unsigned_abs()).acquire_timeout(PATIENCE);
-    let pool = pool.after_connect(|connection, _| Box::pin(async { connection.execute(SESSION).await.map(drop) }));
+    let pool =
+        pool.after_connect(|connection, _| Box::pin(async { connection.execute(SESSION).await.map(drop) }));
     Ok(pool.connect_lazy_with(options))
 }
 
 /// `SQL_ASCII` stores bytes as they come, so it holds any text too.
 async fn check_encoding(connection: &mut PgConnection) -> anyhow::Result<()> {
-    let encoding =
-        sqlx::query_scalar!(r#"SELECT current_setting('server_encoding') AS "name!""#).fetch_one(connection).await?;
+    let encoding = sqlx::query_scalar!(r#"SELECT current_setting('server_encoding') AS "name!""#)
+        .fetch_one(connection)
+        .await?;
     ensure!(
         matches!(encoding.as_str(), "UTF8" | "SQL_ASCII"),
         "this database's encoding is {encoding}, which cannot hold every result; use one made with \
@@ -64,9 +68,13 @@ async fn check_encoding(connection: &mut PgConnection) -> anyhow::Result<()> {
 async fn migrate(connection: &mut PgConnection) -> anyhow::Result<()> {
     match sqlx::migrate!("../../migrations").run(connection).await {
         Err(MigrateError::VersionMissing(_)) => {
-            bail!("this database was written by a newer Longarm and is untouched; upgrade Longarm, or restore a backup")
+            bail!(
+                "this database was written by a newer Longarm and is untouched; upgrade Longarm, or restore a backup"
+            )
         }
-        migrated => migrated.map_err(|error| anyhow!("cannot set up the database named by --database-url: {error}")),
+        migrated => {
+            migrated.map_err(|error| anyhow!("cannot set up the database named by --database-url: {error}"))
+        }
     }
 }
 

@@ -50,7 +50,8 @@ pub struct Signals {
 impl Signals {
     /// Fails if another gateway has the database, unless both are replicas.
     pub async fn connect(db: &PgPool, replicated: bool) -> anyhow::Result<Self> {
-        let signals = Self { db: db.clone(), replicated, first: Mutex::default(), database_is_down: false.into() };
+        let signals =
+            Self { db: db.clone(), replicated, first: Mutex::default(), database_is_down: false.into() };
         let listener = signals.try_connect().await?.context(SECOND_GATEWAY)?;
         *signals.first.lock() = Some(listener);
         Ok(signals)
@@ -94,9 +95,11 @@ impl Signals {
         listener.eager_reconnect(false);
         listener.listen(CHANNEL).await?;
         // If our host vanishes, PostgreSQL must notice and free the lock for our successor.
-        sqlx::raw_sql("SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3")
-            .execute(&mut listener)
-            .await?;
+        sqlx::raw_sql(
+            "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3",
+        )
+        .execute(&mut listener)
+        .await?;
         // A killed gateway's lock takes a moment to go.
         for _ in 0..20 {
             let lock = sqlx::query_scalar!(

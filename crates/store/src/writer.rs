@@ -44,7 +44,10 @@ impl<T, R> Queue<T, R> {
         {
             return outcome;
         }
-        refuse!(Unavailable, "The gateway could not finish storing this. Repeat the call with the same retry_token.")
+        refuse!(
+            Unavailable,
+            "The gateway could not finish storing this. Repeat the call with the same retry_token."
+        )
     }
 
     /// Whether the writer's last try for a connection worked.
@@ -96,7 +99,8 @@ impl<T, R> Writer<'_, T, R> {
     /// A working connection. Give it back with [`Self::keep`] unless its statement failed.
     pub async fn connection(&mut self) -> Result<PgConnection> {
         if let Some((mut connection, since)) = self.idle.take()
-            && (since.elapsed() < Duration::from_secs(1) || within(db::PATIENCE, connection.ping()).await.is_ok())
+            && (since.elapsed() < Duration::from_secs(1)
+                || within(db::PATIENCE, connection.ping()).await.is_ok())
         {
             return Ok(connection);
         }

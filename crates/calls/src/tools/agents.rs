@@ -9,8 +9,8 @@ use longarm_protocol::{
     frames::Operation,
     refuse,
     tools::{
-        AgentClosePeer, AgentCreatePeer, AgentListPeers, AgentRunLoop, AgentSend, AgentSendPeer, OnDevice, PeerListing,
-        Resumables, Tool,
+        AgentClosePeer, AgentCreatePeer, AgentListPeers, AgentRunLoop, AgentSend, AgentSendPeer, OnDevice,
+        PeerListing, Resumables, Tool,
     },
 };
 
@@ -64,7 +64,8 @@ async fn plan_new_peer<T: Tool>(
 ) -> Result<Plan> {
     let mut plan = call.plan(&arguments).await?;
     let stated = agent(&mut arguments).take();
-    let (runtime, obstacle) = match choose_agent(&plan.device.name, &plan.device.inventory, stated.as_deref()) {
+    let (runtime, obstacle) = match choose_agent(&plan.device.name, &plan.device.inventory, stated.as_deref())
+    {
         Ok(chosen) => (chosen.to_owned(), None),
         Err(obstacle) => (stated.unwrap_or_default(), Some(obstacle)),
     };
@@ -74,7 +75,8 @@ async fn plan_new_peer<T: Tool>(
 }
 
 fn choose_agent<'a>(device: &str, offered: &'a Inventory, stated: Option<&'a str>) -> Result<&'a str> {
-    let fits = |known: &&String| stated.map_or(offered.agents.len() == 1, |name| known.eq_ignore_ascii_case(name));
+    let fits =
+        |known: &&String| stated.map_or(offered.agents.len() == 1, |name| known.eq_ignore_ascii_case(name));
     let choices = || offered.agents.join(", ");
     match (offered.agents.iter().find(fits), stated) {
         (Some(known), _) => Ok(known),
@@ -84,8 +86,12 @@ fn choose_agent<'a>(device: &str, offered: &'a Inventory, stated: Option<&'a str
             AgentUnavailable,
             "{device:?} has no coding agent. The user must install Codex, Claude Code, OpenCode or Gemini CLI there, or run `longarm device agent add`."
         ),
-        (None, Some(name)) => refuse!(AgentUnavailable, "{device:?} has no agent {name:?}. Choose from: {}.", choices()),
-        (None, None) => refuse!(InvalidArgument, "{device:?} has several agents. Pass agent as one of: {}.", choices()),
+        (None, Some(name)) => {
+            refuse!(AgentUnavailable, "{device:?} has no agent {name:?}. Choose from: {}.", choices())
+        }
+        (None, None) => {
+            refuse!(InvalidArgument, "{device:?} has several agents. Pass agent as one of: {}.", choices())
+        }
     }
 }
 
@@ -153,8 +159,12 @@ async fn transcript(call: &Call<'_>, id: PeerId, cursor: Option<&str>) -> Result
     let peer = call.get_peer(id, Kind::Agent).await?;
     let mut tools = call.visible_tools();
     tools.retain(|tool| ![AgentCreatePeer::NAME, AgentClosePeer::NAME].contains(tool));
-    let filter =
-        history::Filter { tools: Some(tools), peer_id: Some(id), before: budget::parse_cursor(cursor)?, ..Default::default() };
+    let filter = history::Filter {
+        tools: Some(tools),
+        peer_id: Some(id),
+        before: budget::parse_cursor(cursor)?,
+        ..Default::default()
+    };
     let (mut turns, mut weight) = (Vec::new(), 0);
     for task in call.ledger.tasks.list(call.account(), filter, PAGE_ROWS).await? {
         let turn = call.views().turn(&task, TURN_WEIGHT).await?;

@@ -24,7 +24,11 @@ impl Route for TaskInput {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
         let target = call.get_task(self.task_id).await?;
         if target.tool != ShellRun::NAME {
-            refuse!(InvalidArgument, "That task is a {}. Only an interactive shell_run takes input.", target.tool);
+            refuse!(
+                InvalidArgument,
+                "That task is a {}. Only an interactive shell_run takes input.",
+                target.tool
+            );
         }
         let mut plan = call.plan_in(target.workspace_id, Operation::new(&self)).await?;
         // Answering "y" twice is two answers.

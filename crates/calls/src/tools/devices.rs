@@ -16,8 +16,12 @@ use crate::{
 impl Handle for ListDevices {
     async fn handle(self, call: &Call<'_>) -> Result<DeviceList> {
         let ledger = call.ledger;
-        let paired = ledger.devices.list(call.account(), budget::parse_cursor(self.cursor.as_deref())?, PAGE_ROWS).await?;
-        let workspaces = ledger.workspaces.open_on(&Vec::from_iter(paired.iter().map(|device| device.id))).await?;
+        let paired = ledger
+            .devices
+            .list(call.account(), budget::parse_cursor(self.cursor.as_deref())?, PAGE_ROWS)
+            .await?;
+        let workspaces =
+            ledger.workspaces.open_on(&Vec::from_iter(paired.iter().map(|device| device.id))).await?;
         let online = join_all(paired.iter().map(|device| ledger.links.is_online(device))).await;
         let next = paired.is_empty().then(|| call.none_paired());
         let rows = paired.into_iter().zip(online).map(|(device, online)| {
@@ -32,11 +36,12 @@ impl Handle for ListDevices {
 
 fn describe(device: Device, online: bool, workspaces: &[Workspace]) -> ListedDevice {
     let inventory = device.inventory.0;
-    let allowed = workspaces.iter().filter(|workspace| workspace.device_id == device.id).filter_map(|workspace| {
-        let folder = inventory.folders.iter().find(|folder| folder.path == workspace.root)?;
-        let (path, branch) = (workspace.path.clone(), workspace.branch.clone());
-        Some(ListedWorkspace { workspace_id: workspace.id, path, access: folder.access, branch })
-    });
+    let allowed =
+        workspaces.iter().filter(|workspace| workspace.device_id == device.id).filter_map(|workspace| {
+            let folder = inventory.folders.iter().find(|folder| folder.path == workspace.root)?;
+            let (path, branch) = (workspace.path.clone(), workspace.branch.clone());
+            Some(ListedWorkspace { workspace_id: workspace.id, path, access: folder.access, branch })
+        });
     let mut allowed: Vec<_> = allowed.collect();
     let left_out = allowed.split_off(budget::count_within(&allowed, budget::PAGE - 4_000)).len();
     ListedDevice {
@@ -47,7 +52,8 @@ fn describe(device: Device, online: bool, workspaces: &[Workspace]) -> ListedDev
         os: inventory.os,
         agents: inventory.agents,
         workspaces: allowed,
-        workspaces_left_out: (left_out > 0).then(|| format!("{left_out} more; workspace_open gives the id of any by its path.")),
+        workspaces_left_out: (left_out > 0)
+            .then(|| format!("{left_out} more; workspace_open gives the id of any by its path.")),
         model_servers: inventory.model_servers,
         mcp_servers: inventory.mcp_servers,
         sandbox: inventory.sandbox,

@@ -1,10 +1,15 @@
 //! `connection_diagnostics`: each link of the chain from the host to an agent, and the first that is broken.
 
-use std::{time::{Duration, Instant}};
+use std::time::{Duration, Instant};
 
 use longarm_identity::grants;
 use longarm_ledger::devices::Device;
-use longarm_protocol::{Code, Result, Scope, budget, frames::Operation, refuse, tools::{ChainCheck, ConnectionDiagnostics, Diagnosis}};
+use longarm_protocol::{
+    Code, Result, Scope, budget,
+    frames::Operation,
+    refuse,
+    tools::{ChainCheck, ConnectionDiagnostics, Diagnosis},
+};
 
 use crate::{audit::search, call::Call, handlers::Handle};
 
@@ -46,7 +51,11 @@ impl Handle for ConnectionDiagnostics {
 
 fn check(name: &'static str, outcome: Result<String>) -> ChainCheck {
     let ok = outcome.is_ok();
-    ChainCheck { check: name, ok, detail: budget::brief(&outcome.unwrap_or_else(|error| error.message), 3_000) }
+    ChainCheck {
+        check: name,
+        ok,
+        detail: budget::brief(&outcome.unwrap_or_else(|error| error.message), 3_000),
+    }
 }
 
 async fn token(call: &Call<'_>) -> Result<String> {

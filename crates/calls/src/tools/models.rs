@@ -3,7 +3,10 @@
 use longarm_ledger::peers::{self, Kind};
 use longarm_protocol::{
     PeerId, Result, budget, refuse,
-    tools::{ModelSessions, ModelSetup, SessionCompact, SessionDelete, SessionGet, SessionSend, SessionStart, TaskStart, Tool},
+    tools::{
+        ModelSessions, ModelSetup, SessionCompact, SessionDelete, SessionGet, SessionSend, SessionStart,
+        TaskStart, Tool,
+    },
 };
 
 use crate::{
@@ -35,7 +38,8 @@ impl Route for SessionCompact {
 impl Route for TaskStart {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
         let ModelSetup { reload, max_output_tokens, .. } = self.setup;
-        let sets_up = self.title.is_some() || self.setup != ModelSetup { reload, max_output_tokens, ..ModelSetup::default() };
+        let sets_up = self.title.is_some()
+            || self.setup != ModelSetup { reload, max_output_tokens, ..ModelSetup::default() };
         let mut plan = match (self.session_id, self.model.clone()) {
             (None, Some(model)) => call.plan(&self).await?.opening(new_session(model, self.title)),
             (Some(id), None) if !sets_up => plan_on_session(call, id, &self).await?,
@@ -63,7 +67,10 @@ impl Route for SessionDelete {
 impl Handle for SessionGet {
     async fn handle(self, call: &Call<'_>) -> Result<ModelSessions> {
         if let Some(id) = self.session_id {
-            return call.ask::<Self>(plan_on_session(call, id, &self).await?).await.map(|one| ModelSessions::One(one.into()));
+            return call
+                .ask::<Self>(plan_on_session(call, id, &self).await?)
+                .await
+                .map(|one| ModelSessions::One(one.into()));
         }
         // From the gateway's own records, so it works while a device is offline.
         let filter = peers::Filter {

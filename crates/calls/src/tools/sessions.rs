@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use longarm_ledger::{peers, sessions, tasks::history};
 use longarm_protocol::{
     AiSessionId, Result, Scope, WorkspaceId, budget, refuse,
-    tools::{ListAiSessions, ListedSession, NamedSession, Recap, ResumeAiSession, SessionList, StartAiSession, UsedWorkspace},
+    tools::{
+        ListAiSessions, ListedSession, NamedSession, Recap, ResumeAiSession, SessionList, StartAiSession,
+        UsedWorkspace,
+    },
 };
 use serde::Serialize;
 
@@ -25,7 +28,11 @@ impl Handle for StartAiSession {
     async fn handle(self, call: &Call<'_>) -> Result<NamedSession> {
         let (sessions, title, goal) = (&call.ledger.sessions, self.title.as_deref(), self.goal.as_deref());
         if goal.is_some_and(|goal| budget::weight(goal) > MAX_GOAL_WEIGHT) {
-            refuse!(TooLarge, "goal is over the limit of about {} characters. Sum it up.", MAX_GOAL_WEIGHT / 2);
+            refuse!(
+                TooLarge,
+                "goal is over the limit of about {} characters. Sum it up.",
+                MAX_GOAL_WEIGHT / 2
+            );
         }
         // A chat's first name goes to its own session, which holds whatever it does without stating one.
         let ai_session_id = match call.conversation() {
@@ -47,9 +54,11 @@ impl Handle for StartAiSession {
 impl Handle for ListAiSessions {
     async fn handle(self, call: &Call<'_>) -> Result<SessionList> {
         let words = self.query.iter().flat_map(|query| query.split_whitespace()).collect();
-        let filter = sessions::Filter { words, before: budget::parse_cursor(self.cursor.as_deref())?, id: None };
+        let filter =
+            sessions::Filter { words, before: budget::parse_cursor(self.cursor.as_deref())?, id: None };
         let found = call.ledger.sessions.list(call.account(), filter, PAGE_ROWS).await?;
-        let (ai_sessions, paging) = page(found.into_iter().map(|session| (session.id, listed(session))), budget::PAGE);
+        let (ai_sessions, paging) =
+            page(found.into_iter().map(|session| (session.id, listed(session))), budget::PAGE);
         Ok(SessionList { ai_sessions, paging })
     }
 }
@@ -87,21 +96,31 @@ impl Handle for ResumeAiSession {
 async fn recap(call: &Call<'_>, session: NamedSession) -> Result<Recap> {
     let (ledger, account, ai_session_id) = (call.ledger, call.account(), Some(session.ai_session_id));
     let tasks = |finished| {
-        let filter = history::Filter { tools: Some(call.visible_tools()), ai_session_id, finished, ..Default::default() };
+        let filter = history::Filter {
+            tools: Some(call.visible_tools()),
+            ai_session_id,
+            finished,
+            ..Default::default()
+        };
         ledger.tasks.list(account, filter, PAGE_ROWS)
     };
     let (recent, unfinished) = (tasks(None).await?, tasks(Some(false)).await?);
     let mut open_peers = Vec::new();
     if call.caller.scopes.contains(Scope::Agents) {
-        open_peers = ledger.peers.list(account, peers::Filter { ai_session_id, ..Default::default() }, PAGE_ROWS).await?;
+        open_peers = ledger
+            .peers
+            .list(account, peers::Filter { ai_session_id, ..Default::default() }, PAGE_ROWS)
+            .await?;
     }
     let mut last_turns = Vec::new();
     for task in recent.iter().take(RECAP_TURNS).rev() {
         last_turns.push(call.views().turn(task, RECAP_TURN_WEIGHT).await?);
     }
-    let used = open_peers.iter().map(|peer| peer.workspace_id).chain(recent.iter().map(|task| task.workspace_id));
+    let used =
+        open_peers.iter().map(|peer| peer.workspace_id).chain(recent.iter().map(|task| task.workspace_id));
     let used = used.flatten().collect();
-    let workflows: BTreeSet<_> = open_peers.iter().take(8).filter_map(|peer| peer.workflow_id.as_deref().cloned()).collect();
+    let workflows: BTreeSet<_> =
+        open_peers.iter().take(8).filter_map(|peer| peer.workflow_id.as_deref().cloned()).collect();
 
     let (workspaces, more_workspaces) = shortened(describe_workspaces(call, used).await?, "list_devices");
     let (peers, more_peers) = shortened(open_peers.iter().map(view::peer).collect(), "agent_list_peers");
@@ -125,7 +144,12 @@ async fn describe_workspaces(call: &Call<'_>, ids: BTreeSet<WorkspaceId>) -> Res
         let workspace = call.ledger.workspaces.get(call.account(), workspace_id).await?;
         let device = call.ledger.devices.get(call.account(), workspace.device_id).await?;
         let online = call.ledger.links.is_online(&device).await;
-        described.push(UsedWorkspace { workspace_id, path: workspace.path.clone(), device_name: device.name.clone(), online });
+        described.push(UsedWorkspace {
+            workspace_id,
+            path: workspace.path.clone(),
+            device_name: device.name.clone(),
+            online,
+        });
     }
     Ok(described)
 }

@@ -29,8 +29,12 @@ impl Handle for TaskStatus {
         let cursor = self.cursor.as_deref();
         match (self.task_id, &self.task_ids[..]) {
             (None, []) => list(call, &self).await.map(TaskOrTasks::Several),
-            (Some(id), []) => Ok(TaskOrTasks::One(Box::new(follow(call, id, cursor, self.wait_seconds).await?))),
-            _ if cursor.is_some() => refuse!(InvalidArgument, "A cursor belongs to one task. Pass it with task_id alone."),
+            (Some(id), []) => {
+                Ok(TaskOrTasks::One(Box::new(follow(call, id, cursor, self.wait_seconds).await?)))
+            }
+            _ if cursor.is_some() => {
+                refuse!(InvalidArgument, "A cursor belongs to one task. Pass it with task_id alone.")
+            }
             (one, several) => {
                 let mut seen = HashSet::new();
                 let ids = one.iter().chain(several).copied().filter(|&id| seen.insert(id)).collect();
@@ -107,7 +111,11 @@ async fn follow_any(call: &Call<'_>, ids: Vec<TaskId>, seconds: Option<f64>) -> 
     let (mut tasks, mut tails) = (Vec::new(), Vec::new());
     for &id in &ids {
         let task = call.get_task(id).await?;
-        tails.push(if task.status().is_final() { call.ledger.tasks.tail(&task, MAX_TAIL).await? } else { String::new() });
+        tails.push(if task.status().is_final() {
+            call.ledger.tasks.tail(&task, MAX_TAIL).await?
+        } else {
+            String::new()
+        });
         tasks.push(task);
     }
     let mut lines = call.views().lines(tasks).await?;

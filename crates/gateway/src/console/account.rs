@@ -8,7 +8,10 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{Frame, Ids, missing, words};
-use crate::{state::Gateway, web::{PageResult, SignedIn, Visitor}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn, Visitor},
+};
 
 #[derive(Template)]
 #[template(path = "console/account.html")]

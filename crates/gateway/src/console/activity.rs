@@ -1,8 +1,5 @@
 //! The audit log: a chart, filters, and an export.
 
-use longarm_calls::{audit::search::{self, Count, Filter, Found}, catalogue};
-use longarm_identity::grants;
-use longarm_store::first_id_at;
 use askama::Template;
 use axum::{
     body::Body,
@@ -10,12 +7,21 @@ use axum::{
 };
 use chrono::{DateTime, Days, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
 use futures_util::{StreamExt, stream};
+use longarm_calls::{
+    audit::search::{self, Count, Filter, Found},
+    catalogue,
+};
+use longarm_identity::grants;
 use longarm_protocol::{AccountId, Code, Error, Result, Scopes};
+use longarm_store::first_id_at;
 use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{Frame, downloads::attachment, words};
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 const ROWS_A_PAGE: i64 = 50;
 const ROWS_A_PIECE: i64 = 2_000;
@@ -119,9 +125,11 @@ pub async fn show(
     let counts = search::counts(db, account, period, periods).await?;
     let labelled = |name, mark, is_gone| if is_gone { format!("{name} ({mark})") } else { name };
     let apps = grants::ever_made(db, account).await?.into_iter();
-    let apps = apps.map(|(id, name, is_revoked)| (id.to_string(), labelled(name, "revoked", is_revoked))).collect();
+    let apps =
+        apps.map(|(id, name, is_revoked)| (id.to_string(), labelled(name, "revoked", is_revoked))).collect();
     let devices = gateway.ledger.devices.names(account).await?.into_iter().rev();
-    let devices = devices.map(|it| (it.id.to_string(), labelled(it.name, "removed", it.is_removed))).collect();
+    let devices =
+        devices.map(|it| (it.id.to_string(), labelled(it.name, "removed", it.is_removed))).collect();
     let mut tools: Vec<_> =
         catalogue().allowed_by(Scopes::all()).map(|entry| (entry.name.into(), entry.name.into())).collect();
     tools.sort_unstable();

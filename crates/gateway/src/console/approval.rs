@@ -7,16 +7,17 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Redirect},
 };
-use longarm_protocol::{
-    Approval, ApprovalId, Code, Decision, Fields, TaskId, tools::TaskApprove,
-};
+use longarm_protocol::{Approval, ApprovalId, Code, Decision, Fields, TaskId, tools::TaskApprove};
 use serde::Deserialize;
 
 use super::{
     Frame, Ids, act, words,
     work::{self, Work},
 };
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 #[derive(Template)]
 #[template(path = "console/approval.html")]

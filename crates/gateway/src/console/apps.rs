@@ -1,12 +1,15 @@
 //! Connected apps and long-lived tokens.
 
-use longarm_identity::grants::{self, Grant};
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
+use longarm_identity::grants::{self, Grant};
 use longarm_protocol::{Code, GrantId, Result, Scope};
 
 use super::{Frame, Ids, missing, words};
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 #[derive(Template)]
 #[template(path = "console/apps.html")]

@@ -2,12 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use longarm_ledger::{peers::{Kind, Peer}, tasks::{history::Filter, output::Place}};
 use askama::Template;
 use axum::{
     Form,
     extract::{Query, State},
     response::Redirect,
+};
+use longarm_ledger::{
+    peers::{Kind, Peer},
+    tasks::{history::Filter, output::Place},
 };
 use longarm_protocol::{
     AccountId, Fields, PeerId, Result, TaskId, budget, fields_of,
@@ -25,7 +28,10 @@ use super::{
     words,
     work::{self, Work},
 };
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 const TURNS: usize = 6;
 
@@ -156,12 +162,19 @@ impl Region for Turns {
         };
         self.transcripts.retain(|id, _| shown.iter().any(|work| work.task.id == *id));
         for Work { task, .. } in &shown {
-            self.transcripts.entry(task.id).or_default().catch_up(&gateway.ledger.tasks, task, end, budget).await?;
+            self.transcripts
+                .entry(task.id)
+                .or_default()
+                .catch_up(&gateway.ledger.tasks, task, end, budget)
+                .await?;
         }
         self.unfinished =
             shown.iter().filter(|work| work.task.finished_at.is_none()).map(|work| work.task.id.0).collect();
-        let device =
-            gateway.ledger.devices.get(self.account, shown.first().ok_or_else(missing)?.task.device_id).await?;
+        let device = gateway
+            .ledger
+            .devices
+            .get(self.account, shown.first().ok_or_else(missing)?.task.device_id)
+            .await?;
         let is_offline = !self.unfinished.is_empty() && !gateway.ledger.links.is_online(&device).await;
         live::html(TurnsView {
             turns: shown.iter().rev().map(|work| (work, &self.transcripts[&work.task.id])).collect(),
@@ -222,17 +235,33 @@ pub async fn send(
 ) -> PageResult<Redirect> {
     let peer = gateway.ledger.peers.find(person.account_id, id).await?.ok_or_else(missing)?;
     // Browsers send a text box's line ends as CRLF. The token differs for another message in the same form.
-    let (message, token) = (form.message.replace("\r\n", "\n"), Uuid::new_v5(&form.nonce, form.message.as_bytes()));
+    let (message, token) =
+        (form.message.replace("\r\n", "\n"), Uuid::new_v5(&form.nonce, form.message.as_bytes()));
     let shared = fields_of(json!({ "retry_token": token, "ai_session_id": peer.ai_session_id }));
     let (files, images) = (Vec::new(), Vec::new());
     match peer.kind {
         Kind::Model => {
-            let send = SessionSend { session_id: id, message, files, images, reload: false, include_reasoning: false, max_output_tokens: None };
+            let send = SessionSend {
+                session_id: id,
+                message,
+                files,
+                images,
+                reload: false,
+                include_reasoning: false,
+                max_output_tokens: None,
+            };
             act(&gateway, &person, send, shared).await?;
         }
         Kind::Agent => {
-            let (workspace_id, workflow_id) = (peer.workspace_id.ok_or_else(missing)?, peer.workflow_id.as_deref().cloned());
-            act(&gateway, &person, AgentSendPeer { workspace_id, peer_id: id, message, workflow_id, files, images }, shared).await?;
+            let (workspace_id, workflow_id) =
+                (peer.workspace_id.ok_or_else(missing)?, peer.workflow_id.as_deref().cloned());
+            act(
+                &gateway,
+                &person,
+                AgentSendPeer { workspace_id, peer_id: id, message, workflow_id, files, images },
+                shared,
+            )
+            .await?;
         }
     }
     Ok(Redirect::to(&format!("/peers/{id}")))

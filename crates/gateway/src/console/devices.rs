@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use longarm_ledger::devices::Device;
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
 use futures_util::future::join_all;
+use longarm_ledger::devices::Device;
 use longarm_protocol::{Access, AccountId, DeviceId, Result};
 use serde::Deserialize;
 use uuid::Uuid;
@@ -15,7 +15,10 @@ use super::{
     live::{self, Live, Region},
     missing, words,
 };
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 pub struct Computer {
     pub device: Device,
@@ -93,7 +96,13 @@ pub async fn remark(
     Form(form): Form<Remark>,
 ) -> PageResult<Redirect> {
     let remark = Some(form.remark.trim()).filter(|remark| !remark.is_empty());
-    gateway.ledger.devices.set_remark(person.account_id, id, remark).await?.then_some(()).ok_or_else(missing)?;
+    gateway
+        .ledger
+        .devices
+        .set_remark(person.account_id, id, remark)
+        .await?
+        .then_some(())
+        .ok_or_else(missing)?;
     Ok(Redirect::to("/devices"))
 }
 

@@ -11,7 +11,10 @@ use longarm_protocol::{Error, TaskId};
 use serde_json::json;
 
 use super::{Ids, missing, work};
-use crate::{state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 const PIECE_WEIGHT: usize = 1 << 20;
 

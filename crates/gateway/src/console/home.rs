@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use longarm_identity::grants;
-use longarm_ledger::tasks::history::Filter;
 use askama::Template;
 use axum::extract::{Query, State};
+use longarm_identity::grants;
+use longarm_ledger::tasks::history::Filter;
 use longarm_protocol::{AccountId, Result, TaskId};
 use serde::Deserialize;
 use uuid::Uuid;
@@ -17,7 +17,11 @@ use super::{
     words,
     work::{self, Work},
 };
-use crate::{notify::channels, state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    notify::channels,
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 const OPEN_TASKS: usize = 30;
 const RECENT_TASKS: usize = 8;

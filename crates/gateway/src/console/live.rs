@@ -20,7 +20,10 @@ use tokio::{
 };
 use uuid::Uuid;
 
-use crate::{state::Gateway, web::{PageResult, Visitor}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, Visitor},
+};
 
 /// For what wakes no page: the passing of time, a device's link, a new task on another replica, a sign-out.
 const RECHECK: Duration = Duration::from_secs(2);

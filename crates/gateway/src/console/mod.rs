@@ -19,13 +19,23 @@ mod transcript;
 mod words;
 mod work;
 
-use axum::{Router, extract::{DefaultBodyLimit, FromRequestParts, Path}, http::request::Parts, response::{IntoResponse, Response}, routing::{get, post}};
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, FromRequestParts, Path},
+    http::request::Parts,
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
 use longarm_calls::{Host, Outcome};
 use longarm_identity::Caller;
 use longarm_protocol::{Code, Error, Fields, Result, Scopes, tools::Tool};
 use serde::de::DeserializeOwned;
 
-use crate::{http::status_of, state::Gateway, web::{Page, PageError, PageResult, SignedIn}};
+use crate::{
+    http::status_of,
+    state::Gateway,
+    web::{Page, PageError, PageResult, SignedIn},
+};
 
 pub fn pages(gateway: &Gateway) -> Router<Gateway> {
     // A follow-up may be as long as any message, unlike other forms.

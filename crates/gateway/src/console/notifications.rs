@@ -1,15 +1,25 @@
 //! The page on which a person says where notifications go.
 
-use longarm_identity::{attempts::Limit, grants::{self, Grant}};
 use askama::Template;
 use axum::{Form, extract::State, response::Redirect};
+use longarm_identity::{
+    attempts::Limit,
+    grants::{self, Grant},
+};
 use longarm_protocol::Result;
 use serde::Deserialize;
 use url::Url;
 use uuid::Uuid;
 
 use super::{Frame, Ids, words};
-use crate::{notify::{self, Event, channels::{self, Channel, Kind, NewChannel}}, state::Gateway, web::{PageResult, SignedIn}};
+use crate::{
+    notify::{
+        self, Event,
+        channels::{self, Channel, Kind, NewChannel},
+    },
+    state::Gateway,
+    web::{PageResult, SignedIn},
+};
 
 const TESTS: Limit = Limit { what: "test messages", most: 20, minutes: 10 };
 

@@ -2,13 +2,19 @@
 
 use askama::Template;
 use axum::{Form, extract::State};
-use longarm_identity::{accounts, second_factor::{self, Key}};
+use longarm_identity::{
+    accounts,
+    second_factor::{self, Key},
+};
 use longarm_protocol::{Code, Error};
 use qrcode::{Color, QrCode};
 use serde::Deserialize;
 
 use super::{Frame, account};
-use crate::{state::Gateway, web::{PageResult, SignedIn, Visitor}};
+use crate::{
+    state::Gateway,
+    web::{PageResult, SignedIn, Visitor},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

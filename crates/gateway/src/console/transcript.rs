@@ -4,7 +4,10 @@ use anstream::adapter::strip_str;
 use askama::Template;
 use chrono::{DateTime, Utc};
 use longarm_calls::catalogue;
-use longarm_ledger::tasks::{Task, Tasks, output::{Event, Place}};
+use longarm_ledger::tasks::{
+    Task, Tasks,
+    output::{Event, Place},
+};
 use longarm_protocol::Result;
 
 use super::{live, markdown};
@@ -35,8 +38,7 @@ impl Transcript {
         }
         self.events.extend(new);
         let is_prose = catalogue().get(&task.tool).is_some_and(|tool| tool.prose);
-        self.html =
-            live::html(Parts { parts: self.parts(is_prose) })?;
+        self.html = live::html(Parts { parts: self.parts(is_prose) })?;
         Ok(())
     }
 

@@ -25,7 +25,12 @@ pub struct Work {
 /// Newest first.
 pub async fn list(gateway: &Gateway, account: AccountId, filter: Filter, limit: usize) -> Result<Vec<Work>> {
     let tasks = gateway.ledger.tasks.list(account, filter, limit as i64).await?;
-    let work = |(task, context)| Work { highlights: view::highlights(&task), summary: view::summary(&context), task, context };
+    let work = |(task, context)| Work {
+        highlights: view::highlights(&task),
+        summary: view::summary(&context),
+        task,
+        context,
+    };
     Ok(gateway.ledger.tasks.with_context(tasks).await?.into_iter().map(work).collect())
 }
 
@@ -56,7 +61,9 @@ impl Work {
     pub fn title(&self) -> String {
         match &self.summary {
             Some(Summary::Request(request)) => budget::brief(request.trim(), TITLE_WEIGHT),
-            Some(Summary::Object(object)) => format!("{}: {}", self.tool_title(), budget::brief(object, TITLE_WEIGHT)),
+            Some(Summary::Object(object)) => {
+                format!("{}: {}", self.tool_title(), budget::brief(object, TITLE_WEIGHT))
+            }
             None => self.tool_title().into(),
         }
     }

@@ -1,7 +1,7 @@
 //! MCP Events, by which a host has a chat woken instead of polling.
 
-use longarm_identity::Caller;
 use chrono::TimeDelta;
+use longarm_identity::Caller;
 use longarm_protocol::{Code, Error, Fields};
 use rmcp::{
     ErrorData,
@@ -10,7 +10,13 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{notify::{Event, subscriptions::{Outcome, Subscription}}, state::Gateway};
+use crate::{
+    notify::{
+        Event,
+        subscriptions::{Outcome, Subscription},
+    },
+    state::Gateway,
+};
 
 const NOT_FOUND: ErrorCode = ErrorCode(-32011);
 const FORBIDDEN: ErrorCode = ErrorCode(-32012);

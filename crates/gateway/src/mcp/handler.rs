@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use longarm_calls::{Entry, Host, Outcome, Progress, catalogue};
 use axum::http::request::Parts;
+use longarm_calls::{Entry, Host, Outcome, Progress, catalogue};
 use longarm_protocol::{Fields, budget, fields_of};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, MetaObject,
-        CustomRequest, CustomResult, GetTaskParams, GetTaskResult, Implementation, ListResourcesResult,
-        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
-        ReadResourceResponse, ServerCapabilities, ServerConfig, UpdateTaskParams,
+        CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, CustomRequest, CustomResult,
+        GetTaskParams, GetTaskResult, Implementation, ListResourcesResult, ListToolsResult, MetaObject,
+        PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, UpdateTaskParams,
     },
     service::RequestContext,
 };
@@ -37,7 +37,12 @@ pub type Context = RequestContext<RoleServer>;
 pub struct Handler(pub Gateway);
 
 impl Handler {
-    pub(super) async fn invoke(&self, tool: &'static Entry, arguments: Fields, context: &Context) -> Result<Outcome, ErrorData> {
+    pub(super) async fn invoke(
+        &self,
+        tool: &'static Entry,
+        arguments: Fields,
+        context: &Context,
+    ) -> Result<Outcome, ErrorData> {
         let (request, exchange) = exchange(context)?;
         let conversation = context.meta.get("openai/session").and_then(Value::as_str);
         let conversation = conversation.or_else(|| request.headers.get("x-openai-session")?.to_str().ok());
@@ -48,13 +53,15 @@ impl Handler {
         };
         let call = self.0.calls.invoke(&exchange.caller, tool, arguments, host);
         // Boxed, since rmcp copies each request's future several times.
-        Ok(Box::pin(self.0.observer.call(&request.headers, exchange.caller.account_id, tool.name, call)).await)
+        Ok(Box::pin(self.0.observer.call(&request.headers, exchange.caller.account_id, tool.name, call))
+            .await)
     }
 
     /// On this, ChatGPT offers to connect again and asks for the missing scopes.
     fn scope_challenge(&self, outcome: &Outcome, context: &Context) -> Option<MetaObject> {
         let missing = Some(outcome.error()?.missing_scopes).filter(|missing| !missing.is_empty())?;
-        let challenge = challenge::insufficient_scope(&self.0, exchange(context).ok()?.1.caller.scopes, missing);
+        let challenge =
+            challenge::insufficient_scope(&self.0, exchange(context).ok()?.1.caller.scopes, missing);
         Some(fields_of(json!({ "mcp/www_authenticate": [challenge] })).into())
     }
 }
@@ -88,7 +95,8 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = catalogue().get(&request.name) else {
-            let message = format!("There is no tool {:?}. Refresh the tool list.", budget::brief(&request.name, 160));
+            let message =
+                format!("There is no tool {:?}. Refresh the tool list.", budget::brief(&request.name, 160));
             return Err(ErrorData::invalid_params(message, None));
         };
         let outcome = self.invoke(tool, request.arguments.unwrap_or_default(), &context).await?;

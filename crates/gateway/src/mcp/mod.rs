@@ -14,7 +14,6 @@ use std::{
     time::Duration,
 };
 
-use longarm_identity::Caller;
 use axum::{
     Router,
     body::Body,
@@ -28,6 +27,7 @@ use axum::{
 };
 use handler::Handler;
 use intake::{Held, Intake};
+use longarm_identity::Caller;
 use longarm_protocol::Code;
 use rmcp::transport::{
     StreamableHttpServerConfig, StreamableHttpService,
@@ -35,7 +35,11 @@ use rmcp::transport::{
 };
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
-use crate::{http::{Refusal, bearer}, oauth, state::Gateway};
+use crate::{
+    http::{Refusal, bearer},
+    oauth,
+    state::Gateway,
+};
 
 const VERSION: &str = "mcp-protocol-version";
 const HANDSHAKE_VERSIONS: [&str; 3] = ["2025-03-26", "2025-06-18", "2025-11-25"];

@@ -22,7 +22,12 @@ impl Handler {
     /// A handle in place of the outcome, if the client declared the extension and the wait left the work unfinished.
     ///
     /// A task that needs approval stays an ordinary result, because the model must show the person its link.
-    pub(super) fn task_handle(&self, tool: &Entry, outcome: &Outcome, context: &Context) -> Option<CreateTaskResult> {
+    pub(super) fn task_handle(
+        &self,
+        tool: &Entry,
+        outcome: &Outcome,
+        context: &Context,
+    ) -> Option<CreateTaskResult> {
         let Outcome::Task(view) = outcome else { return None };
         let wanted = matches!(view.heading.status, Status::Queued | Status::Running)
             && tool.starts_task()
@@ -38,7 +43,9 @@ impl Handler {
         let payload = match view.heading.status {
             Status::Cancelled => TaskPayload::Cancelled,
             // The extension's `failed` is for protocol errors. Failed work is a complete result with `isError`.
-            status if status.is_final() => TaskPayload::Completed { result: fields_of(tool_result(Outcome::Task(view))) },
+            status if status.is_final() => {
+                TaskPayload::Completed { result: fields_of(tool_result(Outcome::Task(view))) }
+            }
             _ => TaskPayload::Working,
         };
         Ok(GetTaskResult::new(DetailedTask::new(task, payload)))
@@ -48,7 +55,12 @@ impl Handler {
         self.view(catalogue().of::<TaskCancel>(), json!({ "task_id": id }), context).await.map(drop)
     }
 
-    async fn view(&self, tool: &'static Entry, arguments: Value, context: &Context) -> Result<Box<TaskView>, ErrorData> {
+    async fn view(
+        &self,
+        tool: &'static Entry,
+        arguments: Value,
+        context: &Context,
+    ) -> Result<Box<TaskView>, ErrorData> {
         let error = match self.invoke(tool, fields_of(arguments), context).await? {
             Outcome::Task(view) => return Ok(view),
             Outcome::Refused(error) | Outcome::Unreadable { error, .. } => error,
@@ -56,7 +68,9 @@ impl Handler {
         };
         let (message, data) = (error.message.clone(), Some(json!(error)));
         Err(match error.code {
-            Code::Unavailable | Code::RateLimited | Code::Internal => ErrorData::internal_error(message, data),
+            Code::Unavailable | Code::RateLimited | Code::Internal => {
+                ErrorData::internal_error(message, data)
+            }
             _ => ErrorData::invalid_params(message, data),
         })
     }

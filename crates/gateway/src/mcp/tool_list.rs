@@ -49,7 +49,11 @@ pub async fn fill(response: Response, scopes: Scopes) -> Response {
 
 fn list(scopes: Scopes) -> Arc<RawValue> {
     static LISTS: LazyLock<Mutex<HashMap<Scopes, Arc<RawValue>>>> = LazyLock::new(Mutex::default);
-    let make = || to_raw_value(&Vec::from_iter(catalogue().allowed_by(scopes).map(definition))).expect("plain data").into();
+    let make = || {
+        to_raw_value(&Vec::from_iter(catalogue().allowed_by(scopes).map(definition)))
+            .expect("plain data")
+            .into()
+    };
     LISTS.lock().entry(scopes).or_insert_with(make).clone()
 }
 

@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use longarm_calls::{catalogue, view};
 use longarm_ledger::{devices::Device, peers::Kind, tasks::Task};
-use longarm_protocol::{AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, Status, TaskId, WorkspaceId, budget, fields_of};
+use longarm_protocol::{
+    AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, Status, TaskId, WorkspaceId, budget, fields_of,
+};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use uuid::Uuid;
@@ -183,21 +185,26 @@ impl Notice {
     /// For people.
     pub fn text(&self) -> String {
         let content = fields_of(&self.content).into_iter();
-        let content = content.map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default()));
+        let content =
+            content.map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default()));
         format!("{}\n{}{}", self.sentence, self.url, content.collect::<String>())
     }
 }
 
 async fn content(gateway: &Gateway, task: &Task) -> Result<Content> {
     if let Some(approval) = task.pending_approval() {
-        return Ok(Content { summary: Some(budget::brief(&approval.summary, EXCERPT_WEIGHT)), ..Content::default() });
+        return Ok(Content {
+            summary: Some(budget::brief(&approval.summary, EXCERPT_WEIGHT)),
+            ..Content::default()
+        });
     }
     let turn = gateway.views().turn(task, EXCERPT_WEIGHT).await?;
     let cut = if turn.output_cut.is_some() { "…" } else { "" };
     Ok(Content {
         summary: None,
         request: turn.message,
-        output: (!turn.output.is_empty()).then(|| format!("{cut}{}", anstream::adapter::strip_str(&turn.output))),
+        output: (!turn.output.is_empty())
+            .then(|| format!("{cut}{}", anstream::adapter::strip_str(&turn.output))),
         error: turn.error.map(|error| error.message),
     })
 }

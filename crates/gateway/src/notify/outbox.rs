@@ -1,12 +1,15 @@
 //! The outbox, and the leases that let one gateway at a time send to a channel.
 
-use longarm_store::{Json, first_id_at};
 use chrono::{DateTime, TimeDelta, Utc};
 use longarm_protocol::{Approval, DeviceId, Result, TaskId};
+use longarm_store::{Json, first_id_at};
 use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::{Event, Failure, channels::{Channel, query_channels}};
+use super::{
+    Event, Failure,
+    channels::{Channel, query_channels},
+};
 
 /// Longer than one send may take. After a crash, this is how long the channel rests.
 const LEASE: TimeDelta = TimeDelta::seconds(15);
@@ -69,9 +72,7 @@ pub async fn release(db: &PgPool, channel: &Channel) -> Result<()> {
 
 /// Gives the lease up, with a pause that doubles with each failure in a row.
 pub async fn retry_later(db: &PgPool, channel: &Channel, queued: &Queued) -> Result<()> {
-    sqlx::query!("UPDATE outbox SET attempts = attempts + 1 WHERE id = $1", queued.id)
-        .execute(db)
-        .await?;
+    sqlx::query!("UPDATE outbox SET attempts = attempts + 1 WHERE id = $1", queued.id).execute(db).await?;
     let pause = (1 << channel.failures.min(16)).min(LONGEST_PAUSE_SECONDS);
     hold(db, channel, TimeDelta::seconds(pause)).await.map(drop)
 }

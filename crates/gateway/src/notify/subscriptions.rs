@@ -1,8 +1,8 @@
 //! Channels that hosts make for themselves, through MCP Events. They last while their grant does and they are renewed.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use longarm_calls::catalogue;
 use longarm_identity::{Caller, secret};
-use chrono::{DateTime, TimeDelta, Utc};
 use longarm_protocol::{AiSessionId, Code, DeviceId, PeerId, Result, TaskId, refuse};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};

@@ -1,13 +1,12 @@
 //! Reads an authorization request, and answers it at the app's redirect URI.
 
-use longarm_identity::oauth::clients::{self, Client};
 use axum::response::{IntoResponse, Redirect, Response};
+use longarm_identity::oauth::clients::{self, Client};
 use longarm_protocol::Scopes;
 use url::Url;
 
 use super::{
-    client_documents,
-    client_metadata,
+    client_documents, client_metadata,
     error::{Fault, OAuthResult},
     parameters::Parameters,
     redirects, resource,

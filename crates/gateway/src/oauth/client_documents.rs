@@ -1,7 +1,7 @@
 //! Client ID metadata documents: an app whose id is the URL of its own description.
 
-use longarm_identity::oauth::clients::{self, Client};
 use chrono::{TimeDelta, Utc};
+use longarm_identity::oauth::clients::{self, Client};
 use longarm_protocol::{Code, Result, refuse};
 use reqwest::{Method, StatusCode, header::ACCEPT};
 use url::Url;

@@ -1,8 +1,12 @@
 //! Apps: what they say of themselves, and how they prove it.
 
-use longarm_identity::{names, oauth::clients::{self, Client}, secret};
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 use base64::prelude::*;
+use longarm_identity::{
+    names,
+    oauth::clients::{self, Client},
+    secret,
+};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use sqlx::PgPool;

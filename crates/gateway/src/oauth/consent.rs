@@ -1,9 +1,9 @@
 //! The authorization endpoint: a page where the person sees who asks for what, and decides.
 
-use longarm_identity::oauth::authorization_codes;
 use askama::Template;
 use axum::{extract::State, http::Uri, response::IntoResponse};
 use bytes::Bytes;
+use longarm_identity::oauth::authorization_codes;
 use longarm_protocol::{Scope, Scopes};
 
 use super::{
@@ -13,7 +13,10 @@ use super::{
     parameters::Parameters,
     redirects,
 };
-use crate::{state::Gateway, web::{Page, PageResult, SignedIn, Visitor, sign_in}};
+use crate::{
+    state::Gateway,
+    web::{Page, PageResult, SignedIn, Visitor, sign_in},
+};
 
 #[derive(Template)]
 #[template(path = "consent.html")]

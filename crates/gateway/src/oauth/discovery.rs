@@ -1,17 +1,20 @@
 //! The documents from which an app learns how to sign in (RFC 9728 and RFC 8414).
 
-use jsonwebtoken::jwk::JwkSet;
-use longarm_identity::oauth::keys;
 use axum::{
     Json, Router,
     extract::State,
     http::{HeaderMap, Uri},
     routing::get,
 };
+use jsonwebtoken::jwk::JwkSet;
+use longarm_identity::oauth::keys;
 use longarm_protocol::Scope;
 use serde_json::{Value, json};
 
-use super::{AUTHORIZE_PATH, KEYS_PATH, REGISTER_PATH, REVOKE_PATH, TOKEN_PATH, client_metadata, error::OAuthResult, resource};
+use super::{
+    AUTHORIZE_PATH, KEYS_PATH, REGISTER_PATH, REVOKE_PATH, TOKEN_PATH, client_metadata, error::OAuthResult,
+    resource,
+};
 use crate::state::Gateway;
 
 pub const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";

@@ -1,6 +1,5 @@
 //! Dynamic client registration (RFC 7591).
 
-use longarm_identity::{attempts::Limit, oauth::clients::{self, Client}, secret};
 use axum::{
     Json,
     extract::{State, rejection::BytesRejection},
@@ -8,6 +7,11 @@ use axum::{
 };
 use bytes::Bytes;
 use chrono::Utc;
+use longarm_identity::{
+    attempts::Limit,
+    oauth::clients::{self, Client},
+    secret,
+};
 use serde_json::{Value, json};
 
 use super::{

@@ -1,11 +1,11 @@
 //! Token revocation (RFC 7009). Either of an app's tokens ends its whole grant.
 
-use longarm_identity::oauth::refresh_tokens;
 use axum::{
     extract::{State, rejection::BytesRejection},
     http::HeaderMap,
 };
 use bytes::Bytes;
+use longarm_identity::oauth::refresh_tokens;
 
 use super::{
     client_metadata,

@@ -1,11 +1,28 @@
 //! The token endpoint.
 
-use axum::{Json, extract::{State, rejection::BytesRejection}, http::HeaderMap};
+use axum::{
+    Json,
+    extract::{State, rejection::BytesRejection},
+    http::HeaderMap,
+};
 use bytes::Bytes;
-use longarm_identity::{grants, oauth::{access_tokens::Access, authorization_codes::{Consent, Exchange, code_challenge}, clients::Client, keys, refresh_tokens}};
+use longarm_identity::{
+    grants,
+    oauth::{
+        access_tokens::Access,
+        authorization_codes::{Consent, Exchange, code_challenge},
+        clients::Client,
+        keys, refresh_tokens,
+    },
+};
 use serde_json::{Value, json};
 
-use super::{client_metadata, error::{Fault, OAuthResult}, parameters::Parameters, redirects, resource};
+use super::{
+    client_metadata,
+    error::{Fault, OAuthResult},
+    parameters::Parameters,
+    redirects, resource,
+};
 use crate::state::Gateway;
 
 struct Granted {
@@ -42,7 +59,8 @@ pub async fn token(
 
 async fn exchange(gateway: &Gateway, client: &Client, parameters: &Parameters) -> OAuthResult<Granted> {
     let (code, verifier) = (parameters.required("code")?, parameters.required("code_verifier")?);
-    let (exchange, redirect_uri) = (Exchange { client_id: &client.id, code, verifier }, parameters.optional("redirect_uri")?);
+    let (exchange, redirect_uri) =
+        (Exchange { client_id: &client.id, code, verifier }, parameters.optional("redirect_uri")?);
     let mut transaction = gateway.db.begin().await?;
     let Some((account_id, consent)) = exchange.redeem(&mut transaction).await? else {
         transaction.rollback().await?;

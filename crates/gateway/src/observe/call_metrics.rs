@@ -25,4 +25,3 @@ impl CallMetrics {
         self.seconds.get_or_create(&[("tool", call.tool)]).observe(call.took.as_secs_f64());
     }
 }
-

@@ -53,11 +53,18 @@ impl Observer {
     }
 
     /// Runs a tool call, with its request's id on whatever it logs, and reports how it ended.
-    pub async fn call(&self, headers: &HeaderMap, account: AccountId, tool: &'static str, run: impl Future<Output = Ended>) -> Outcome {
+    pub async fn call(
+        &self,
+        headers: &HeaderMap,
+        account: AccountId,
+        tool: &'static str,
+        run: impl Future<Output = Ended>,
+    ) -> Outcome {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let request_id = header("x-request-id");
         let request_id = request_id.get(..LONGEST_REQUEST_ID).unwrap_or(request_id);
-        let Ended { outcome, device_id, took } = run.instrument(tracing::info_span!("call", request_id, tool)).await;
+        let Ended { outcome, device_id, took } =
+            run.instrument(tracing::info_span!("call", request_id, tool)).await;
         if self.logs_calls || self.metrics.is_some() || self.traces.is_some() {
             let call = Observed {
                 tool,

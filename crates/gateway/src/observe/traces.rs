@@ -37,7 +37,11 @@ struct Batch {
 
 impl Exporter {
     pub fn new(endpoint: Url) -> anyhow::Result<Self> {
-        Ok(Self { http: reqwest::Client::builder().timeout(PATIENCE).build()?, endpoint, waiting: Arc::default() })
+        Ok(Self {
+            http: reqwest::Client::builder().timeout(PATIENCE).build()?,
+            endpoint,
+            waiting: Arc::default(),
+        })
     }
 
     /// Joins the caller's trace if `traceparent` names one.

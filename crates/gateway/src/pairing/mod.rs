@@ -27,16 +27,25 @@ const PAGE: &str = "/pair";
 const OFFERS: Limit = Limit { what: "pairing requests from your network", most: 20, minutes: 1 };
 
 pub fn routes() -> Router<Gateway> {
-    Router::new().route(PAIR_PATH, post(pair).delete(unpair)).route(OFFER_PATH, post(offer)).route(LINK_PATH, get(link))
+    Router::new()
+        .route(PAIR_PATH, post(pair).delete(unpair))
+        .route(OFFER_PATH, post(offer))
+        .route(LINK_PATH, get(link))
 }
 
 pub fn pages() -> Router<Gateway> {
     Router::new().route(PAGE, get(page::show).post(page::decide))
 }
 
-async fn offer(State(gateway): State<Gateway>, client: ClientAddress, Json(offer): Json<Offer>) -> Result<Json<Offered>, Refusal> {
+async fn offer(
+    State(gateway): State<Gateway>,
+    client: ClientAddress,
+    Json(offer): Json<Offer>,
+) -> Result<Json<Offered>, Refusal> {
     OFFERS.count(&gateway.db, &client.network().to_string()).await?;
-    Ok(Json(offers::make(&gateway.db, &offer.name, client.0, &format!("{}{PAGE}", gateway.public_url)).await?))
+    Ok(Json(
+        offers::make(&gateway.db, &offer.name, client.0, &format!("{}{PAGE}", gateway.public_url)).await?,
+    ))
 }
 
 async fn pair(State(gateway): State<Gateway>, Json(request): Json<Request>) -> Result<Response, Refusal> {
@@ -47,17 +56,24 @@ async fn pair(State(gateway): State<Gateway>, Json(request): Json<Request>) -> R
 }
 
 async fn unpair(State(gateway): State<Gateway>, headers: HeaderMap) -> Result<StatusCode, Refusal> {
-    let Some((device, account)) = pairing::authenticate(&gateway.db, bearer(&headers).unwrap_or_default()).await? else {
+    let Some((device, account)) =
+        pairing::authenticate(&gateway.db, bearer(&headers).unwrap_or_default()).await?
+    else {
         return Ok(StatusCode::GONE);
     };
     gateway.ledger.remove_device(account, device).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn link(State(gateway): State<Gateway>, headers: HeaderMap, upgrade: WebSocketUpgrade) -> Result<Response, Refusal> {
+async fn link(
+    State(gateway): State<Gateway>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Refusal> {
     if gateway.stopping.is_cancelled() {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
-    let accepted = connection::accept(gateway.ledger.clone(), bearer(&headers).unwrap_or_default(), upgrade).await?;
+    let accepted =
+        connection::accept(gateway.ledger.clone(), bearer(&headers).unwrap_or_default(), upgrade).await?;
     Ok(accepted.unwrap_or_else(|| StatusCode::GONE.into_response()))
 }

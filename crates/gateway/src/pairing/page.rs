@@ -1,7 +1,5 @@
 //! The page where a person pairs a computer by its short code.
 
-use longarm_identity::attempts::Limit;
-use longarm_ledger::devices::offers::{self, Waiting};
 use askama::Template;
 use axum::{
     Form,
@@ -9,10 +7,15 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use longarm_identity::attempts::Limit;
+use longarm_ledger::devices::offers::{self, Waiting};
 use longarm_protocol::Result;
 use serde::Deserialize;
 
-use crate::{state::Gateway, web::{Page, PageResult, SignedIn, Visitor}};
+use crate::{
+    state::Gateway,
+    web::{Page, PageResult, SignedIn, Visitor},
+};
 
 /// Only the account's own person can use this up.
 const GUESSES: Limit = Limit { what: "wrong pairing codes", most: 10, minutes: 10 };

@@ -99,7 +99,11 @@ impl Limits {
             agent_idle_seconds: self.agent_idle_seconds,
             approval_seconds: self.approval_seconds,
         };
-        longarm_ledger::tasks::Limits { max_open_tasks: self.max_open_tasks, queue_seconds: self.queue_seconds, for_devices }
+        longarm_ledger::tasks::Limits {
+            max_open_tasks: self.max_open_tasks,
+            queue_seconds: self.queue_seconds,
+            for_devices,
+        }
     }
 
     pub(crate) fn for_calls(&self) -> longarm_calls::Limits {

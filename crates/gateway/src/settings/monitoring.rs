@@ -28,4 +28,3 @@ fn collector(text: &str) -> Result<Url, &'static str> {
     }
     Ok(url)
 }
-

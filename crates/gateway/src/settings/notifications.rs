@@ -47,4 +47,3 @@ impl TypedValueParser for SmtpUrlParser {
         Ok(builder.map_err(|_| clap::Error::raw(ErrorKind::ValueValidation, mend))?.build())
     }
 }
-

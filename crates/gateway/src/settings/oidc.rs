@@ -23,4 +23,3 @@ impl Oidc {
         self.oidc_issuer.as_ref()?.host_str()
     }
 }
-

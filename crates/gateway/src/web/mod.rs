@@ -9,7 +9,14 @@ mod set_password;
 pub mod sign_in;
 mod visitor;
 
-use axum::{Router, extract::DefaultBodyLimit, http::{HeaderValue, header}, middleware::map_response, response::{IntoResponse, Response}, routing::{get, post}};
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    http::{HeaderValue, header},
+    middleware::map_response,
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
 pub use local_user::LocalUser;
 use longarm_identity::provider_links;
 use longarm_protocol::Code;
@@ -28,7 +35,9 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:
 
 /// The ways to sign in and out, and the files that pages load.
 pub fn public_pages() -> Router<Gateway> {
-    let asset = |kind, body: &'static str| get(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=600")], body));
+    let asset = |kind, body: &'static str| {
+        get(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=600")], body))
+    };
     Router::new()
         .route("/sign-in", get(sign_in::show).post(sign_in::submit))
         .route("/sign-in/code", post(second_factor::answer))

@@ -2,7 +2,6 @@
 
 mod provider;
 
-use longarm_identity::{attempts::Limit, provider_links, secret};
 use askama::Template;
 use axum::{
     Form,
@@ -11,6 +10,7 @@ use axum::{
 };
 use base64::prelude::*;
 use chrono::TimeDelta;
+use longarm_identity::{attempts::Limit, provider_links, secret};
 use longarm_protocol::{Code, Result};
 use provider::Provider;
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,11 @@ struct Link<'a> {
     is_linked: bool,
 }
 
-pub async fn start(State(gateway): State<Gateway>, visitor: Visitor, Query(fields): Query<Fields>) -> PageResult {
+pub async fn start(
+    State(gateway): State<Gateway>,
+    visitor: Visitor,
+    Query(fields): Query<Fields>,
+) -> PageResult {
     depart(&gateway, visitor, fields.next, None).await
 }
 
@@ -93,8 +97,7 @@ pub async fn finish(
         let account = provider_links::account_of(&gateway.db, &identity).await?;
         return sign_in::proven(&gateway, visitor, account, &trip.next).await;
     }
-    let person =
-        visitor.session(&gateway.db).await?.filter(|person| Some(person.session_id) == trip.linking);
+    let person = visitor.session(&gateway.db).await?.filter(|person| Some(person.session_id) == trip.linking);
     let person = person
         .ok_or_else(|| Code::NotAllowed.because("You were signed out meanwhile. Sign in and start again."))?;
     provider_links::link(&gateway.db, &identity, person.account_id).await?;

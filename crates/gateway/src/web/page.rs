@@ -44,7 +44,8 @@ impl From<Error> for PageError {
 impl From<sqlx::Error> for PageError {
     fn from(error: sqlx::Error) -> Self {
         Self(match Error::from(error).code {
-            Code::Internal => Code::Internal.because("The gateway hit a fault of its own. Its operator should look in its log."),
+            Code::Internal => Code::Internal
+                .because("The gateway hit a fault of its own. Its operator should look in its log."),
             code => code.because("The gateway's database did not answer. Try again in a moment."),
         })
     }

@@ -35,12 +35,18 @@ pub async fn ask(db: &PgPool, account: AccountId, next: &str, problem: Option<Er
     Ok((status, Page(Question { ticket, next, problem })).into_response())
 }
 
-pub async fn answer(State(gateway): State<Gateway>, visitor: Visitor, Form(form): Form<Fields>) -> PageResult {
+pub async fn answer(
+    State(gateway): State<Gateway>,
+    visitor: Visitor,
+    Form(form): Form<Fields>,
+) -> PageResult {
     let account = codes::redeem(&gateway.db, SIGN_IN_TICKET, &form.ticket).await?;
     let account = account.ok_or_else(|| Code::NotAllowed.because("That took too long. Sign in again."))?;
     match second_factor::spend_code(&gateway.db, account, &form.code).await {
         Ok(()) => session::begin(&gateway, visitor, account, &form.next).await,
-        Err(error) if error.code == Code::NotAllowed => ask(&gateway.db, account, &form.next, Some(error)).await,
+        Err(error) if error.code == Code::NotAllowed => {
+            ask(&gateway.db, account, &form.next, Some(error)).await
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -43,7 +43,12 @@ impl FromRequestParts<Gateway> for SignedIn {
 }
 
 /// Sends anyone who is not signed in to do so, and back afterwards.
-pub async fn require_sign_in(State(gateway): State<Gateway>, visitor: Visitor, mut request: Request, next: Next) -> PageResult {
+pub async fn require_sign_in(
+    State(gateway): State<Gateway>,
+    visitor: Visitor,
+    mut request: Request,
+    next: Next,
+) -> PageResult {
     let Some(session) = visitor.session(&gateway.db).await? else {
         return Ok(sign_in::redirect(way_back(&request, &gateway)).into_response());
     };
@@ -55,7 +60,10 @@ pub async fn require_sign_in(State(gateway): State<Gateway>, visitor: Visitor, m
 fn way_back<'a>(request: &'a Request, gateway: &Gateway) -> &'a str {
     let page = match *request.method() {
         Method::GET | Method::HEAD => request.uri().path_and_query().map(|target| target.as_str()),
-        _ => request.headers().get(REFERER).and_then(|page| page.to_str().ok()?.strip_prefix(&gateway.public_url)),
+        _ => request
+            .headers()
+            .get(REFERER)
+            .and_then(|page| page.to_str().ok()?.strip_prefix(&gateway.public_url)),
     };
     page.unwrap_or("/")
 }
@@ -81,7 +89,10 @@ impl Visitor {
 /// Signs the visitor in, in place of any session that they had, and sends them on to `next`.
 pub async fn begin(gateway: &Gateway, mut visitor: Visitor, account: AccountId, next: &str) -> PageResult {
     let (session, browser) = (secret::generate("las"), secret::generate("lab"));
-    let old = Cookies { session: visitor.session_cookie(), browser: visitor.cookie(BROWSER_COOKIE).map(secret::hash) };
+    let old = Cookies {
+        session: visitor.session_cookie(),
+        browser: visitor.cookie(BROWSER_COOKIE).map(secret::hash),
+    };
     let new = Cookies { session: visitor.session_hash(&session), browser: secret::hash(&browser) };
     browser_sessions::begin(&gateway.db, account, &visitor.user_agent, old, new).await?;
     visitor.set_cookie(SESSION_COOKIE, session, LIFETIME);

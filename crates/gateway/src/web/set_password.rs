@@ -1,6 +1,5 @@
 //! The page behind a one-use link, where a person chooses their password.
 
-use longarm_identity::{accounts, codes};
 use askama::Template;
 use axum::{
     Form,
@@ -8,6 +7,7 @@ use axum::{
     http::StatusCode,
     response::IntoResponse,
 };
+use longarm_identity::{accounts, codes};
 use longarm_protocol::{Code, Error};
 use serde::Deserialize;
 

@@ -1,12 +1,12 @@
 //! Signing in with a name and a password.
 
-use longarm_identity::sign_in::check_password;
 use askama::Template;
 use axum::{
     Form,
     extract::{Query, State},
     response::{IntoResponse, Redirect},
 };
+use longarm_identity::sign_in::check_password;
 use longarm_protocol::AccountId;
 use serde::Deserialize;
 
@@ -31,7 +31,12 @@ struct SignIn<'a> {
 }
 
 /// Where every way of proving an account ends: a password, a link that sets one, or the OIDC provider.
-pub(super) async fn proven(gateway: &Gateway, visitor: Visitor, account: AccountId, next: &str) -> PageResult {
+pub(super) async fn proven(
+    gateway: &Gateway,
+    visitor: Visitor,
+    account: AccountId,
+    next: &str,
+) -> PageResult {
     if longarm_identity::second_factor::is_on(&gateway.db, account).await? {
         return second_factor::ask(&gateway.db, account, next, None).await;
     }

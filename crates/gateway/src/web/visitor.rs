@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use longarm_identity::secret;
 use axum::{
     extract::{ConnectInfo, FromRequestParts},
     http::{header::USER_AGENT, request::Parts},
@@ -10,6 +9,7 @@ use axum::{
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
+use longarm_identity::secret;
 
 use super::LocalUser;
 use crate::{client_address::ClientAddress, state::Gateway};

@@ -64,15 +64,23 @@ impl Issuer {
 
     /// The claims of a token that we issued and that has not expired. Its grant may since have been revoked.
     pub async fn verify(&self, db: &PgPool, token: &str) -> sqlx::Result<Option<Claims>> {
-        let header = jsonwebtoken::decode_header(token).ok().filter(|header| header.typ.as_deref() == Some(TYPE));
-        let Some(key_id) = header.and_then(|header| header.kid?.parse::<Uuid>().ok()) else { return Ok(None) };
-        let Some(key) = keys::live(db).await?.into_iter().find(|key| key.id == key_id) else { return Ok(None) };
+        let header =
+            jsonwebtoken::decode_header(token).ok().filter(|header| header.typ.as_deref() == Some(TYPE));
+        let Some(key_id) = header.and_then(|header| header.kid?.parse::<Uuid>().ok()) else {
+            return Ok(None);
+        };
+        let Some(key) = keys::live(db).await?.into_iter().find(|key| key.id == key_id) else {
+            return Ok(None);
+        };
         let mut validation = Validation::new(keys::ALGORITHM);
         validation.leeway = 0;
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&self.public_url]);
         validation.set_audience(&[&self.audience]);
         let public = jsonwebtoken::DecodingKey::from_jwk(&key.public());
-        Ok(public.and_then(|public| jsonwebtoken::decode(token, &public, &validation)).ok().map(|token| token.claims))
+        Ok(public
+            .and_then(|public| jsonwebtoken::decode(token, &public, &validation))
+            .ok()
+            .map(|token| token.claims))
     }
 }

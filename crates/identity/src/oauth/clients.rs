@@ -50,8 +50,11 @@ pub async fn store(db: &PgPool, client: &Client) -> Result<()> {
 }
 
 pub(super) async fn delete_unused(db: &PgPool) -> Result<()> {
-    sqlx::query!("DELETE FROM oauth_clients WHERE NOT used AND stored_at < now() - $1::interval", KEEP_UNUSED as _)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "DELETE FROM oauth_clients WHERE NOT used AND stored_at < now() - $1::interval",
+        KEEP_UNUSED as _
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }

@@ -2,7 +2,10 @@
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use chrono::TimeDelta;
-use jsonwebtoken::{Algorithm, EncodingKey, jwk::{Jwk, JwkSet, PublicKeyUse}};
+use jsonwebtoken::{
+    Algorithm, EncodingKey,
+    jwk::{Jwk, JwkSet, PublicKeyUse},
+};
 use longarm_protocol::{AccountId, Result};
 use longarm_store::signals;
 use sqlx::{PgExecutor, PgPool};

@@ -42,7 +42,11 @@ struct Dialled {
 }
 
 /// Takes the socket of the device that `credential` belongs to. `None` if that is not paired.
-pub async fn accept(ledger: Arc<Ledger>, credential: &str, upgrade: WebSocketUpgrade) -> Result<Option<Response>> {
+pub async fn accept(
+    ledger: Arc<Ledger>,
+    credential: &str,
+    upgrade: WebSocketUpgrade,
+) -> Result<Option<Response>> {
     // From now on only this link may speak for the device.
     let dial = sqlx::query_as!(
         Dialled,
@@ -64,7 +68,9 @@ pub async fn accept(ledger: Arc<Ledger>, credential: &str, upgrade: WebSocketUpg
 async fn run(ledger: Arc<Ledger>, Dialled { link_id, device, account }: Dialled, socket: WebSocket) {
     let (mut reader, mut writer) = socket::split(socket);
     let hello = ledger.links.lobby.wait(device, link_id, timeout(HELLO_PATIENCE, hello(&mut reader)));
-    let Some(Ok(Some(hello))) = Box::pin(hello).await else { return ledger.drops.links.count(LinkEnd::NoHello) };
+    let Some(Ok(Some(hello))) = Box::pin(hello).await else {
+        return ledger.drops.links.count(LinkEnd::NoHello);
+    };
     let link = Arc::new(Link::new(link_id, device, account, hello.journal.id));
     let end = serve(&ledger, &link, Box::new(hello), &mut reader, &mut writer).await;
     tracing::debug!(%device, reason = ?end, "link ended");
@@ -92,7 +98,13 @@ async fn hello(reader: &mut Reader) -> Option<Hello> {
     None
 }
 
-async fn serve(ledger: &Ledger, link: &Arc<Link>, hello: Box<Hello>, reader: &mut Reader, writer: &mut Writer) -> LinkEnd {
+async fn serve(
+    ledger: &Ledger,
+    link: &Arc<Link>,
+    hello: Box<Hello>,
+    reader: &mut Reader,
+    writer: &mut Writer,
+) -> LinkEnd {
     if hello.version != frames::VERSION {
         link.close(Goodbye::Incompatible);
         return LinkEnd::Incompatible;
@@ -137,7 +149,9 @@ async fn read(ledger: &Ledger, link: &Link, reader: &mut Reader, reports: &Repor
                         ledger.drops.frames.count(FrameDrop::Unexpected);
                     }
                 }
-                Received::Frame(frame, _) => Box::pin(handle(ledger, link, frame)).await.map_err(|_| LinkEnd::Database)?,
+                Received::Frame(frame, _) => {
+                    Box::pin(handle(ledger, link, frame)).await.map_err(|_| LinkEnd::Database)?
+                }
                 Received::Unreadable(line) => reports.add_unreadable(ledger, link, &line)?,
                 Received::Packet(packet) => {
                     if !link.streams.receive(packet) {
@@ -157,7 +171,9 @@ async fn read(ledger: &Ledger, link: &Link, reader: &mut Reader, reports: &Repor
 async fn handle(ledger: &Ledger, link: &Link, frame: FromDevice) -> Result<()> {
     match frame {
         FromDevice::Inventory(inventory) => ledger.store_inventory(link.device_id, &inventory).await?,
-        FromDevice::Postpone { task_id, expires_at } => ledger.tasks.postpone(link.device_id, task_id, expires_at).await?,
+        FromDevice::Postpone { task_id, expires_at } => {
+            ledger.tasks.postpone(link.device_id, task_id, expires_at).await?
+        }
         FromDevice::Ping { number, task_id } => {
             if let Some(task) = task_id
                 && !ledger.tasks.may_start(link.device_id, task).await?

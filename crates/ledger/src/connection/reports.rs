@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 
 use longarm_protocol::{
-    Artifact, ArtifactContent, ArtifactId, Code, Report, Result, Status, TaskId, frames::FromGateway, wire::MAX_FRAME,
+    Artifact, ArtifactContent, ArtifactId, Code, Report, Result, Status, TaskId, frames::FromGateway,
+    wire::MAX_FRAME,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -70,7 +71,9 @@ impl Reports {
             self.make_ready(queues, report, size);
             return Ok(());
         }
-        if queues.held.len() >= MAX_HELD || queues.held.iter().map(|held| held.size).sum::<usize>() > MAX_HELD_BYTES {
+        if queues.held.len() >= MAX_HELD
+            || queues.held.iter().map(|held| held.size).sum::<usize>() > MAX_HELD_BYTES
+        {
             return Err(LinkEnd::Flooded);
         }
         queues.held.push_back(Held { report, inline, size });
@@ -80,7 +83,8 @@ impl Reports {
 
     /// A frame that we do not know is passed over. A report is not: its task would never end.
     pub fn add_unreadable(&self, ledger: &Ledger, link: &Link, line: &[u8]) -> Result<(), LinkEnd> {
-        let Ok(Damaged { report: Numbers { task_id, seq, mark } }) = serde_json::from_str(&String::from_utf8_lossy(line))
+        let Ok(Damaged { report: Numbers { task_id, seq, mark } }) =
+            serde_json::from_str(&String::from_utf8_lossy(line))
         else {
             ledger.drops.frames.count(FrameDrop::Unknown);
             return Ok(());
@@ -90,7 +94,11 @@ impl Reports {
         let error = Code::Internal.because(
             "The gateway could not read the computer's report, so how this task ended is unknown. It will not be run again.",
         );
-        self.add(ledger, Report { error: Some(error), ..Report::new(task_id, seq, mark, Status::Interrupted) }, 0)
+        self.add(
+            ledger,
+            Report { error: Some(error), ..Report::new(task_id, seq, mark, Status::Interrupted) },
+            0,
+        )
     }
 
     pub async fn has_room(&self) {
@@ -161,13 +169,14 @@ async fn store_artifacts(
     inline: Vec<ArtifactContent>,
 ) -> Result<()> {
     let is_wanted = |id, size| artifacts::is_wanted(&ledger.db, link.device_id, task, id, size);
-    let store = async |id, content: ArtifactContent| match artifacts::store(&ledger.db, task, id, &content).await {
-        Err(error) if error.code == Code::Internal => {
-            ledger.drops.frames.count(FrameDrop::Artifact);
-            Ok(())
-        }
-        stored => stored,
-    };
+    let store =
+        async |id, content: ArtifactContent| match artifacts::store(&ledger.db, task, id, &content).await {
+            Err(error) if error.code == Code::Internal => {
+                ledger.drops.frames.count(FrameDrop::Artifact);
+                Ok(())
+            }
+            stored => stored,
+        };
     for (place, content) in inline.into_iter().take(Artifact::MAX_COUNT).enumerate() {
         // The same each time that the report is sent.
         let id = ArtifactId(Uuid::new_v5(&task.0, &place.to_be_bytes()));

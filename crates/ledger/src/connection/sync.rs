@@ -31,7 +31,8 @@ pub async fn greet(ledger: &Ledger, link: &Arc<Link>, hello: Hello) -> Result<Op
     let Some(known) = known.fetch_optional(&ledger.db).await? else { return Ok(None) };
     let journal = hello.journal;
     // Marks say nothing across journals.
-    let known_mark = if known.journal_id == Some(journal.id) { known.journal_mark } else { journal.acknowledged_mark };
+    let known_mark =
+        if known.journal_id == Some(journal.id) { known.journal_mark } else { journal.acknowledged_mark };
 
     let in_journal: HashMap<TaskId, i32> = journal.open.iter().copied().collect();
     let (lost, sound): (Vec<_>, Vec<_>) =
@@ -73,7 +74,8 @@ fn is_lost(
     known_mark: i64,
 ) -> bool {
     let ledger_went_back = journal.acknowledged_mark > known_mark && ledger.tasks.may_be_from_a_backup(task);
-    let journal_went_back = task.sent_to.is_some_and(|sent_to| sent_to != journal.id || journal.mark < known_mark);
+    let journal_went_back =
+        task.sent_to.is_some_and(|sent_to| sent_to != journal.id || journal.mark < known_mark);
     let reports_are_missing = match in_journal.get(&task.id) {
         Some(&acknowledged) => acknowledged > task.last_seq,
         None => task.last_seq > 0,

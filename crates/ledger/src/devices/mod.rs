@@ -56,7 +56,9 @@ impl Devices {
     pub async fn get(&self, account: AccountId, id: DeviceId) -> Result<Arc<Device>> {
         let load = || query_devices!("WHERE id = $1", id.0).fetch_optional(&self.db);
         let device = self.cache.get(id, load).await?.filter(|device| device.account_id == account);
-        device.ok_or_else(|| Code::NotFound.because(format!("There is no device {id}. Take one from list_devices.")))
+        device.ok_or_else(|| {
+            Code::NotFound.because(format!("There is no device {id}. Take one from list_devices."))
+        })
     }
 
     /// The account's paired devices, oldest first.
@@ -83,7 +85,12 @@ impl Devices {
     /// False if the account has no such device.
     pub async fn set_remark(&self, account: AccountId, id: DeviceId, remark: Option<&str>) -> Result<bool> {
         let remark = remark.map(|remark| names::checked("remark", remark)).transpose()?;
-        let set = sqlx::query!("UPDATE devices SET remark = $3 WHERE id = $1 AND account_id = $2", id.0, account.0, remark);
+        let set = sqlx::query!(
+            "UPDATE devices SET remark = $3 WHERE id = $1 AND account_id = $2",
+            id.0,
+            account.0,
+            remark
+        );
         let found = set.execute(&self.db).await?.rows_affected() > 0;
         signals::announce(&self.db, account).await?;
         self.cache.forget(&id);
@@ -115,7 +122,8 @@ impl Devices {
     }
 
     pub(crate) async fn has_inventory(&self, id: DeviceId, inventory: &Inventory) -> Result<bool> {
-        let same = sqlx::query!("SELECT FROM devices WHERE id = $1 AND inventory = $2", id.0, Json(inventory) as _);
+        let same =
+            sqlx::query!("SELECT FROM devices WHERE id = $1 AND inventory = $2", id.0, Json(inventory) as _);
         Ok(same.fetch_optional(&self.db).await?.is_some())
     }
 

@@ -28,8 +28,11 @@ pub(super) enum Answer {
 /// `page` is the address at which the person answers.
 pub async fn make(db: &PgPool, name: &str, from: IpAddr, page: &str) -> Result<Offered> {
     let name = names::checked("device's name", name)?;
-    let letters =
-        || String::from_iter((0..4).filter_map(|_| ALPHABET.choose(&mut rand::rng())).map(|&letter| letter as char));
+    let letters = || {
+        String::from_iter(
+            (0..4).filter_map(|_| ALPHABET.choose(&mut rand::rng())).map(|&letter| letter as char),
+        )
+    };
     let (code, short_code) = (secret::generate("laq"), format!("{}-{}", letters(), letters()));
     sqlx::query!(
         "INSERT INTO pairing_offers (secret_hash, short_code_hash, name, address, expires_at)
@@ -61,7 +64,12 @@ pub async fn find(db: &PgPool, short_code: &str) -> Result<Option<Waiting>> {
 }
 
 /// Records the person's answer, if the offer still waits for one.
-pub async fn answer(db: &PgPool, short_code: &str, account: AccountId, allowed: bool) -> Result<Option<Waiting>> {
+pub async fn answer(
+    db: &PgPool,
+    short_code: &str,
+    account: AccountId,
+    allowed: bool,
+) -> Result<Option<Waiting>> {
     let answer = sqlx::query_as!(
         Waiting,
         "UPDATE pairing_offers SET answered_by = $2, allowed = $3
@@ -76,7 +84,10 @@ pub async fn answer(db: &PgPool, short_code: &str, account: AccountId, allowed: 
 /// What became of the offer with this secret. An allowed one is used up when `transaction` commits.
 pub(super) async fn redeem(transaction: &mut PgConnection, code: &str) -> Result<Option<Answer>> {
     let hash = &secret::hash(code)[..];
-    let find = sqlx::query_scalar!("SELECT allowed FROM pairing_offers WHERE secret_hash = $1 AND expires_at > now()", hash);
+    let find = sqlx::query_scalar!(
+        "SELECT allowed FROM pairing_offers WHERE secret_hash = $1 AND expires_at > now()",
+        hash
+    );
     match find.fetch_optional(&mut *transaction).await? {
         None => Ok(None),
         Some(None) => Ok(Some(Answer::NotYet)),

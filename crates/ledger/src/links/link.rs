@@ -1,6 +1,10 @@
 //! A device's live link, as the rest of the gateway uses it.
 
-use std::{collections::{HashMap, HashSet}, sync::{Arc, OnceLock}, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use longarm_protocol::{
     AccountId, Artifact, Code, DeviceId, JournalId, Result, TaskId,

@@ -28,7 +28,12 @@ pub struct Links {
 
 impl Links {
     pub(crate) fn new(relay: Option<Relay>) -> Self {
-        Self { by_device: RwLock::default(), relay, connections: TaskTracker::new(), lobby: lobby::Lobby::default() }
+        Self {
+            by_device: RwLock::default(),
+            relay,
+            connections: TaskTracker::new(),
+            lobby: lobby::Lobby::default(),
+        }
     }
 
     pub fn has_replicas(&self) -> bool {
@@ -71,7 +76,9 @@ impl Links {
     pub(crate) async fn ask(&self, device: &Device, operation: Operation) -> Result<Reply> {
         match (self.get(device.id), &self.relay) {
             (Some(link), _) => link.ask(operation).await,
-            (None, Some(relay)) => Box::pin(relay.ask(device.id, operation)).await?.ok_or_else(|| offline(device)),
+            (None, Some(relay)) => {
+                Box::pin(relay.ask(device.id, operation)).await?.ok_or_else(|| offline(device))
+            }
             (None, None) => Err(offline(device)),
         }
     }
@@ -115,7 +122,8 @@ impl Links {
 }
 
 fn offline(device: &Device) -> Error {
-    let seen = device.last_seen.map_or("never".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
+    let seen =
+        device.last_seen.map_or("never".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
     Code::DeviceOffline.because(format!(
         "{:?} is offline (last seen: {seen}). The user must wake it and run `longarm device run`.",
         device.name

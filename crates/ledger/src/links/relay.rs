@@ -58,20 +58,21 @@ enum ToLink {
 
 impl Relay {
     pub async fn connect(url: &str, drops: Arc<Drops>) -> anyhow::Result<Self> {
-        let address: ServerAddr = url
-            .parse()
-            .ok()
-            .context("--nats-url is not a NATS URL; write it as nats://USER:PASSWORD@HOST:4222, or tls://…")?;
+        let address: ServerAddr = url.parse().ok().context(
+            "--nats-url is not a NATS URL; write it as nats://USER:PASSWORD@HOST:4222, or tls://…",
+        )?;
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let options = match (address.username().map(decoded), address.password().map(decoded)) {
             (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
             (Some(token), None) => ConnectOptions::with_token(token),
             _ => ConnectOptions::new(),
         };
-        let options = options.reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(10) as u64));
+        let options =
+            options.reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.min(10) as u64));
         let host = address.host().to_owned();
         let client = options.connect(address).await;
-        let client = client.map_err(|error| anyhow!("cannot connect to NATS at {host}: {error}; check --nats-url"))?;
+        let client =
+            client.map_err(|error| anyhow!("cannot connect to NATS at {host}: {error}; check --nats-url"))?;
         Ok(Self { streams: NatsStreams::over(client.clone()), client, replica: Uuid::new_v4(), drops })
     }
 
@@ -103,7 +104,9 @@ impl Relay {
 
     /// `None` if no replica holds the device's link.
     pub async fn ask(&self, device: DeviceId, operation: Operation) -> Result<Option<Reply>> {
-        self.request::<Result<Reply>>(device, &ToLink::Query(operation), QUERY_TIMEOUT + PATIENCE).await?.transpose()
+        self.request::<Result<Reply>>(device, &ToLink::Query(operation), QUERY_TIMEOUT + PATIENCE)
+            .await?
+            .transpose()
     }
 
     /// `None` if no replica holds the device's link.
@@ -114,7 +117,12 @@ impl Relay {
         }
     }
 
-    async fn request<T: DeserializeOwned>(&self, device: DeviceId, request: &ToLink, patience: Duration) -> Result<Option<T>> {
+    async fn request<T: DeserializeOwned>(
+        &self,
+        device: DeviceId,
+        request: &ToLink,
+        patience: Duration,
+    ) -> Result<Option<T>> {
         let exchange = async {
             let inbox = Subject::from(self.client.new_inbox());
             let mut answers = self.client.subscribe(inbox.clone()).await.map_err(unreachable)?;
@@ -200,8 +208,9 @@ fn json_of(message: impl Serialize) -> Bytes {
 }
 
 fn unreachable<E>(_: E) -> Error {
-    Code::Unavailable
-        .because("The gateway cannot reach the replica that holds this computer's link. Repeat the call in a moment.")
+    Code::Unavailable.because(
+        "The gateway cannot reach the replica that holds this computer's link. Repeat the call in a moment.",
+    )
 }
 
 fn too_much_untaken() -> Error {

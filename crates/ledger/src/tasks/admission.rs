@@ -68,7 +68,9 @@ impl Tasks {
             if let Some(obstacle) = &new.obstacle {
                 return Err(obstacle.clone());
             }
-            if look_first && Box::pin(self.count_unfinished(new.device_id)).await? >= self.limits.max_open_tasks.into() {
+            if look_first
+                && Box::pin(self.count_unfinished(new.device_id)).await? >= self.limits.max_open_tasks.into()
+            {
                 break;
             }
             let row = Row { id: TaskId::generate(), new: new.clone(), fingerprint, sent_to: None };
@@ -143,7 +145,8 @@ impl Tasks {
     }
 
     fn deliver(&self, task: &Task, operation: &Operation) -> bool {
-        let Some(link) = self.links.get(task.device_id).filter(|link| Some(link.journal_id) == task.sent_to) else {
+        let Some(link) = self.links.get(task.device_id).filter(|link| Some(link.journal_id) == task.sent_to)
+        else {
             return false;
         };
         link.deliver(Order {
@@ -165,7 +168,9 @@ impl Tasks {
     /// A task is stored as already sent only if none before it still waits to be, which keeps their order.
     async fn insert(&self, db: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Task>> {
         let mut in_batch: HashMap<DeviceId, i32> = HashMap::new();
-        let places = column(rows, |row| *in_batch.entry(row.new.device_id).and_modify(|count| *count += 1).or_insert(1));
+        let places = column(rows, |row| {
+            *in_batch.entry(row.new.device_id).and_modify(|count| *count += 1).or_insert(1)
+        });
         query_tasks!(
             "WITH load AS MATERIALIZED (
                  SELECT device, open, unsent FROM unnest($15::uuid[]) device, LATERAL (

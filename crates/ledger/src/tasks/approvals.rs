@@ -17,7 +17,13 @@ impl Tasks {
     }
 
     /// Stores the answer and passes it on. Giving the same answer again is harmless.
-    pub async fn answer(&self, task: &Task, id: ApprovalId, decision: Decision, by: Option<GrantId>) -> Result<()> {
+    pub async fn answer(
+        &self,
+        task: &Task,
+        id: ApprovalId,
+        decision: Decision,
+        by: Option<GrantId>,
+    ) -> Result<()> {
         if let Some(approval) = task.pending_approval().filter(|approval| approval.id == id) {
             let stored = query_tasks!(
                 "WITH answer AS (
@@ -39,7 +45,9 @@ impl Tasks {
         }
         match self.answered(task, id).await? {
             Some((_, earlier)) if earlier == decision => Ok(()),
-            Some((_, earlier)) => refuse!(Conflict, "That approval was already answered with {earlier}, which stands."),
+            Some((_, earlier)) => {
+                refuse!(Conflict, "That approval was already answered with {earlier}, which stands.")
+            }
             None => refuse!(
                 NotFound,
                 "The task is not waiting for approval {id}; it may have expired. task_status shows what it waits for now."

@@ -43,7 +43,12 @@ impl Tasks {
 
     /// Commits that these tasks go to `journal` and to no other, and returns those that may still start. Those stored
     /// before `linked_at`, by the database's clock, have waited for the device.
-    pub(crate) async fn claim(&self, ids: &[TaskId], journal: JournalId, linked_at: DateTime<Utc>) -> Result<Vec<Order>> {
+    pub(crate) async fn claim(
+        &self,
+        ids: &[TaskId],
+        journal: JournalId,
+        linked_at: DateTime<Utc>,
+    ) -> Result<Vec<Order>> {
         let claim = sqlx::query!(
             "WITH claimed AS (
                  UPDATE tasks SET sent_to = $2

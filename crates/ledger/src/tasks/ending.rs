@@ -41,7 +41,9 @@ impl Tasks {
 
     /// Cancels the peer's unfinished tasks, but for those of the tool that closes it.
     pub async fn cancel_turns(&self, peer: PeerId, closing_tool: &str) -> Result<()> {
-        self.pass_on(cancel_where!("peer_id = $1 AND tool <> $2", peer.0, closing_tool).fetch_all(&self.db).await)
+        self.pass_on(
+            cancel_where!("peer_id = $1 AND tool <> $2", peer.0, closing_tool).fetch_all(&self.db).await,
+        )
     }
 
     /// Stops the work of revoked grants and removed devices.
@@ -51,7 +53,8 @@ impl Tasks {
               OR sent_to IS NULL AND EXISTS (SELECT FROM devices WHERE id = t.device_id AND removed_at IS NOT NULL))"
         );
         self.pass_on(revoked.fetch_all(&self.db).await)?;
-        let error = Code::Unavailable.because("The computer was removed before it reported how this task ended.");
+        let error =
+            Code::Unavailable.because("The computer was removed before it reported how this task ended.");
         let removed = interrupt_where!(
             "sent_to IS NOT NULL AND EXISTS (SELECT FROM devices WHERE id = t.device_id AND removed_at IS NOT NULL)",
             Json(error) as _
@@ -66,7 +69,9 @@ impl Tasks {
         let error = Code::Unavailable.because(
             "The computer's journal or the gateway's database was lost or restored, so whether this task ran is unknown. It will not be run again.",
         );
-        self.pass_on(interrupt_where!("id = ANY ($2)", Json(error) as _, tasks as _).fetch_all(&self.db).await)
+        self.pass_on(
+            interrupt_where!("id = ANY ($2)", Json(error) as _, tasks as _).fetch_all(&self.db).await,
+        )
     }
 
     pub(crate) async fn expire_unsent(&self) -> Result<()> {
@@ -82,7 +87,8 @@ impl Tasks {
     /// Tells devices and waiters of what a statement changed.
     fn pass_on(&self, changed: sqlx::Result<Vec<Task>>) -> Result<()> {
         let changed = changed?;
-        let mut devices: Vec<_> = changed.iter().filter(|task| task.cancel_requested).map(|task| task.device_id).collect();
+        let mut devices: Vec<_> =
+            changed.iter().filter(|task| task.cancel_requested).map(|task| task.device_id).collect();
         devices.sort();
         devices.dedup();
         devices.into_iter().for_each(|device| self.links.request_sync(device));

@@ -106,14 +106,20 @@ impl Tasks {
         let pairs = tasks.into_iter().filter_map(|task| {
             let row = rows.swap_remove(rows.iter().position(|row| row.id == task.id)?);
             let (operation, summary, runtime) = (row.operation, row.summary, row.runtime);
-            Some((task, Context { operation, summary, device: row.device, folder: row.folder, runtime, app: row.app }))
+            Some((
+                task,
+                Context { operation, summary, device: row.device, folder: row.folder, runtime, app: row.app },
+            ))
         });
         Ok(pairs.collect())
     }
 
     /// What a task was called with, however large.
     pub async fn operation(&self, task: &Task) -> Result<Operation> {
-        Ok(sqlx::query_scalar!("SELECT operation FROM tasks WHERE id = $1", task.id.0).fetch_one(&self.db).await?.0)
+        Ok(sqlx::query_scalar!("SELECT operation FROM tasks WHERE id = $1", task.id.0)
+            .fetch_one(&self.db)
+            .await?
+            .0)
     }
 
     pub async fn load(&self) -> Result<Load> {

@@ -90,12 +90,17 @@ impl Tasks {
     pub async fn get(&self, account: AccountId, id: TaskId) -> Result<Task> {
         let find = query_tasks!("SELECT", "FROM tasks t WHERE id = $1 AND account_id = $2", id.0, account.0);
         find.fetch_optional(&self.db).await?.ok_or_else(|| {
-            Code::NotFound.because(format!("There is no task {id}. task_status without task_id lists recent ones."))
+            Code::NotFound
+                .because(format!("There is no task {id}. task_status without task_id lists recent ones."))
         })
     }
 
     pub async fn artifacts(&self, task: &Task) -> Result<Vec<ArtifactContent>> {
-        if task.has_artifacts { Box::pin(artifacts::of_task(&self.db, task.id)).await } else { Ok(Vec::new()) }
+        if task.has_artifacts {
+            Box::pin(artifacts::of_task(&self.db, task.id)).await
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     /// Make it before reading or storing the task, so that no change falls between.

@@ -34,7 +34,12 @@ struct Step<'a> {
 
 impl Tasks {
     /// Returns once the reports are committed. Those already stored, or not about `device`'s tasks, change nothing.
-    pub(crate) async fn record(&self, device: DeviceId, journal: JournalId, reports: Vec<Report>) -> Result<()> {
+    pub(crate) async fn record(
+        &self,
+        device: DeviceId,
+        journal: JournalId,
+        reports: Vec<Report>,
+    ) -> Result<()> {
         self.reports.submit(Batch { device, journal, reports }).await
     }
 
@@ -46,7 +51,9 @@ impl Tasks {
             let together = self.commit(&mut writer, &batches).await;
             for (batch, link) in batches.into_iter().zip(links) {
                 let _ = link.send(match &together {
-                    Err(error) if error.code == Code::Internal => Box::pin(self.commit_singly(&mut writer, batch)).await,
+                    Err(error) if error.code == Code::Internal => {
+                        Box::pin(self.commit_singly(&mut writer, batch)).await
+                    }
                     outcome => outcome.clone(),
                 });
             }
@@ -58,7 +65,8 @@ impl Tasks {
     async fn commit_singly(&self, writer: &mut Writer<'_, Batch, ()>, batch: Batch) -> Result<()> {
         for report in batch.reports {
             let bare = without_result(&report);
-            let alone = |report| [Batch { device: batch.device, journal: batch.journal, reports: vec![report] }];
+            let alone =
+                |report| [Batch { device: batch.device, journal: batch.journal, reports: vec![report] }];
             match self.commit(writer, &alone(report)).await {
                 Err(error) if error.code == Code::Internal => {
                     self.drops.frames.count(FrameDrop::UnstorableReport);
@@ -75,7 +83,13 @@ impl Tasks {
         let mut events = Vec::new();
         for &Batch { device, journal, ref reports } in batches {
             for report in reports {
-                let first = || Step { device, journal, last: report, details: None, whole_output: Some(String::new()) };
+                let first = || Step {
+                    device,
+                    journal,
+                    last: report,
+                    details: None,
+                    whole_output: Some(String::new()),
+                };
                 steps.entry((device, report.task_id)).or_insert_with(first).advance(report);
                 if !report.output.is_empty() || !report.notes.is_empty() {
                     events.push((device, report));
@@ -83,7 +97,8 @@ impl Tasks {
             }
         }
         let mut connection = writer.connection().await?;
-        let tasks = writer::bounded(self.advance(&mut connection, &Vec::from_iter(steps.values()), &events)).await?;
+        let tasks =
+            writer::bounded(self.advance(&mut connection, &Vec::from_iter(steps.values()), &events)).await?;
         writer.keep(connection);
         self.announce(tasks.into_iter().map(|task| {
             let output = steps.remove(&(task.device_id, task.id)).and_then(|step| step.whole_output);

@@ -29,7 +29,8 @@ fn stated_session(new: &NewTask) -> Option<AiSessionId> {
 /// `new`'s ids, with the tool and arguments of `spelling`.
 fn fingerprint_of(new: &NewTask, spelling: &Operation, session: Option<AiSessionId>) -> Uuid {
     let peer = new.operation.peer_id.filter(|_| new.new_peer.is_none());
-    let ids = [Some(new.device_id.0), new.workspace_id.map(|id| id.0), peer.map(|id| id.0), session.map(|id| id.0)];
+    let ids =
+        [Some(new.device_id.0), new.workspace_id.map(|id| id.0), peer.map(|id| id.0), session.map(|id| id.0)];
     let mut hash = Sha256::new();
     ids.iter().for_each(|id| hash.update(id.unwrap_or_default()));
     hash.update(&spelling.tool);
@@ -40,14 +41,18 @@ fn fingerprint_of(new: &NewTask, spelling: &Operation, session: Option<AiSession
 /// The first call may have been given the AI session that this one states.
 fn is_same(task: &Task, new: &NewTask, spelling: &Operation) -> bool {
     task.fingerprint == fingerprint_of(new, spelling, stated_session(new))
-        || (task.ai_session_id == new.ai_session_id && task.fingerprint == fingerprint_of(new, spelling, None))
+        || (task.ai_session_id == new.ai_session_id
+            && task.fingerprint == fingerprint_of(new, spelling, None))
 }
 
 impl Tasks {
     /// Notes that a call has returned this unfinished task, so that its caller knows of it.
     pub async fn mark_caller_told(&self, task: &Task) -> Result<()> {
         if !task.caller_told && !task.stored_status.is_final() {
-            let mark = sqlx::query!("UPDATE tasks SET caller_told = true WHERE id = $1 AND finished_at IS NULL", task.id.0);
+            let mark = sqlx::query!(
+                "UPDATE tasks SET caller_told = true WHERE id = $1 AND finished_at IS NULL",
+                task.id.0
+            );
             Box::pin(mark.execute(&self.db)).await?;
         }
         Ok(())
@@ -78,7 +83,9 @@ impl Tasks {
         );
         let Some(holder) = find.fetch_optional(&self.db).await? else { return Ok(None) };
         if holder.finished_at.is_some_and(|time| Utc::now() - time > TOKEN_LIFETIME) {
-            sqlx::query!("UPDATE tasks SET retry_token = NULL WHERE id = $1", holder.id.0).execute(&self.db).await?;
+            sqlx::query!("UPDATE tasks SET retry_token = NULL WHERE id = $1", holder.id.0)
+                .execute(&self.db)
+                .await?;
             return Ok(None);
         }
         if is_same(&holder, new, &new.operation) || self.is_same_as_once_spelt(&holder, new).await? {

@@ -20,7 +20,10 @@ impl Tasks {
         if was_rewritten == Some(true) {
             let unfinished = sqlx::query_scalar!("SELECT id FROM tasks WHERE finished_at IS NULL");
             let unfinished = unfinished.fetch_all(&mut *transaction).await?;
-            tracing::warn!(tasks = unfinished.len(), "the database was restored; its unfinished tasks are interrupted");
+            tracing::warn!(
+                tasks = unfinished.len(),
+                "the database was restored; its unfinished tasks are interrupted"
+            );
             self.interrupt(unfinished).await?;
         }
         if was_rewritten != Some(false) {

@@ -1,11 +1,8 @@
 //! `longarm account` and `longarm pairing-code`.
 
 use anyhow::Context;
-use longarm_gateway::{
-    accounts::{self, codes},
-    db::PgPool,
-    stored_public_url,
-};
+use longarm_identity::{accounts, codes};
+use longarm_store::{PgPool, settings};
 
 use crate::database;
 
@@ -54,7 +51,10 @@ impl Action {
                 let account = accounts::add(db, name, password).await?;
                 remark!("Added the account {}.", account.name);
                 offer_link(db, &account, password).await?;
-                remark!("Next: on a computer, run `longarm device pair {}`.", stored_public_url(db).await?);
+                remark!(
+                    "Next: on a computer, run `longarm device pair {}`.",
+                    settings::public_url(db).await?
+                );
             }
             Self::Reset(Named { name, .. }) => {
                 let account = accounts::named(db, name).await?;
@@ -91,7 +91,7 @@ async fn offer_link(db: &PgPool, account: &accounts::Account, password: Option<&
             "This link sets its password. It works once, for {} hours:",
             codes::SET_PASSWORD.lifetime.num_hours()
         );
-        say!("{}", codes::password_link(db, &stored_public_url(db).await?, account.id).await?);
+        say!("{}", codes::password_link(db, &settings::public_url(db).await?, account.id).await?);
     }
     Ok(())
 }
@@ -115,7 +115,7 @@ impl PairingCode {
     pub async fn run(self) -> anyhow::Result<()> {
         let issue = async |db: &PgPool| {
             say!("{}", codes::issue(db, codes::PAIRING, accounts::named(db, &self.account).await?.id).await?);
-            let (minutes, url) = (codes::PAIRING.lifetime.num_minutes(), stored_public_url(db).await?);
+            let (minutes, url) = (codes::PAIRING.lifetime.num_minutes(), settings::public_url(db).await?);
             remark!("Next, within {minutes} minutes, on the computer: longarm device pair {url} --code CODE");
             Ok(())
         };

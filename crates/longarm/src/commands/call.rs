@@ -4,10 +4,10 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use longarm_protocol::{
-    Code, Error, Fields, Status, fields,
+    Code, Error, Fields, Status,
     tools::{TaskStatus, Tool},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::{client::Client, printing, url_argument};
@@ -46,7 +46,9 @@ impl Call {
             anyhow!("the arguments are not a JSON object ({error}); write them as '{{\"name\": \"value\"}}'")
         })?;
         let follows = !arguments.contains_key("wait_seconds");
-        if follows && longarm_gateway::tool_waits(&self.tool) {
+        if follows
+            && longarm_calls::catalogue().get(&self.tool).is_some_and(|tool| tool.takes("wait_seconds"))
+        {
             arguments.insert("wait_seconds".into(), WAIT_SECONDS.into());
         }
         let client = Client::new(&self.url, token)?;
@@ -76,7 +78,9 @@ impl Call {
                 // The gateway answers at once while a person or an offline computer is awaited.
                 tokio::time::sleep(Duration::from_secs_f64(WAIT_SECONDS)).await;
             }
-            let next = fields! { "task_id": result.get("task_id"), "cursor": result.get("cursor"), "wait_seconds": WAIT_SECONDS };
+            let next = serde_json::from_value(
+                json!({ "task_id": result.get("task_id"), "cursor": result.get("cursor"), "wait_seconds": WAIT_SECONDS }),
+            )?;
             let replayed = result.shift_remove("replayed");
             result = follow(&client, &next).await?;
             result.extend(replayed.map(|replayed| ("replayed".into(), replayed)));

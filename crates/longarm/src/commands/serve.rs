@@ -3,11 +3,8 @@
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
-use longarm_gateway::{
-    Gateway, Settings,
-    accounts::{self, codes},
-    observe,
-};
+use longarm_gateway::{Gateway, Settings};
+use longarm_identity::{accounts, codes};
 use longarm_protocol::Code;
 use tokio::net::TcpListener;
 
@@ -47,7 +44,7 @@ impl Serve {
             say!("Next: make an account with `longarm account add NAME`.");
         }
         let outcome = gateway.serve(listener, stop).await;
-        finish(&gateway, database).await;
+        database.close().await;
         outcome
     }
 
@@ -69,7 +66,7 @@ impl Serve {
         }
         let gateway = Gateway::start(self.settings, database.pool.clone(), listener.local_addr()?).await?;
         if let Some(metrics) = metrics {
-            tokio::spawn(observe::serve_metrics(gateway.clone(), metrics));
+            tokio::spawn(longarm_gateway::metrics::serve(gateway.clone(), metrics));
         }
         if let Some(name) = &self.first_account {
             offer_first_account(&gateway, name).await?;
@@ -79,12 +76,6 @@ impl Serve {
         }
         Ok((gateway, listener))
     }
-}
-
-/// Undoes [`Serve::start`], once the gateway has stopped serving.
-pub async fn finish(gateway: &Gateway, database: Database) {
-    observe::flush(gateway).await;
-    database.close().await;
 }
 
 async fn listen_for_scrapes(address: SocketAddr) -> anyhow::Result<TcpListener> {

@@ -1,6 +1,6 @@
 //! `longarm rotate-signing-key`.
 
-use longarm_gateway::oauth::keys;
+use longarm_identity::oauth::keys;
 
 use crate::database;
 

@@ -1,8 +1,9 @@
 //! `longarm token`.
 
 use anyhow::Context;
-use longarm_gateway::{accounts, db::PgPool, grants, stored_public_url};
+use longarm_identity::{accounts, grants};
 use longarm_protocol::{Scope, Scopes};
+use longarm_store::{PgPool, settings};
 
 use crate::database;
 
@@ -57,7 +58,7 @@ impl Action {
                 remark!("Made token {id}, with the scopes: {scopes}.");
                 remark!(
                     "Next: send it as the bearer to {}/mcp, or set LONGARM_TOKEN and try `longarm call list_devices`.",
-                    stored_public_url(db).await?
+                    settings::public_url(db).await?
                 );
             }
             Self::List { account } => {

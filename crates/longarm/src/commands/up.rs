@@ -4,20 +4,21 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{bail, ensure};
 use longarm_device::{Home, config::Config, identity::Identity, status};
-use longarm_gateway::{
-    Gateway,
-    accounts::{self, Account, codes},
-    db::PgPool,
-    devices::{self, pairing},
+use longarm_gateway::Gateway;
+use longarm_identity::{
+    accounts::{self, Account},
+    codes,
 };
+use longarm_ledger::devices::pairing;
 use longarm_protocol::{Access, Code, pairing::Paired};
+use longarm_store::PgPool;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{
     device::{self, DaemonFlags},
     ready::from_this_computer,
-    serve::{self, Serve},
+    serve::Serve,
 };
 use crate::signals;
 
@@ -84,7 +85,7 @@ impl Up {
             greeted
         };
         let (served, ran) = tokio::join!(serving, running);
-        serve::finish(&gateway, database).await;
+        database.close().await;
         served.and(ran)
     }
 }
@@ -102,7 +103,7 @@ fn over_loopback(listen: SocketAddr) -> anyhow::Result<Url> {
 /// This computer's pairing, if it is with the gateway of this database.
 async fn still_paired(db: &PgPool, known: Option<Identity>) -> anyhow::Result<Option<Paired>> {
     match known {
-        Some(known) if devices::authenticate(db, &known.paired.credential).await?.is_some() => {
+        Some(known) if pairing::authenticate(db, &known.paired.credential).await?.is_some() => {
             Ok(Some(known.paired))
         }
         other => check_replaceable(other.as_ref()).map(|()| None),

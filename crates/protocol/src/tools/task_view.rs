@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use crate::{AiSessionId, ApprovalId, ArtifactContent, DeviceId, Error, Fields, PeerId, Status, TaskId, WorkspaceId};
+use crate::{
+    AiSessionId, ApprovalId, ArtifactContent, DeviceId, Error, Fields, PeerId, Status, TaskId, WorkspaceId,
+};
 
 /// What identifies a task and says how it stands.
 #[skip_serializing_none]

@@ -1,7 +1,7 @@
 //! Talking to the OpenID Connect provider.
 
-use longarm_identity::{oauth::authorization_codes::code_challenge, provider_links::Person};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::JwkSet};
+use longarm_identity::{oauth::authorization_codes::code_challenge, provider_links::Person};
 use longarm_protocol::{Code, Error, Result, refuse};
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -52,7 +52,11 @@ struct Identity {
 
 impl Identity {
     fn person(self) -> Person {
-        Person { issuer: self.iss, subject: self.sub, verified_email: self.email.filter(|_| self.email_verified == true) }
+        Person {
+            issuer: self.iss,
+            subject: self.sub,
+            verified_email: self.email.filter(|_| self.email_verified == true),
+        }
     }
 
     /// Other audiences are trusted only where the provider says that it issued the token to us.
@@ -102,9 +106,13 @@ impl<'a> Provider<'a> {
     pub(super) async fn identify(&self, code: &str, trip: &Trip) -> Result<Person> {
         let Tokens { id_token } = answer(self.token_request(code, trip)?).await?;
         let keys = answer(self.gateway.outbound.request(Method::GET, &self.configuration.jwks_uri)?).await?;
-        self.verify(&id_token, &keys).filter(|identity| identity.nonce == trip.nonce).map(Identity::person).ok_or_else(|| {
-            Code::NotAllowed.because("The provider's ID token is not valid for this sign-in. Start again.")
-        })
+        self.verify(&id_token, &keys)
+            .filter(|identity| identity.nonce == trip.nonce)
+            .map(Identity::person)
+            .ok_or_else(|| {
+                Code::NotAllowed
+                    .because("The provider's ID token is not valid for this sign-in. Start again.")
+            })
     }
 
     fn token_request(&self, code: &str, trip: &Trip) -> Result<RequestBuilder> {

@@ -38,7 +38,9 @@ pub async fn send(
 }
 
 pub async fn receive<T: DeserializeOwned>(streams: &NatsStreams, payload: &[u8]) -> Option<T> {
-    let Some(announcement) = payload.strip_prefix(ANNOUNCEMENT) else { return serde_json::from_slice(payload).ok() };
+    let Some(announcement) = payload.strip_prefix(ANNOUNCEMENT) else {
+        return serde_json::from_slice(payload).ok();
+    };
     let (address, size): (Address, u64) = serde_json::from_slice(announcement).ok()?;
     serde_json::from_slice(&Box::pin(streams.connect(address)).await?.read_whole(size).await.ok()?).ok()
 }

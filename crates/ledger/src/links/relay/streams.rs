@@ -56,7 +56,8 @@ impl NatsStreams {
 
     pub async fn offer(&self) -> Option<(Address, ByteStream)> {
         let address = Address(Uuid::new_v4());
-        let (stream, mut carrier) = self.open(address.of(Side::Offering), address.of(Side::Connecting), None).await?;
+        let (stream, mut carrier) =
+            self.open(address.of(Side::Offering), address.of(Side::Connecting), None).await?;
         tokio::spawn(async move {
             // Nobody listens to us until the other end has spoken, and that may be waiting for its turn.
             let first = timeout(QUERY_TIMEOUT, carrier.incoming.next()).await.ok()??;
@@ -69,12 +70,18 @@ impl NatsStreams {
     /// Waits while too many are open.
     pub async fn connect(&self, address: Address) -> Option<ByteStream> {
         let turn = self.connected.clone().acquire_owned().await.ok()?;
-        let (stream, carrier) = self.open(address.of(Side::Connecting), address.of(Side::Offering), Some(turn)).await?;
+        let (stream, carrier) =
+            self.open(address.of(Side::Connecting), address.of(Side::Offering), Some(turn)).await?;
         tokio::spawn(carrier.run());
         Some(stream)
     }
 
-    async fn open(&self, own: Subject, other: Subject, turn: Option<OwnedSemaphorePermit>) -> Option<(ByteStream, Carrier)> {
+    async fn open(
+        &self,
+        own: Subject,
+        other: Subject,
+        turn: Option<OwnedSemaphorePermit>,
+    ) -> Option<(ByteStream, Carrier)> {
         let incoming = self.client.subscribe(own).await.ok()?;
         // The stream's window bounds this queue.
         let (sender, outgoing) = mpsc::unbounded_channel();

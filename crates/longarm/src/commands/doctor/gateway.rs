@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use longarm_gateway::{accounts, stored_public_url};
+use longarm_identity::accounts;
+use longarm_store::settings;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, header::WWW_AUTHENTICATE, redirect::Policy};
 use serde_json::Value;
 use url::Url;
@@ -13,7 +14,8 @@ use crate::{database, public_url};
 
 /// Returns the public URL of the gateway that last ran on the database.
 pub async fn check_database(database: &database::Choice, report: &mut Report) -> Option<Url> {
-    let read = database.visit(async |db| Ok((accounts::list(db).await?, stored_public_url(db).await?))).await;
+    let read =
+        database.visit(async |db| Ok((accounts::list(db).await?, settings::public_url(db).await?))).await;
     let (accounts, url) = read.inspect_err(|error| report.fail("Database", error)).ok()?;
     report.ok("Database", "answers, and its schema is current");
     if accounts.is_empty() {

@@ -58,9 +58,9 @@ async fn secrets(gateway: &Gateway, app: &App, account: &str) -> Vec<(&'static s
     let offer = person.request("POST", "/device/offer").json(&json!({ "name": "PC" }));
     let offered = json_answer(offer).await.1;
     person.post("/pair", &[("code", &text(&offered["short_code"])), ("decision", "allow")]).await;
-    let db = longarm_gateway::db::open(&gateway.database.url).await.unwrap();
-    let id = longarm_gateway::accounts::named(&db, account).await.unwrap().id;
-    let link = longarm_gateway::accounts::codes::password_link(&db, "", id).await.unwrap();
+    let db = longarm_store::db::open(&gateway.database.url).await.unwrap();
+    let id = longarm_identity::accounts::named(&db, account).await.unwrap().id;
+    let link = longarm_identity::codes::password_link(&db, "", id).await.unwrap();
     let registered =
         json_answer(App::registration(url, json!({ "token_endpoint_auth_method": null }))).await.1;
     vec![
