@@ -1,22 +1,30 @@
 //! The catalogue of tools, and the one path that every call takes. A call needs no transport: the MCP endpoint and
 //! the console both come through [`Calls::invoke`].
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
 mod advice;
 pub mod audit;
 mod binding;
-mod call;
-mod calls;
 mod catalogue;
-mod choice;
-mod dispatch;
-mod handlers;
 mod outcome;
 mod paging;
-mod plan;
+
+mod call;
 mod reference;
-mod tools;
 pub mod view;
+
+mod choice;
 mod waiting;
+
+mod plan;
+
+mod handlers;
+
+mod dispatch;
+mod tools;
+
+mod calls;
 
 pub use call::{Host, Limits, Progress};
 pub use calls::Calls;

@@ -1,6 +1,6 @@
 //! The daemon on a paired computer: link, journal, policy and the tools that run there.
 //!
-//! The modules are layers, listed here from the bottom up. Each imports only from those in the groups before its own.
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
 mod artifacts;
 mod blocking;

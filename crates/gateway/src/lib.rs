@@ -1,22 +1,32 @@
 //! The gateway's fronts, which turn typed outcomes into MCP results, pages and notifications, and its start and stop.
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
+
+mod http;
+pub mod outbound;
+mod settings;
+
+mod observe;
+
+mod state;
 
 mod client_address;
-mod console;
-mod http;
-mod lifecycle;
-mod mcp;
 pub mod metrics;
 mod notify;
-mod oauth;
-mod observe;
-pub mod outbound;
-mod pairing;
-mod routes;
-mod server;
-mod settings;
-mod state;
+
 mod sweeper;
 mod web;
+
+mod console;
+mod oauth;
+mod pairing;
+mod server;
+
+mod mcp;
+
+mod routes;
+
+mod lifecycle;
 
 pub use settings::Settings;
 pub use state::Gateway;

@@ -1,18 +1,23 @@
 //! Who is calling: accounts, browser sessions, grants and the records of OAuth. Nothing here speaks HTTP.
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
-pub mod accounts;
+pub mod names;
+mod password;
+pub mod secret;
+
 pub mod attempts;
 pub mod browser_sessions;
-mod callers;
 pub mod codes;
 pub mod grants;
-pub mod names;
+
+pub mod accounts;
 pub mod oauth;
-mod password;
-pub mod provider_links;
 pub mod second_factor;
-pub mod secret;
 pub mod sign_in;
+
+mod callers;
+pub mod provider_links;
 
 pub use callers::{Caller, Callers};
 use longarm_protocol::Result;

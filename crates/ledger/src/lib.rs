@@ -1,14 +1,20 @@
 //! Tasks and what they are bound to, and the links that carry them to devices.
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
 mod artifacts;
-pub mod connection;
 pub mod devices;
 pub mod drops;
-mod ledger;
+pub mod sessions;
+pub mod workspaces;
+
 pub mod links;
 pub mod peers;
-pub mod sessions;
+
 pub mod tasks;
-pub mod workspaces;
+
+mod ledger;
+
+pub mod connection;
 
 pub use ledger::{Answer, Ledger};

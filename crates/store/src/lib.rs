@@ -1,4 +1,6 @@
 //! The gateway's lowest layer: the database, group commits, signals, caches and workers.
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
 mod cache;
 mod columns;
@@ -6,6 +8,7 @@ pub mod db;
 pub mod settings;
 pub mod signals;
 mod workers;
+
 pub mod writer;
 
 pub use cache::Cache;

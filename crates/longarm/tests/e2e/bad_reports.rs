@@ -1,9 +1,9 @@
 //! No single report can block a device.
 
-use longarm_testkit::harness::{Stack, with};
+use longarm_testkit::harness::{Stack, code, free_port, until, with};
 use serde_json::{Value, json};
 
-use crate::link::Link;
+use crate::{link::Link, monitoring::scrape};
 
 /// Sends a task's final report with these `fields`, which must be acknowledged. Returns the ended task.
 async fn end_with(stack: &Stack, link: &mut Link, workspace: &Value, fields: Value) -> Value {
@@ -45,4 +45,33 @@ async fn a_report_with_a_field_that_cannot_be_parsed_ends_its_task_and_the_next_
         json!({ "output": 7 }),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn a_report_that_the_database_refuses_ends_its_task_and_each_drop_is_counted_by_its_reason() {
+    let metrics = format!("127.0.0.1:{}", free_port());
+    let stack = Stack::with_flags(&["--metrics-listen", &metrics]).await;
+    stack
+        .gateway
+        .database
+        .execute("ALTER TABLE tasks ADD CHECK (position('poison' in details::text) = 0)")
+        .await;
+    let (mut link, workspace) = Link::online(&stack, json!({})).await;
+    let refused = end_with(&stack, &mut link, &workspace, json!({ "details": { "a": "poison" } })).await;
+    assert_eq!(code(&refused), "internal", "{refused}");
+
+    link.send(json!({ "from_the_future": {} })).await;
+    end_with(&stack, &mut link, &workspace, json!({ "output": 7 })).await;
+    assert_eq!(end_with(&stack, &mut link, &workspace, json!({})).await["status"], "completed");
+    drop(link);
+
+    for sample in [
+        r#"longarm_frames_dropped_total{reason="unstorable_report"} 1"#,
+        r#"longarm_frames_dropped_total{reason="unknown"} 1"#,
+        r#"longarm_frames_dropped_total{reason="unreadable_report"} 1"#,
+        r#"longarm_links_ended_total{reason="closed"} 1"#,
+        r#"longarm_worker_deaths_total{worker="sweeper"} 0"#,
+    ] {
+        until(sample, async || scrape(&metrics).await.lines().any(|line| line == sample)).await;
+    }
 }

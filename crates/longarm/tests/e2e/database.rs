@@ -1,4 +1,4 @@
-use longarm_testkit::harness::{ACCOUNT, App, Browser, Database, Device, Gateway, Stack};
+use longarm_testkit::harness::{ACCOUNT, App, Browser, Database, Device, Gateway, Stack, code};
 use serde_json::json;
 
 #[tokio::test]
@@ -11,7 +11,7 @@ async fn a_database_of_the_first_release_is_migrated_whole() {
 
     stack.gateway.process.kill().await;
     let as_it_was =
-        "ALTER TABLE app_grants DROP exchange_hash; DELETE FROM _sqlx_migrations WHERE version > 4";
+        "ALTER TABLE app_grants DROP exchange_hash; DELETE FROM _sqlx_migrations WHERE version = 5";
     stack.gateway.database.execute(as_it_was).await;
     stack.gateway.start_again().await;
 
@@ -47,4 +47,13 @@ async fn tasks_are_committed_durably_whatever_the_servers_defaults() {
     let database = &stack.gateway.database;
     assert!(database.count("SELECT count(*) FROM seen").await >= 4);
     assert_eq!(database.count("SELECT count(*) FROM seen WHERE settings <> 'on, read committed'").await, 0);
+}
+
+#[tokio::test]
+async fn a_statement_that_the_database_rejects_is_a_bug_and_no_outage() {
+    let stack = Stack::start().await;
+    stack.gateway.database.execute("ALTER TABLE ai_sessions RENAME goal TO aim").await;
+    let refused = stack.client.call("list_ai_sessions", json!({})).await;
+    assert_eq!(code(&refused), "internal", "{refused}");
+    assert!(stack.gateway.process.log().contains("bug:"));
 }

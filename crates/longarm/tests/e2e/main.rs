@@ -2,6 +2,7 @@
 
 mod advice;
 mod agents;
+mod artifacts;
 mod backlog;
 mod backup;
 mod bad_reports;
@@ -20,6 +21,7 @@ mod endpoint;
 mod faulty_device;
 mod files;
 mod git;
+mod layers;
 mod limits;
 mod link;
 mod local_mcp;
@@ -34,6 +36,7 @@ mod oauth;
 mod odd_bytes;
 mod operations;
 mod pairing;
+mod private_pages;
 mod promises;
 mod refused_up;
 mod replaced_program;

@@ -8,6 +8,10 @@ async fn get(url: String) -> reqwest::Response {
     reqwest::Client::builder().no_proxy().build().unwrap().get(url).send().await.unwrap()
 }
 
+pub async fn scrape(address: &str) -> String {
+    get(format!("http://{address}/metrics")).await.text().await.unwrap()
+}
+
 /// A double for an OpenTelemetry collector: its URL, and the spans that it has been sent.
 async fn collector() -> (String, Arc<Mutex<Vec<Value>>>) {
     let spans = Arc::<Mutex<Vec<Value>>>::default();
@@ -50,7 +54,7 @@ async fn a_call_shows_in_the_log_the_metrics_and_a_trace_and_its_text_in_none() 
         serde_json::from_str(log.lines().find(|line| line.contains(&request_id)).unwrap()).unwrap();
     assert_eq!((&line["tool"], &line["task_id"]), (&json!("agent_send_peer"), &task["task_id"]), "{line}");
 
-    let scraped = get(format!("http://{metrics}/metrics")).await.text().await.unwrap();
+    let scraped = scrape(&metrics).await;
     for sample in [
         r#"longarm_calls_total{tool="agent_send_peer",outcome="ok"} 1"#,
         r#"longarm_calls_total{tool="agent_send_peer",outcome="invalid_argument"} 1"#,

@@ -300,7 +300,7 @@ async fn a_backlog_starts_in_order_and_before_newer_work() {
     let mut stack = Stack::start().await;
     stack.allow("full").await;
     stack.take_device_offline().await;
-    stack.call("shell_run", json!({ "command": "sleep 60" })).await;
+    stack.call("shell_run", json!({ "command": "sleep 0.5" })).await;
     for number in 0..10 {
         stack.call("file_write", json!({ "path": "file", "content": number })).await;
     }

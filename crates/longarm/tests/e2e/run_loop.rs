@@ -77,7 +77,7 @@ async fn a_check_that_keeps_failing_is_a_failure_and_the_work_can_go_on() {
         (json!({ "goal": "x", "reviewer": "nobody" }), "agent_unavailable"),
         (json!({ "goal": " " }), "invalid_argument"),
         (json!({ "goal": "x", "check_command": " " }), "invalid_argument"),
-        (json!({ "goal": "x", "max_rounds": 0 }), "invalid_argument"),
+        (json!({ "goal": "x", "max_rounds": 1000 }), "invalid_argument"),
     ] {
         assert_eq!(code(&stack.call("agent_run_loop", arguments.clone()).await), expected, "{arguments}");
     }
