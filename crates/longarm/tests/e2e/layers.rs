@@ -24,7 +24,7 @@ fn layers_of(lib: &str) -> HashMap<String, (String, usize)> {
         layers.extend(module.captures_iter(group).map(|it| (it[1].to_owned(), (it[1].to_owned(), layer))));
     }
     for export in export.captures_iter(lib) {
-        let home = layers[&export[1]].clone();
+        let Some(home) = layers.get(&export[1]).cloned() else { continue };
         layers.extend(export[2].split(',').map(|name| (name.trim().to_owned(), home.clone())));
     }
     layers

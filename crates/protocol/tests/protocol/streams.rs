@@ -194,8 +194,8 @@ impl Side {
     }
 }
 
-#[test]
-fn a_slow_stream_holds_up_neither_frames_nor_other_streams() {
+#[tokio::test]
+async fn a_slow_stream_holds_up_neither_frames_nor_other_streams() {
     let (gateway, device) = (Side::new(), Side::new());
     let ([slow_reader, slow_writer], [reader, writer]) = (gateway.open(&device), gateway.open(&device));
     // The slow one gives its first window, and is never read again.
