@@ -68,7 +68,7 @@ pub async fn answer(
     db: &PgPool,
     short_code: &str,
     account: AccountId,
-    allowed: bool,
+    is_allowed: bool,
 ) -> Result<Option<Waiting>> {
     let answer = sqlx::query_as!(
         Waiting,
@@ -76,7 +76,7 @@ pub async fn answer(
          WHERE short_code_hash = $1 AND allowed IS NULL AND expires_at > now() RETURNING name, address",
         hash_as_typed(short_code) as _,
         account.0,
-        allowed
+        is_allowed
     );
     Ok(answer.fetch_optional(db).await?)
 }

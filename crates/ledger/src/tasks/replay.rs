@@ -122,7 +122,8 @@ impl Tasks {
             if !is_same(&twin, new, &new.operation) {
                 continue;
             }
-            if !twin.cancel_requested && !(twin.caller_told && self.is_followed(&twin).await?) {
+            let has_moved_on = twin.cancel_requested || (twin.caller_told && self.is_followed(&twin).await?);
+            if !has_moved_on {
                 return Ok(Some(twin));
             }
             // With no token, the fingerprint is what would keep the new task out.
