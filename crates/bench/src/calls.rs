@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use futures_util::future::join_all;
-use longarm_testkit::harness::{Device, Gateway, Stack, text, until, with};
+use longarm_testkit::harness::{ACCOUNT, Database, Device, Gateway, Home, Stack, binary, text, until, with};
 use serde_json::{Value, json};
 
 use crate::{floor, load::Work};
@@ -14,13 +14,27 @@ pub const COMPLETED: &str = r#""status":"completed""#;
 const PEERS: usize = 64;
 
 #[derive(clap::Args)]
-pub struct Calls {
+pub struct Selection {
     /// Measure only the work whose name holds one of these
     only: Vec<String>,
+    #[arg(long, value_delimiter = ',', default_value = "1,64")]
+    pub connections: Vec<usize>,
+}
+
+impl Selection {
+    pub async fn works(&self, stack: &Stack) -> Vec<(&'static str, Work)> {
+        let mut works = works(stack).await;
+        works.retain(|(name, _)| self.only.is_empty() || self.only.iter().any(|only| name.contains(only)));
+        works
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Calls {
+    #[command(flatten)]
+    selection: Selection,
     #[arg(long, default_value_t = 5)]
     seconds: u64,
-    #[arg(long, value_delimiter = ',', default_value = "1,64")]
-    connections: Vec<usize>,
     /// JSON: for each name of work, each running peer's name and its call, with the fields of `load`
     #[arg(long)]
     peers: Option<PathBuf>,
@@ -31,8 +45,14 @@ pub struct Calls {
 
 /// A stack whose agent answers at once, and stores nothing of its own.
 pub async fn instant_stack(flags: &[&str]) -> Stack {
-    let gateway = Gateway::start(&[&["--max-live-agents", "64"], flags].concat()).await;
-    let mut device = Device::pair(&gateway, "Bench").await;
+    instant_stack_of(binary("longarm"), flags).await
+}
+
+pub async fn instant_stack_of(program: PathBuf, flags: &[&str]) -> Stack {
+    let (home, flags) = (|| Home::running(program.clone()), [&["--max-live-agents", "64"], flags].concat());
+    let gateway = Gateway::in_home(home(), Database::create().await, &flags).await;
+    gateway.add_account(ACCOUNT).await;
+    let mut device = Device::pair_in_home(home(), &gateway.url, &gateway, ACCOUNT, "Bench").await;
     device.add_scripted_agent("scripted", &[]).await;
     device.flags.retain(|&flag| flag != "--no-sandbox");
     device.allow("full").await;
@@ -59,12 +79,11 @@ impl Calls {
             None => BTreeMap::new(),
         };
         let stack = instant_stack(&[]).await;
-        let mut works = works(&stack).await;
-        works.retain(|(name, _)| self.only.is_empty() || self.only.iter().any(|only| name.contains(only)));
+        let works = self.selection.works(&stack).await;
         let duration = Duration::from_secs(self.seconds);
         let mut empty = Vec::new();
         for (name, work) in &works {
-            for &connections in &self.connections {
+            for &connections in &self.selection.connections {
                 let ours = work.measure(connections, duration).await?;
                 println!("{name:<22} {connections:>2}  Longarm       {ours}");
                 if (*name, connections) == ("agent_send_peer", 1) {

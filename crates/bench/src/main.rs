@@ -1,6 +1,7 @@
 //! The benchmark and the fault run. Both use the binaries of the same build, talk to loopback only, and need Linux.
 
 mod calls;
+mod compare;
 mod console;
 mod fairness;
 mod faults;
@@ -26,6 +27,8 @@ enum Command {
     Load(load::Single),
     /// Measure Longarm's main calls, each beside any peers' same call
     Calls(calls::Calls),
+    /// Measure the same calls on this build and on another, in short turns
+    Compare(compare::Compare),
     /// Time the other tools, the OAuth endpoints and the command line, on small and large inputs
     Wide(wide::Wide),
     /// Measure what many idle devices cost a gateway, and their return after a restart
@@ -57,6 +60,7 @@ async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Load(command) => command.run().await,
         Command::Calls(command) => command.run().await,
+        Command::Compare(command) => command.run().await,
         Command::Wide(command) => command.run().await,
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,

@@ -9,11 +9,10 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use longarm_protocol::{
-    Access, Code, Features, Result,
+    Access, Code, Features, Result, fields_of,
     frames::{Operation, Reply},
     tools::{Tool, Visit, kind, visit_all},
 };
-use serde_json::value::to_raw_value;
 
 use crate::{
     artifacts::Artifacts,
@@ -88,7 +87,7 @@ fn answer<'a, T: AnswerQuery>(services: &'a Services, operation: &'a Operation) 
             facts: Vec::new(),
             artifacts: Artifacts::default(),
         };
-        let fields = to_raw_value(&arguments.answer(&mut query).await?).expect("replies are plain data");
+        let fields = fields_of(arguments.answer(&mut query).await?);
         Ok((Reply { fields, facts: query.facts, artifacts: query.artifacts.named() }, query.artifacts))
     })
 }

@@ -76,14 +76,8 @@ impl Ledger {
 
     /// Runs a query on the device.
     pub async fn ask(&self, device: &Device, operation: Operation) -> Result<Answer> {
-        let reply = self.links.ask(device, operation).await?;
+        let mut reply = self.links.ask(device, operation).await?;
         self.apply_facts(device.id, None, &reply.facts).await?;
-        let Ok(mut fields) = serde_json::from_str(reply.fields.get()) else {
-            refuse!(
-                Unavailable,
-                "The gateway cannot read the computer's answer. The user should upgrade both."
-            );
-        };
         let size = reply.artifacts.iter().fold(0, |size: u64, artifact| size.saturating_add(artifact.size));
         if size > Artifact::MAX_BYTES || reply.artifacts.len() > Artifact::MAX_COUNT {
             refuse!(
@@ -92,11 +86,11 @@ impl Ledger {
                 Artifact::MAX_BYTES
             );
         }
-        let mut artifacts = artifacts::take_inline(&mut fields);
+        let mut artifacts = artifacts::take_inline(&mut reply.fields);
         for artifact in reply.artifacts {
             artifacts.push(Box::pin(self.links.fetch(device, artifact)).await?);
         }
-        Ok(Answer { fields, artifacts })
+        Ok(Answer { fields: reply.fields, artifacts })
     }
 
     /// Unpairs a device. It is cut off and stops its work, and its unfinished tasks end.

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
-    ApprovalId, Artifact, Decision, DeviceId, Fact, Inventory, JournalId, LinkFeature, PeerId, Report,
-    Result, TaskId, tools::Tool,
+    ApprovalId, Artifact, Decision, DeviceId, Fact, Fields, Inventory, JournalId, LinkFeature, PeerId,
+    Report, Result, TaskId, tools::Tool,
 };
 
 /// Raised only by a change that the other side cannot pass over.
@@ -185,8 +185,8 @@ impl Operation {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reply {
-    /// The tool's output, which is a JSON object.
-    pub fields: Box<RawValue>,
+    /// The tool's output.
+    pub fields: Fields,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::report::known_facts")]
     pub facts: Vec<Fact>,
     /// The device keeps each until it is fetched, the link ends, or [`Artifact::REPLY_LIFETIME`] has passed.

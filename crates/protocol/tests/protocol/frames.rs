@@ -79,7 +79,7 @@ fn from_device() {
         FromDevice::Report(report),
         FromDevice::Reply {
             number: 1,
-            result: Ok(Reply { fields: raw("{}"), facts: Vec::new(), artifacts })
+            result: Ok(Reply { fields: Default::default(), facts: Vec::new(), artifacts })
         },
         FromDevice::Reply { number: 2, result: Err(error) },
         FromDevice::Ping { number: 3, task_id: Some(TASK) },
