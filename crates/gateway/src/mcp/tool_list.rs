@@ -3,39 +3,64 @@
 //! rmcp's tool type has no `securitySchemes`, which ChatGPT wants. So the handler answers with an empty list, and
 //! the real one, serialised once for each set of scopes, takes its place here.
 
-use std::{collections::HashMap, convert::Infallible, sync::LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use axum::{body::Body, http::header::CONTENT_LENGTH, response::Response};
-use bytes::Bytes;
-use futures_util::stream;
 use longarm_calls::{Entry, catalogue};
 use longarm_protocol::{
-    Scope, Scopes,
+    Fields, Scope, Scopes,
     tools::{Effect, schema},
 };
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use super::card;
 
-/// No string in an answer can hold this, since its quotes would be escaped.
-const EMPTY: &[u8] = br#""tools":[]"#;
+#[derive(Serialize, Deserialize)]
+struct Answer<T> {
+    #[serde(flatten)]
+    envelope: Fields,
+    result: Listing<T>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listing<T> {
+    tools: T,
+    #[serde(flatten)]
+    rest: Fields,
+}
 
 pub async fn fill(response: Response, scopes: Scopes) -> Response {
     let (mut parts, body) = response.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let Some(start) = body.windows(EMPTY.len()).position(|window| window == EMPTY) else {
-        return Response::from_parts(parts, body.into());
-    };
-    let end = start + EMPTY.len();
-    let pieces = [body.slice(..end - "[]".len()), list(scopes), body.slice(end..)];
-    parts.headers.insert(CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
-    Response::from_parts(parts, Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))))
+    let filled = serde_json::from_slice(&body).and_then(|Answer::<Value> { envelope, result }| {
+        let tools = list(scopes);
+        // Left to grow, it would be copied again for its last few bytes.
+        let mut filled = Vec::with_capacity(body.len() + tools.get().len());
+        serde_json::to_writer(
+            &mut filled,
+            &Answer { envelope, result: Listing { tools, rest: result.rest } },
+        )?;
+        Ok(filled)
+    });
+    parts.headers.remove(CONTENT_LENGTH);
+    Response::from_parts(parts, filled.map_or_else(|_| Body::from(body), Body::from))
 }
 
-fn list(scopes: Scopes) -> Bytes {
-    static LISTS: LazyLock<Mutex<HashMap<Scopes, Bytes>>> = LazyLock::new(Mutex::default);
-    let make = || Value::from_iter(catalogue().allowed_by(scopes).map(definition)).to_string().into();
+fn list(scopes: Scopes) -> Arc<RawValue> {
+    static LISTS: LazyLock<Mutex<HashMap<Scopes, Arc<RawValue>>>> = LazyLock::new(Mutex::default);
+    let make = || {
+        to_raw_value(&Vec::from_iter(catalogue().allowed_by(scopes).map(definition)))
+            .expect("plain data")
+            .into()
+    };
     LISTS.lock().entry(scopes).or_insert_with(make).clone()
 }
 
