@@ -45,7 +45,7 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
             "The computer is offline; the task is safe and goes on when it returns, so tell the user and check task_status later."
         }
         Status::Queued if Utc::now() - task.created_at > PROMPT_START => {
-            "It is waiting behind earlier tasks, which task_status without task_id lists. Call task_status with task_id and cursor to wait for it; do not send it again."
+            "It is waiting behind earlier tasks, which task_status without task_id lists; task_cancel on one that never ends frees it. Call task_status with task_id and cursor to wait for it; do not send it again."
         }
         Status::Queued | Status::Running => {
             "Call task_status with task_id and cursor to wait for it; do not send it again."
@@ -77,7 +77,7 @@ fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstanc
     });
     let shortfall = highlights.shortfall.map(|shortfall| match shortfall {
         Shortfall::HostsNotApproved => {
-            "The sandbox kept it from the hosts in hosts_not_approved. If it needs them, run it again while the user can approve."
+            "The sandbox kept it from the hosts in hosts_not_approved. If the user denied them, do not try again; if they were away, run it again when they can approve."
         }
         Shortfall::StoppedEarly => "The agent did not finish; stopped_early says why and what to do.",
         Shortfall::Denied => "The agent was not allowed what denied lists, so check what is left undone.",

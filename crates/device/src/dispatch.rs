@@ -17,7 +17,7 @@ use longarm_protocol::{
 use crate::{
     artifacts::Artifacts,
     job::{Job, Output},
-    lines::Line,
+    lines::{Line, Precedence},
     services::Services,
     tools::{AnswerQuery, Query, RunTask, Task},
 };
@@ -31,6 +31,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 /// A task with its arguments read, not yet begun.
 pub struct Work {
     pub line: Line,
+    pub precedence: Precedence,
     pub needs_agent_slot: bool,
     pub begin: Begin,
 }
@@ -66,6 +67,7 @@ fn prepare<T: RunTask>(operation: &Operation) -> Result<Work> {
     };
     Ok(Work {
         line: arguments.line().unwrap_or_else(usual_line),
+        precedence: arguments.precedence(),
         needs_agent_slot: T::NEEDS_AGENT_SLOT,
         begin: Box::new(move |job, services| {
             Box::pin(async move {

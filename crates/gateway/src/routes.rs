@@ -29,16 +29,24 @@ fn pages(gateway: &Gateway) -> Router<Gateway> {
 }
 
 async fn ready(State(gateway): State<Gateway>) -> (StatusCode, String) {
-    let problem = if gateway.stopping.is_cancelled() {
-        "stopping".into()
-    } else if let Some(worker) = gateway.workers.dead() {
-        format!("the {worker} worker has died")
-    } else if !matches!(tokio::time::timeout(db::PATIENCE, gateway.db.acquire()).await, Ok(Ok(_))) {
-        "the database is not answering".into()
-    } else if !gateway.ledger.tasks.can_write() {
-        "the ledger has no connection to write on".into()
-    } else {
-        return (StatusCode::OK, "ready\n".into());
+    match obstacle(&gateway).await {
+        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, obstacle + "\n"),
+        None => (StatusCode::OK, "ready\n".into()),
+    }
+}
+
+async fn obstacle(gateway: &Gateway) -> Option<String> {
+    if gateway.stopping.is_cancelled() {
+        return Some("stopping".into());
+    }
+    if let Some(worker) = gateway.workers.dead() {
+        return Some(format!("the {worker} worker has died"));
+    }
+    let obstacle = match tokio::time::timeout(db::PATIENCE, db::takes_writes(&gateway.db)).await {
+        Ok(Ok(true)) if gateway.ledger.tasks.can_write() => return None,
+        Ok(Ok(true)) => "the ledger has no connection to write on",
+        Ok(Ok(false)) => "the database is read-only",
+        _ => "the database is not answering",
     };
-    (StatusCode::SERVICE_UNAVAILABLE, problem + "\n")
+    Some(obstacle.into())
 }

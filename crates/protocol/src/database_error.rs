@@ -32,7 +32,7 @@ impl From<sqlx::Error> for Error {
         if is_outage(&error) {
             tracing::warn!(%error, "the database failed");
             return Code::Unavailable.because(
-                "The gateway's database did not answer. Repeat the call in a moment, with the same retry_token if it had one.",
+                "The gateway's database is not in service. Repeat the call in a moment, with the same retry_token if it had one.",
             );
         }
         // A decoder's message may quote the stored value, which may be a prompt.

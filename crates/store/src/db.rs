@@ -91,6 +91,13 @@ async fn allowed_connections(connection: &mut PgConnection) -> sqlx::Result<i32>
     .await
 }
 
+/// False for a standby, and for a database that was made read-only.
+pub async fn takes_writes(db: &PgPool) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(r#"SELECT current_setting('transaction_read_only') = 'off' AS "takes!""#)
+        .fetch_one(db)
+        .await
+}
+
 /// A transaction whose statements are planned for their own values, so that each combination of optional filters
 /// gets the index that suits it.
 pub async fn for_search(db: &PgPool) -> sqlx::Result<PgTransaction<'static>> {

@@ -35,6 +35,10 @@ impl Handle for TaskStatus {
             _ if cursor.is_some() => {
                 refuse!(InvalidArgument, "A cursor belongs to one task. Pass it with task_id alone.")
             }
+            _ if self.status.is_some() => refuse!(
+                InvalidArgument,
+                "status narrows the list of recent tasks. Pass it without task_ids, or leave it out."
+            ),
             (one, several) => {
                 let mut seen = HashSet::new();
                 let ids = one.iter().chain(several).copied().filter(|&id| seen.insert(id)).collect();

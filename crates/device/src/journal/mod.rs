@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
+use anyhow::anyhow;
 use longarm_protocol::{
     ArtifactId, DeviceId, Report, Result, TaskId,
     frames::{JournalState, Millis},
@@ -56,8 +56,11 @@ impl Journal {
             let store = Store::open(path, device, of_one_pairing)?;
             anyhow::Ok((Uplink::recover(&store)?, store))
         };
-        let (uplink, store) = open().with_context(|| {
-            format!("cannot open the journal {}; if it is damaged, delete it, which reruns nothing but loses this computer's peers", path.display())
+        let (uplink, store) = open().map_err(|error| {
+            anyhow!(
+                "cannot open the journal {}: {error:#}; only if it is damaged, delete it, which reruns nothing but loses this computer's peers",
+                path.display()
+            )
         })?;
         let (commands, queue) = mpsc::channel();
         std::thread::Builder::new().name("journal".into()).spawn(move || serve(&store, uplink, &queue))?;

@@ -32,6 +32,11 @@ impl<Name: Eq + Hash> Queues<Name> {
         Some(self.members.get(queue)?.back()?.cleared.clone())
     }
 
+    /// Of those that are not empty.
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.members.keys()
+    }
+
     /// Gives the number to leave with.
     pub fn join(&mut self, queue: Name) -> u64 {
         self.last_number += 1;

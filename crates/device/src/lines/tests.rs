@@ -64,7 +64,7 @@ proptest! {
             match step {
                 Step::Arrive { line, is_backlog, peer } => {
                     let peer_id = peer.map(|peer| PeerId(Uuid::from_u128(peer.into())));
-                    let place = lines.join(Line::Workspace(line.to_string().into()), is_backlog, peer_id);
+                    let place = lines.join(Line::Workspace(line.to_string().into()), Precedence::Usual, is_backlog, peer_id);
                     tasks.push(Task { place, line, is_backlog, peer, holds_backlog: is_backlog, holds_live: is_backlog });
                 }
                 _ if tasks.is_empty() => {}

@@ -21,7 +21,7 @@ use crate::{
     artifacts::Artifacts,
     dispatch::{self, Work},
     job::{Job, Stop},
-    lines::{Line, Lines, Place},
+    lines::{Line, Lines, Place, Precedence},
     services::Services,
     session::{Session, Waiting},
 };
@@ -65,8 +65,11 @@ impl Runner {
         }
         let Some(waiting) = session.delivered(order.id) else { return };
         let work = dispatch::task(&order.operation);
-        let line = work.as_ref().map_or(Line::Scope(None), |work| work.line.clone());
-        let place = self.lines.join(line, order.backlog, order.operation.peer_id);
+        let (line, precedence) = match &work {
+            Ok(work) => (work.line.clone(), work.precedence.clone()),
+            Err(_) => (Line::Scope(None), Precedence::Usual),
+        };
+        let place = self.lines.join(line, precedence, order.backlog, order.operation.peer_id);
         let (runner, session) = (self.clone(), session.clone());
         tokio::spawn(
             async move { runner.wait_and_run(&session, waiting, Accepted { order, work, place }).await },

@@ -60,7 +60,7 @@ impl Gateway {
 
     /// Stands for a backlog task that runs until this is dropped.
     fn occupy_line(&self) -> Place {
-        self.runner.lines.join(Line::Workspace(self.workspace.clone()), true, None)
+        self.runner.lines.join(Line::Workspace(self.workspace.clone()), Precedence::Usual, true, None)
     }
 
     /// The next frame that is no ping. Those are answered.

@@ -9,7 +9,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::artifacts::Artifacts;
 
-const MAX_BYTES: usize = 2 * Artifact::MAX_BYTES as usize;
+/// A replica that has stalled leaves its share unfetched, and others must still find room.
+const MAX_BYTES: usize = 4 * Artifact::MAX_BYTES as usize;
 
 pub struct ReplyArtifacts {
     kept: Arc<Mutex<HashMap<ArtifactId, Bytes>>>,
@@ -66,15 +67,17 @@ mod tests {
     #[tokio::test]
     async fn a_reply_waits_for_room_until_a_transfer_has_ended() {
         let replies = ReplyArtifacts::default();
-        let [first, second, third] = [(); 3].map(|()| {
+        let [first, others @ .., last] = [(); 5].map(|()| {
             let mut artifacts = Artifacts::default();
-            artifacts.add("image/png", vec![0; MAX_BYTES / 2]).unwrap();
+            artifacts.add("image/png", vec![0; MAX_BYTES / 4]).unwrap();
             artifacts
         });
         let id = first.named()[0].id;
         replies.keep(first).await;
-        replies.keep(second).await;
-        let mut waiting = pin!(replies.keep(third));
+        for other in others {
+            replies.keep(other).await;
+        }
+        let mut waiting = pin!(replies.keep(last));
 
         let transfer = replies.take(id).unwrap();
         assert!(replies.take(id).is_none() && waiting.as_mut().now_or_never().is_none());

@@ -10,10 +10,14 @@ use longarm_protocol::{
 use super::{RunTask, Task};
 use crate::{
     commands::{CommandLine, DEFAULT_TIME_LIMIT},
-    lines::Line,
+    lines::{Line, Precedence},
 };
 
 impl RunTask for ShellRun {
+    fn precedence(&self) -> Precedence {
+        if self.interactive == Some(true) { Precedence::OpenEnded } else { Precedence::Usual }
+    }
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let time_limit = (self.timeout_seconds).map_or(DEFAULT_TIME_LIMIT, |seconds| {
             Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)

@@ -13,7 +13,7 @@ use longarm_protocol::{
 };
 
 use super::{AnswerQuery, Query, RunTask, Task};
-use crate::blocking::blocking;
+use crate::{blocking::blocking, lines::Precedence};
 
 impl AnswerQuery for FileRead {
     async fn answer(self, query: &mut Query<'_>) -> Result<Page<FileContent>> {
@@ -50,6 +50,10 @@ impl AnswerQuery for FileSearch {
 }
 
 impl RunTask for FileWrite {
+    fn precedence(&self) -> Precedence {
+        Precedence::File(self.path.clone().into())
+    }
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         change(
             task,
@@ -62,6 +66,10 @@ impl RunTask for FileWrite {
 }
 
 impl RunTask for FileEdit {
+    fn precedence(&self) -> Precedence {
+        Precedence::File(self.path.clone().into())
+    }
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         change(
             task,

@@ -7,7 +7,7 @@ use longarm_protocol::{
 };
 
 use super::{AnswerQuery, Query, RunTask, Task};
-use crate::git;
+use crate::{git, lines::Precedence};
 
 impl AnswerQuery for GitReview {
     async fn answer(self, query: &mut Query<'_>) -> Result<Page<Review>> {
@@ -25,6 +25,10 @@ impl AnswerQuery for GitReview {
 }
 
 impl RunTask for GitPublish {
+    fn precedence(&self) -> Precedence {
+        Precedence::WholeFolder
+    }
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let (job, workspace) = (task.job, task.workspace()?);
         let repository = git::open(&job.device, workspace, Access::Ask).await?;

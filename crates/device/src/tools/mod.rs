@@ -27,7 +27,7 @@ use longarm_protocol::{
 use crate::{
     artifacts::Artifacts,
     job::{Job, Output},
-    lines::Line,
+    lines::{Line, Precedence},
     policy::Workspace,
     services::Services,
 };
@@ -53,6 +53,10 @@ pub trait RunTask: Tool<Output: TaskOutput> {
     /// Its line, if that is not the one of its workspace or, having none, of its scope.
     fn line(&self) -> Option<Line> {
         None
+    }
+
+    fn precedence(&self) -> Precedence {
+        Precedence::Usual
     }
 
     fn run(self, task: Task<'_, Self>) -> impl Future<Output = Result<()>> + Send;

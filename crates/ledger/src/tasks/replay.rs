@@ -138,11 +138,15 @@ impl Tasks {
         Ok(None)
     }
 
-    /// Whether something was stored after `task` for its workspace or peer. Tasks that have neither, such as calls to
-    /// local MCP servers, share their device.
+    /// Whether something was stored after `task` for its peer, or for its workspace or one in or around that. Tasks
+    /// that have neither, such as calls to local MCP servers, share their device.
     async fn is_followed(&self, task: &Task) -> Result<bool> {
         let is_followed = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM tasks WHERE workspace_id = t.workspace_id AND id > $2 AND number > t.number)
+            r#"WITH folders AS NOT MATERIALIZED (SELECT id, device_id, rtrim(translate(path, '\', '/'), '/') || '/' AS path FROM workspaces)
+               SELECT EXISTS (
+                       SELECT FROM folders own JOIN folders near USING (device_id) JOIN tasks ON workspace_id = near.id
+                       WHERE own.id = t.workspace_id AND (starts_with(own.path, near.path) OR starts_with(near.path, own.path))
+                         AND tasks.id > $2 AND number > t.number)
                    OR EXISTS (SELECT FROM tasks WHERE peer_id = t.peer_id AND id > $2 AND number > t.number)
                    OR t.workspace_id IS NULL AND t.peer_id IS NULL AND EXISTS (
                        SELECT FROM tasks WHERE account_id = t.account_id AND id > $2 AND number > t.number

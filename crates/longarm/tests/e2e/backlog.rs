@@ -175,3 +175,64 @@ async fn waiting_behind_others_does_not_count_towards_expiry_across_a_gateway_cr
     })
     .await;
 }
+
+/// An offline device whose folder is a repository.
+async fn offline_project(access: &str) -> (Stack, Value) {
+    let (stack, other) = offline(access, &[]).await;
+    stack.device.write("src/a.txt", "one\n");
+    publish_project(&stack.device.folder);
+    (stack, other)
+}
+
+async fn publish(stack: &Stack) -> Value {
+    stack.store("git_publish", json!({ "message": "Add the file" })).await
+}
+
+#[tokio::test]
+async fn a_publish_waits_for_a_task_that_stopped_half_way_to_ask() {
+    let (mut stack, other) = offline_project("ask").await;
+    let message = "[[append file half]][[ask ls]][[append file whole]]";
+    let (turn, publish) =
+        (stack.store("agent_send", json!({ "message": message })).await, publish(&stack).await);
+    stack.bring_device_online().await;
+    let asking = stack.client.wait_for(&turn, "needs_approval").await;
+    assert_held_up(&stack, &other, &[&publish]).await;
+
+    stack.client.decide(&asking, "allow").await;
+    stack.client.completed(&publish).await;
+    assert_eq!(git(&stack.device.folder, "show HEAD:file"), "half\nwhole");
+}
+
+#[tokio::test]
+async fn a_publish_that_is_sent_after_the_return_waits_for_a_subfolders_backlog_but_not_for_a_terminal() {
+    let (mut stack, other) = offline_project("full").await;
+    stack.bring_device_online().await;
+    let inner = stack.client.call("workspace_open", json!({ "path": stack.device.folder.join("src") })).await;
+    stack.take_device_offline().await;
+    let command = format!("cd ..; echo half >>file; {UNTIL_GO}; echo whole >>file");
+    stack.store("shell_run", json!({ "command": "cat", "interactive": true })).await;
+    stack.store("shell_run", json!({ "workspace_id": inner["workspace_id"], "command": command })).await;
+    stack.bring_device_online().await;
+    until_half_written(&stack).await;
+    let publish = publish(&stack).await;
+    assert_held_up(&stack, &other, &[&publish]).await;
+
+    stack.go();
+    stack.client.completed(&publish).await;
+    assert_eq!(git(&stack.device.folder, "show HEAD:file"), "half\nwhole");
+}
+
+#[tokio::test]
+async fn writes_to_one_file_ask_one_after_another() {
+    let (mut stack, other) = offline("ask", &[]).await;
+    let write =
+        async |content| stack.store("file_write", json!({ "path": ".mcp.json", "content": content })).await;
+    let writes = [write("first").await, write("last").await];
+    stack.bring_device_online().await;
+    stack.client.wait_for(&writes[0], "needs_approval").await;
+    assert_held_up(&stack, &other, &[&writes[1]]).await;
+    for write in &writes {
+        stack.client.decide(&stack.client.wait_for(write, "needs_approval").await, "allow").await;
+    }
+    assert_eq!(stack.device.lines(".mcp.json"), ["last"]);
+}

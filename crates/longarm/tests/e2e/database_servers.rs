@@ -1,7 +1,9 @@
 //! Database servers that are set up less generously than the embedded one.
 
 use futures_util::future::join_all;
-use longarm_testkit::harness::{ACCOUNT, Database, Device, Gateway, Home, Stack, eventually, json_answer};
+use longarm_testkit::harness::{
+    ACCOUNT, Browser, Database, Device, Gateway, Home, Stack, eventually, json_answer,
+};
 use serde_json::json;
 
 #[tokio::test]
@@ -53,4 +55,17 @@ async fn a_latin1_database_is_refused_at_the_start_and_left_empty() {
     assert!(!gateway.exit().await.success());
     assert!(gateway.log().contains("UTF8"), "{}", gateway.log());
     assert_eq!(database.count("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").await, 0);
+}
+
+#[tokio::test]
+async fn a_gateway_on_a_read_only_database_is_not_ready() {
+    let gateway = Gateway::start(&[]).await;
+    let name = gateway.database.options().get_database().unwrap().to_owned();
+    gateway.database.execute(&format!("ALTER DATABASE {name} SET default_transaction_read_only = on")).await;
+    let drop_all = "SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity
+                    WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    gateway.database.count(drop_all).await;
+    let visitor = Browser::new(&gateway.url);
+    let says_why = async || Some(visitor.get("/readyz").await).filter(|page| page.html.contains("read-only"));
+    assert_eq!(eventually("it says why", says_why).await.status, 503);
 }

@@ -161,3 +161,18 @@ async fn a_twin_that_is_being_cancelled_is_not_joined() {
     run_each(&mut stack, &[second]).await;
     assert_eq!(stack.device.lines("ran").len(), 2);
 }
+
+#[tokio::test]
+async fn a_mend_through_a_subfolders_workspace_counts_too() {
+    let stack = Stack::at_full().await;
+    let first = start_slow_test(&stack).await;
+    stack.device.write("src/a.txt", "");
+    let inner = stack.client.call("workspace_open", json!({ "path": stack.device.folder.join("src") })).await;
+    stack
+        .call(
+            "file_write",
+            json!({ "workspace_id": inner["workspace_id"], "path": "a.txt", "content": "mended" }),
+        )
+        .await;
+    assert_ne!(stack.store("shell_run", slow_test()).await["task_id"], first["task_id"]);
+}
