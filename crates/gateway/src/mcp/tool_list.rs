@@ -3,64 +3,46 @@
 //! rmcp's tool type has no `securitySchemes`, which ChatGPT wants. So the handler answers with an empty list, and
 //! the real one, serialised once for each set of scopes, takes its place here.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
+use std::{collections::HashMap, convert::Infallible, sync::LazyLock};
 
 use axum::{body::Body, http::header::CONTENT_LENGTH, response::Response};
+use bytes::Bytes;
+use futures_util::stream;
 use longarm_calls::{Entry, catalogue};
 use longarm_protocol::{
     Fields, Scope, Scopes,
     tools::{Effect, schema},
 };
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::card;
 
-#[derive(Serialize, Deserialize)]
-struct Answer<T> {
-    #[serde(flatten)]
-    envelope: Fields,
-    result: Listing<T>,
+#[derive(Deserialize)]
+struct Answer {
+    id: Value,
+    result: Fields,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Listing<T> {
-    tools: T,
-    #[serde(flatten)]
-    rest: Fields,
-}
-
+/// The list is sent as a piece of its own, so that it is never copied.
 pub async fn fill(response: Response, scopes: Scopes) -> Response {
     let (mut parts, body) = response.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let filled = serde_json::from_slice(&body).and_then(|Answer::<Value> { envelope, result }| {
-        let tools = list(scopes);
-        // Left to grow, it would be copied again for its last few bytes.
-        let mut filled = Vec::with_capacity(body.len() + tools.get().len());
-        serde_json::to_writer(
-            &mut filled,
-            &Answer { envelope, result: Listing { tools, rest: result.rest } },
-        )?;
-        Ok(filled)
-    });
-    parts.headers.remove(CONTENT_LENGTH);
-    Response::from_parts(parts, filled.map_or_else(|_| Body::from(body), Body::from))
+    let Ok(Answer { id, result }) = serde_json::from_slice(&body) else {
+        return Response::from_parts(parts, body.into());
+    };
+    let others = result.iter().filter(|(name, _)| *name != "tools");
+    let others: String = others.map(|(name, value)| format!("{}:{value},", json!(name))).collect();
+    let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{{others}"tools":"#);
+    let pieces = [start.into(), list(scopes), Bytes::from("}}")];
+    parts.headers.insert(CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
+    Response::from_parts(parts, Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))))
 }
 
-fn list(scopes: Scopes) -> Arc<RawValue> {
-    static LISTS: LazyLock<Mutex<HashMap<Scopes, Arc<RawValue>>>> = LazyLock::new(Mutex::default);
-    let make = || {
-        to_raw_value(&Vec::from_iter(catalogue().allowed_by(scopes).map(definition)))
-            .expect("plain data")
-            .into()
-    };
+fn list(scopes: Scopes) -> Bytes {
+    static LISTS: LazyLock<Mutex<HashMap<Scopes, Bytes>>> = LazyLock::new(Mutex::default);
+    let make = || Value::from_iter(catalogue().allowed_by(scopes).map(definition)).to_string().into();
     LISTS.lock().entry(scopes).or_insert_with(make).clone()
 }
 
