@@ -1,36 +1,32 @@
-//! The MCP gateway: accounts, devices, the task ledger and the console.
+//! The gateway's fronts, which turn typed outcomes into MCP results, pages and notifications, and its start and stop.
+//!
+//! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
-pub mod accounts;
-mod audit;
-mod cache;
-mod client_address;
-mod console;
-pub mod db;
-pub mod devices;
-mod gateway;
-pub mod grants;
 mod http;
-mod mcp;
-mod names;
-mod notify;
-pub mod oauth;
-pub mod observe;
 pub mod outbound;
-mod peers;
-mod relay;
-mod secret;
-mod server;
-mod sessions;
 mod settings;
-mod signals;
-mod sweeper;
-mod tasks;
-mod tools;
-mod web;
-mod workspaces;
-mod writer;
 
-pub use client_address::ClientAddress;
-pub use gateway::Gateway;
-pub use settings::{Settings, stored_public_url};
-pub use tools::{reference as tool_reference, waits as tool_waits};
+mod observe;
+
+mod state;
+
+mod client_address;
+pub mod metrics;
+mod notify;
+
+mod sweeper;
+mod web;
+
+mod console;
+mod oauth;
+mod pairing;
+mod server;
+
+mod mcp;
+
+mod routes;
+
+mod lifecycle;
+
+pub use settings::Settings;
+pub use state::Gateway;

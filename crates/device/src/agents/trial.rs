@@ -1,6 +1,9 @@
 //! Starts each agent as a peer would be started, for `doctor`.
 
-use std::sync::Arc;
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
 use futures_util::future::join_all;
 use longarm_agents::{Agent, Opening};
@@ -8,7 +11,7 @@ use longarm_machine::folder::real_path;
 use longarm_protocol::{Access, Code, Result};
 
 use super::host::Host;
-use crate::{Home, Options, policy::Rules, sandbox};
+use crate::{home::Home, options::Options, policy::Rules, sandbox};
 
 /// Opens a conversation with each in an empty folder, and sends nothing. Some agents notice a missing login
 /// only at the first message.
@@ -22,9 +25,10 @@ pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<(
         rules.config.folders.insert(cwd.clone(), Access::Ask);
         let workspace = rules.workspace(&cwd, Access::Ask)?;
         let host = Host { home, sandbox: sandbox.as_ref(), rules: Arc::new(rules) };
-        let (runtime, hold) = host.start(agent, workspace, false, |phase| eprintln!("{phase}")).await?;
+        let (runtime, restrictions) =
+            host.start(agent, workspace, false, |phase| drop(writeln!(io::stderr(), "{phase}"))).await?;
         runtime
-            .open(Opening { cwd: &cwd, stance: hold.stance, model: None, reopen: None })
+            .open(Opening { cwd: &cwd, stance: restrictions.stance, model: None, reopen: None })
             .await?
             .close()
             .await;

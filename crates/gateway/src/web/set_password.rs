@@ -7,14 +7,12 @@ use axum::{
     http::StatusCode,
     response::IntoResponse,
 };
+use longarm_identity::{accounts, codes};
 use longarm_protocol::{Code, Error};
 use serde::Deserialize;
 
 use super::{Page, PageResult, Visitor, sign_in};
-use crate::{
-    Gateway,
-    accounts::{self, codes},
-};
+use crate::state::Gateway;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

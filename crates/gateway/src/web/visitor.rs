@@ -9,9 +9,10 @@ use axum::{
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
+use longarm_identity::secret;
 
 use super::LocalUser;
-use crate::{ClientAddress, Gateway, secret};
+use crate::{client_address::ClientAddress, state::Gateway};
 
 pub struct Visitor {
     pub address: IpAddr,

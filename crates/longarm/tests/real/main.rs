@@ -10,10 +10,12 @@ mod hosts;
 mod local_users;
 mod mcp_servers;
 mod models;
+mod pooler;
 mod replicas;
 mod rig;
 mod run_loop;
 mod sandbox;
 mod typescript_client;
+mod upgrade;
 
 longarm_machine::run_helpers_before_main!();

@@ -1,45 +1,163 @@
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{
+    Page, TaskOutput,
+    rules::{label, positive, verbatim},
+};
 use crate::WorkspaceId;
 
 super::tools! {
-    #[tool("file_read", "Read a file")]
     /// Reads a text file or an image, or lists a folder. If there is more, pass the cursor.
+    #[tool(
+        name = "file_read", title = "Read a file", kind = Query, effect = Reads, output = Page<FileContent>,
+        scope = Some(Read), also = [], access = Some(Read),
+        summary = Object(path), card = false, prose = false,
+    )]
     pub struct FileRead {
         pub workspace_id: WorkspaceId,
         /// Relative to the workspace, which is ".".
         pub path: String,
         /// From 1.
+        #[schemars(transform = positive)]
         pub start_line: Option<u64>,
+        #[schemars(transform = positive)]
         pub line_count: Option<u64>,
+        #[schemars(transform = label)]
         pub cursor: Option<String>,
     }
 
-    #[tool("file_search", "Search files")]
     /// Finds the lines that match pattern, in the files that match glob. Without pattern, lists those files. Leaves
     /// out what git ignores. If there is more, repeat the call with the cursor.
+    #[tool(
+        name = "file_search", title = "Search files", kind = Query, effect = Reads, output = Page<Found>,
+        scope = Some(Read), also = [], access = Some(Read),
+        summary = Object(pattern), card = false, prose = false,
+    )]
     pub struct FileSearch {
         pub workspace_id: WorkspaceId,
         /// A regular expression; start with (?i) to ignore case.
+        #[schemars(transform = verbatim)]
         pub pattern: Option<String>,
         /// Such as *.rs or src/**
         pub glob: Option<String>,
+        #[schemars(transform = label)]
         pub cursor: Option<String>,
     }
 
-    #[tool("file_write", "Write a file")]
     /// Creates or replaces a whole file, and its parent folders. To change a part, use file_edit.
+    #[tool(
+        name = "file_write", title = "Write a file", kind = Task, effect = Ends, output = FileChange,
+        scope = Some(Write), also = [], access = Some(Ask),
+        summary = Object(path), card = false, prose = false,
+    )]
     pub struct FileWrite {
         pub workspace_id: WorkspaceId,
         pub path: String,
+        #[schemars(transform = verbatim)]
         pub content: String,
     }
 
-    #[tool("file_edit", "Edit a file")]
     /// Replaces old_text, which must occur exactly once, and keeps the file's encoding and line ends.
+    #[tool(
+        name = "file_edit", title = "Edit a file", kind = Task, effect = Changes, output = FileChange,
+        scope = Some(Write), also = [], access = Some(Ask),
+        summary = Object(path), card = false, prose = false,
+    )]
     pub struct FileEdit {
         pub workspace_id: WorkspaceId,
         pub path: String,
         /// Exactly as file_read gave it, white space included.
+        #[schemars(transform = verbatim)]
         pub old_text: String,
+        #[schemars(transform = verbatim)]
         pub new_text: String,
     }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum FileContent {
+    Text(Lines),
+    Folder(Listing),
+    /// Its bytes are the reply's artifact.
+    Image {
+        mime_type: String,
+    },
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// With the file's own line ends, and without its BOM.
+    pub content: String,
+    pub start_line: u64,
+    pub end_line: u64,
+    /// The whole file's, in bytes.
+    pub size: u64,
+    /// Given when the file starts with a BOM.
+    pub encoding: Option<String>,
+    /// Given when the file goes on.
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub entries: Vec<FolderEntry>,
+    pub total_entries: usize,
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FolderEntry {
+    pub name: String,
+    pub kind: EntryKind,
+    /// A file's, in bytes.
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    File,
+    Folder,
+    Link,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Found {
+    pub matches: Vec<Match>,
+    /// Says which files the pattern could not be tried on.
+    pub not_searched: Option<String>,
+    /// Given when the search stopped before the end.
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Match {
+    pub path: String,
+    pub line: Option<u64>,
+    /// The line. Of a long one, the part around the match, with `…` where it is cut.
+    pub text: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FileChange {
+    #[serde(flatten)]
+    pub written: Option<Written>,
+}
+
+impl TaskOutput for FileChange {}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Written {
+    pub bytes: usize,
+    pub created: bool,
+    /// Where an edit starts.
+    pub line: Option<usize>,
 }
