@@ -10,4 +10,4 @@ mod write;
 pub use edit::edit;
 pub use longarm_protocol::tools::{EntryKind as Kind, Lines, Listing, Written};
 pub use read::{Image, Range, Reading, read};
-pub use write::{Outcome, Permit, Target, write};
+pub use write::{Outcome, Permit, Target, draft_name, is_draft_name, write};

@@ -15,7 +15,8 @@ use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use crate::protected;
-pub(crate) use place::{Place, open_regular};
+pub(crate) use place::Place;
+pub use place::open_regular;
 
 #[derive(Debug)]
 pub struct Folder {
@@ -58,6 +59,11 @@ impl Folder {
         &self.path
     }
 
+    /// For a caller that follows no link, and asks [`Self::refuses`] itself.
+    pub fn handle(&self) -> &Dir {
+        &self.dir
+    }
+
     /// The real path of the allowed folder that this one is, or lies in.
     pub fn root(&self) -> &Path {
         &self.root
@@ -96,7 +102,7 @@ impl Folder {
     }
 
     /// Whether a real path, whose parent is not refused, is.
-    pub(crate) fn refuses(&self, real: &Path) -> bool {
+    pub fn refuses(&self, real: &Path) -> bool {
         real.file_name().is_some_and(protected::is_store_name)
             || self.refused.iter().any(|refused| protected::is_within(real, refused))
     }

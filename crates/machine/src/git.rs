@@ -30,9 +30,7 @@ use crate::{
 pub use changes::{Change, ChangeKind};
 pub use commit::Commit;
 use config::Config;
-use layout::Layout;
-pub(crate) use layout::is_top;
-pub use layout::top_of;
+pub use layout::{Layout, is_top, top_of};
 pub use push::Remote;
 pub use review::{DiffSize, LogEntry, Review, ReviewQuery};
 pub use worktree::Worktree;

@@ -99,6 +99,14 @@ impl Drop for Turn {
     }
 }
 
+pub fn draft_name() -> String {
+    format!(".longarm-{:016x}.tmp", RandomState::new().hash_one(()))
+}
+
+pub fn is_draft_name(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| name.len() == 29 && name.starts_with(".longarm-") && name.ends_with(".tmp"))
+}
+
 /// A file's next content, on disk beside it. Removed unless it is put in place.
 pub(super) struct Draft<'a> {
     place: &'a Place<'a>,
@@ -120,7 +128,7 @@ impl<'a> Draft<'a> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let name = format!(".longarm-{:016x}.tmp", RandomState::new().hash_one(target));
+        let name = draft_name();
         let mut options = OpenOptions::new();
         options.write(true).create_new(true);
         #[cfg(unix)]

@@ -169,7 +169,7 @@ impl Place<'_> {
 }
 
 /// Opens a file or a folder, but not a link, and never waits on a pipe or a device.
-pub(crate) fn open_regular(dir: &Dir, name: &OsStr) -> io::Result<(File, Metadata)> {
+pub fn open_regular(dir: &Dir, name: &OsStr) -> io::Result<(File, Metadata)> {
     let mut options = OpenOptions::new();
     options.read(true).follow(FollowSymlinks::No).nonblock(true).maybe_dir(true);
     let file = dir.open_with(name, &options)?.into_std();

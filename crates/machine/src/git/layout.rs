@@ -11,7 +11,7 @@ use longarm_protocol::{Code, Result, refuse};
 use crate::folder::{Folder, open_regular, real_path};
 
 /// Real paths.
-pub(super) struct Layout {
+pub struct Layout {
     pub top: PathBuf,
     /// Holds this working tree's `HEAD` and index.
     pub own: PathBuf,
@@ -20,7 +20,7 @@ pub(super) struct Layout {
 }
 
 /// Whether a folder is the top of a working tree. An empty `.git` folder does not make it one.
-pub(crate) fn is_top(folder: &Path) -> bool {
+pub fn is_top(folder: &Path) -> bool {
     let git = folder.join(".git");
     git.is_file() || git.join("HEAD").exists()
 }
@@ -57,7 +57,8 @@ impl Layout {
         })
     }
 
-    fn at(top: &Path, is_allowed: impl Fn(&Path) -> bool) -> Option<Self> {
+    /// `None` if `.git` there is damaged, or leads to folders that are not allowed.
+    pub fn at(top: &Path, is_allowed: impl Fn(&Path) -> bool) -> Option<Self> {
         let git = top.join(".git");
         let own = if git.is_dir() { real_path(&git).ok()? } else { path_in(top, ".git", "gitdir: ")? };
         let common =

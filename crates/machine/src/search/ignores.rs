@@ -12,15 +12,15 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::{files::content::MEGABYTE, folder::open_regular, git::is_top};
 
-/// Later files win.
-const FILES: [&str; 4] = [".git/info/exclude", ".gitignore", ".ignore", ".rgignore"];
-
 static USERS_OWN: LazyLock<Gitignore> = LazyLock::new(|| GitignoreBuilder::new("/").build_global().0);
 
 #[derive(Clone, Default)]
-pub(super) struct Ignores(Option<Arc<(Gitignore, Ignores)>>);
+pub struct Ignores(Option<Arc<(Gitignore, Ignores)>>);
 
 impl Ignores {
+    /// Later files win.
+    pub const FILES: [&str; 4] = [".git/info/exclude", ".gitignore", ".ignore", ".rgignore"];
+
     /// Those of the folders above `real`, up to the top of its repository.
     pub fn around(real: &Path) -> io::Result<Self> {
         let depth = real.ancestors().position(is_top).unwrap_or(0);
@@ -38,7 +38,7 @@ impl Ignores {
         let outer = if has(".git") && is_top(real) { Self::default() } else { self.clone() };
         let mut builder = GitignoreBuilder::new(real);
         let mut bytes = Vec::new();
-        for name in FILES.into_iter().filter(|name| name.split('/').next().is_some_and(&has)) {
+        for name in Self::FILES.into_iter().filter(|name| name.split('/').next().is_some_and(&has)) {
             // As with git, what cannot be read or understood ignores nothing.
             bytes.clear();
             let _ = open_regular(dir, name.as_ref())

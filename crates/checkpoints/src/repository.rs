@@ -1,0 +1,107 @@
+//! Reads a repository's index and objects as plain data. No config is obeyed, and no program runs.
+
+use std::{
+    io::{self, Read},
+    panic::catch_unwind,
+    path::{Path, PathBuf},
+};
+
+use bstr::{BString, ByteSlice};
+use filetime::FileTime;
+use gix_index::{
+    State as Index,
+    entry::{Flags, Stage, stat::Time},
+    hash::{Kind, ObjectId},
+};
+use gix_object::Find;
+use longarm_machine::folder::open_regular;
+
+use crate::{
+    entry::{LARGEST_FILE, SECOND, Stamp, nanoseconds},
+    places::{Location, to_bytes},
+};
+
+pub struct Repository {
+    top: PathBuf,
+    index: Index,
+    index_written: i128,
+    objects: Option<gix_odb::Handle>,
+}
+
+impl Repository {
+    pub fn open(location: &Location, top: &Path) -> Option<Self> {
+        let layout = location.layout_at(top)?;
+        let (bytes, index_written) = read(location, &layout.own.join("index")).ok()?;
+        let index = parse_index(&bytes)?;
+        let listed = index.entries().iter().map(|entry| entry.path(&index));
+        let mut attributes = (listed.filter(|path| path.ends_with(b".gitattributes")))
+            .map(|path| top.join(path.to_path_lossy()))
+            .chain([layout.common.join("info/attributes")]);
+        // Git LFS and line ends change a file's size, which shows. Another filter need not.
+        let is_filtered = attributes.any(|path| {
+            read(location, &path).is_ok_and(|(text, _)| text.replace("filter=lfs", "").contains_str("filter="))
+        });
+        let objects = gix_odb::at(layout.common.join("objects"), index.object_hash()).ok().filter(|_| !is_filtered);
+        Some(Self { top: top.to_owned(), index, index_written, objects })
+    }
+
+    pub fn tracks_anything_in(&self, folder: &Path) -> bool {
+        self.name_of(folder).is_some_and(|mut name| {
+            name.push(b'/');
+            self.index.prefixed_entries(name.as_ref()).is_some()
+        })
+    }
+
+    /// The blob that git made of this file, if the file has not been touched since.
+    pub fn blob_of(&self, file: &Path, stamp: &Stamp) -> Option<Vec<u8>> {
+        self.objects.as_ref()?;
+        let entry = self.index.entry_by_path_and_stage(self.name_of(file)?.as_ref(), Stage::Unconflicted)?;
+        let time = |time: Time| i128::from(time.secs) * SECOND + i128::from(time.nsecs);
+        let seen = (entry.stat.ino, u64::from(entry.stat.size), time(entry.stat.mtime), time(entry.stat.ctime));
+        let is_untouched = seen == (stamp.inode as u32, stamp.size, stamp.modified, stamp.changed)
+            && stamp.changed < self.index_written;
+        (is_untouched && !entry.flags.contains(Flags::INTENT_TO_ADD)).then(|| entry.id.as_bytes().to_vec())
+    }
+
+    /// The bytes that a file of `size` had when git made `blob` of it.
+    pub fn file_of(&self, blob: &[u8], size: u64) -> Option<Vec<u8>> {
+        let mut buffer = Vec::new();
+        let stored = self.objects.as_ref()?.try_find(&ObjectId::try_from(blob).ok()?, &mut buffer).ok()??.data;
+        let file = if stored.len() as u64 == size { stored.to_vec() } else { stored.replace("\n", "\r\n") };
+        (file.len() as u64 == size).then_some(file)
+    }
+
+    fn name_of(&self, real: &Path) -> Option<BString> {
+        let names: Vec<_> = real.strip_prefix(&self.top).ok()?.iter().map(|name| to_bytes(name.as_ref())).collect();
+        Some(names.join(&b'/').into())
+    }
+}
+
+/// Whether two indexes stage the same. Git rewrites the file whenever it notes a file's times.
+pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
+    fn staged(index: &Index) -> impl Iterator<Item = impl PartialEq> {
+        let meant = Flags::STAGE_MASK | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE | Flags::ASSUME_VALID;
+        index.entries().iter().map(move |entry| (entry.path(index), entry.id, entry.mode, entry.flags & meant))
+    }
+    parse_index(one).zip(parse_index(other)).is_some_and(|(one, other)| staged(&one).eq(staged(&other)))
+}
+
+/// The file does not say which hash it uses.
+fn parse_index(bytes: &[u8]) -> Option<Index> {
+    let options = gix_index::decode::Options {
+        thread_limit: Some(1),
+        alloc_limit_bytes: Some(4 * LARGEST_FILE as usize),
+        ..Default::default()
+    };
+    // A task can have written anything here.
+    let parse = |hash| catch_unwind(|| Index::from_bytes(bytes, FileTime::zero(), hash, options).ok()).ok()?;
+    [Kind::Sha1, Kind::Sha256].into_iter().find_map(parse).map(|(index, _)| index)
+}
+
+/// A file's bytes, and when it was written.
+fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
+    let (dir, name) = location.open_parent(real)?;
+    let ((file, metadata), mut bytes) = (open_regular(&dir, name)?, Vec::new());
+    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    Ok((bytes, nanoseconds(metadata.modified()?)))
+}
