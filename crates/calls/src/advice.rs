@@ -59,9 +59,15 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
             _ => "Mend what error.message names, then call again with a new retry_token.",
         },
         Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
+        Status::Cancelled if task.progress().changes.changed_files.is_some_and(|files| !files.is_empty()) => {
+            "It was cancelled; its changed_files stay changed unless you call workspace_undo."
+        }
         Status::Cancelled => "It was cancelled; whatever it had already changed stays changed.",
         Status::Expired => {
             "It waited too long and never started; call again with a new retry_token if it is still wanted."
+        }
+        Status::Interrupted if task.workspace_id.is_some() => {
+            "It may have run in part. Before calling again with a new retry_token, see what changed with git_review and task_id; workspace_undo takes it back."
         }
         Status::Interrupted => {
             "It may have run in part; check what changed before calling again with a new retry_token."
@@ -82,6 +88,7 @@ fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstanc
         Shortfall::StoppedEarly => "The agent did not finish; stopped_early says why and what to do.",
         Shortfall::Denied => "The agent was not allowed what denied lists, so check what is left undone.",
         Shortfall::CutOff => "The answer is incomplete; cut_off says why.",
+        Shortfall::PartlyUndone => "Not all was undone. Tell the user what conflicts and not_undoable list; those are left as they are.",
         Shortfall::NothingCommitted => "There was nothing to commit, so no commit was made.",
     });
     match (failure, shortfall) {

@@ -1,7 +1,7 @@
 //! The checkpoints of one workspace.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::SystemTime,
@@ -36,6 +36,7 @@ pub struct Recorded {
     pub standing: Standing,
     pub units: Vec<Unit>,
     started_at: SystemTime,
+    old_inodes: HashSet<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl Checkpoints {
         self.store.cap = cap;
     }
 
-    pub fn has_unended_tasks(&self) -> bool {
+    fn has_unended_tasks(&self) -> bool {
         !self.unended.is_empty()
     }
 
@@ -97,13 +98,10 @@ impl Checkpoints {
         diff::patch(&self.store, recorded.units.iter().filter(|unit| unit.path.starts_with(path)))
     }
 
-    /// Undoes the units that are `wanted`. The undo is a task too, which is how it can be undone in turn.
-    pub fn undo(&mut self, _: &Recording, recorded: Recorded, wanted: impl Fn(&Unit) -> bool) -> Result<Restored> {
+    /// Undoes the units that are left in `recorded`. The undo is a task too, which is how it can be undone in turn.
+    pub fn undo(&mut self, _: &Recording, recorded: Recorded) -> Result<Restored> {
         self.catch_up()?;
-        let Recorded { mut units, started_at: task_started_at, .. } = recorded;
-        let old = units.iter().flat_map(|unit| &unit.changes).filter_map(|change| change.before.as_ref());
-        let old_inodes = old.filter(|old| old.chunks().is_some()).map(|old| old.stamp.inode).collect();
-        units.retain(wanted);
+        let Recorded { units, started_at: task_started_at, old_inodes, .. } = recorded;
         Restore { store: &self.store, tracker: &mut self.tracker, task_started_at, old_inodes }.run(&units)
     }
 
@@ -125,14 +123,18 @@ impl Checkpoints {
         Ok(self.last_copied != Path::new(""))
     }
 
-    /// Forgets the tasks that started before `time`.
-    pub fn prune_before(&self, time: SystemTime) -> Result<()> {
+    /// Ends the tasks that were interrupted, and forgets those that started before `time`.
+    pub fn tidy(&mut self, time: SystemTime) -> Result<()> {
+        if self.has_unended_tasks() {
+            self.catch_up()?;
+        }
         self.store.prune_before(time)
     }
 
     fn catch_up_and(&mut self, then: impl FnOnce(&Store) -> Result<()>) -> Result<()> {
         let (store, is_logging) = (&self.store, self.has_unended_tasks());
-        let interrupted: Vec<_> = self.unended.iter().filter(|(_, it)| it.strong_count() == 0).map(|(&id, _)| id).collect();
+        let interrupted: Vec<_> =
+            self.unended.iter().filter(|(_, it)| it.strong_count() == 0).map(|(&id, _)| id).collect();
         self.tracker.catch_up(store, is_logging, || {
             let ending = Ending { needs_paths: true, ..Ending::default() };
             interrupted.iter().try_for_each(|&id| store.end_task(id, &ending))?;
@@ -150,6 +152,8 @@ impl Checkpoints {
             true => Standing::Ended,
         };
         let units = units::of(&self.store, self.store.changes(&task)?)?;
-        Ok(Some(Recorded { standing, units, started_at: task.started_at }))
+        let old = units.iter().flat_map(|unit| &unit.changes).filter_map(|change| change.before.as_ref());
+        let old_inodes = old.filter(|old| old.chunks().is_some()).map(|old| old.stamp.inode).collect();
+        Ok(Some(Recorded { standing, units, started_at: task.started_at, old_inodes }))
     }
 }

@@ -29,10 +29,15 @@ pub fn patch<'a>(store: &Store, units: impl Iterator<Item = &'a Unit>) -> Result
 }
 
 fn add(store: &Store, change: &Change, patch: &mut Vec<u8>, size: &mut DiffSize) -> Result<()> {
-    let sides = [&change.before, &change.after].map(|side| side.as_ref().filter(|entry| git_mode(entry).is_some()));
+    let sides =
+        [&change.before, &change.after].map(|side| side.as_ref().filter(|entry| git_mode(entry).is_some()));
     let [old_name, new_name] = ["a", "b"].map(|side| {
         let name = format!("{side}/{}", change.path.display());
-        if name.contains(|letter: char| letter.is_control() || letter == '"') { format!("{name:?}") } else { name }
+        if name.contains(|letter: char| letter.is_control() || letter == '"') {
+            format!("{name:?}")
+        } else {
+            name
+        }
     });
     size.files_changed += 1;
     writeln!(patch, "diff --git {old_name} {new_name}")?;
@@ -42,8 +47,11 @@ fn add(store: &Store, change: &Change, patch: &mut Vec<u8>, size: &mut DiffSize)
         [Some(old), Some(new)] if old != new => writeln!(patch, "old mode {old:o}\nnew mode {new:o}")?,
         _ => {}
     }
-    let is_too_large = sides.iter().flatten().any(|side| side.stamp.size > LARGEST_COMPARED) || patch.len() > LONGEST_PATCH;
-    if let Some(why) = sides.iter().flatten().find_map(|side| side.why_not_kept()).or(is_too_large.then_some("too large")) {
+    let is_too_large =
+        sides.iter().flatten().any(|side| side.stamp.size > LARGEST_COMPARED) || patch.len() > LONGEST_PATCH;
+    if let Some(why) =
+        sides.iter().flatten().find_map(|side| side.why_not_kept()).or(is_too_large.then_some("too large"))
+    {
         return Ok(writeln!(patch, "Not compared: {why}")?);
     }
     let (old, new) = (bytes(store, sides[0])?, bytes(store, sides[1])?);

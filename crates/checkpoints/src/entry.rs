@@ -23,9 +23,16 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
-    File { mode: u32, content: Content },
-    Link { target: Vec<u8> },
-    Folder { mode: u32 },
+    File {
+        mode: u32,
+        content: Content,
+    },
+    Link {
+        target: Vec<u8>,
+    },
+    Folder {
+        mode: u32,
+    },
     /// Nothing inside it is looked at.
     IgnoredFolder,
 }
@@ -34,7 +41,9 @@ pub enum State {
 pub enum Content {
     Chunks(Vec<ChunkId>),
     /// It will be copied in the background. Until then git may have it, as this blob.
-    Deferred { blob: Option<Vec<u8>> },
+    Deferred {
+        blob: Option<Vec<u8>>,
+    },
     NotKept(Reason),
 }
 
@@ -100,7 +109,11 @@ impl Entry {
 pub fn is_same(one: Option<&Entry>, other: Option<&Entry>) -> bool {
     let (Some(one), Some(other)) = (one, other) else { return one.is_none() && other.is_none() };
     let lacks_content = |entry: &Entry| entry.content().is_some() && entry.chunks().is_none();
-    if lacks_content(one) || lacks_content(other) { one.stamp == other.stamp } else { one.state == other.state }
+    if lacks_content(one) || lacks_content(other) {
+        one.stamp == other.stamp
+    } else {
+        one.state == other.state
+    }
 }
 
 impl Change {

@@ -37,7 +37,8 @@ impl Location {
 
     /// The folders of the repository whose top is the real path `top`, if Longarm may use them.
     pub(crate) fn layout_at(&self, top: &Path) -> Option<Layout> {
-        let is_allowed = |path: &Path| path.starts_with(self.folder.root()) || path.starts_with(&self.allowed);
+        let is_allowed =
+            |path: &Path| path.starts_with(self.folder.root()) || path.starts_with(&self.allowed);
         Layout::at(top, is_allowed).filter(|_| top.starts_with(self.folder.root()))
     }
 }

@@ -39,9 +39,11 @@ impl Repository {
             .chain([layout.common.join("info/attributes")]);
         // Git LFS and line ends change a file's size, which shows. Another filter need not.
         let is_filtered = attributes.any(|path| {
-            read(location, &path).is_ok_and(|(text, _)| text.replace("filter=lfs", "").contains_str("filter="))
+            read(location, &path)
+                .is_ok_and(|(text, _)| text.replace("filter=lfs", "").contains_str("filter="))
         });
-        let objects = gix_odb::at(layout.common.join("objects"), index.object_hash()).ok().filter(|_| !is_filtered);
+        let objects =
+            gix_odb::at(layout.common.join("objects"), index.object_hash()).ok().filter(|_| !is_filtered);
         Some(Self { top: top.to_owned(), index, index_written, objects })
     }
 
@@ -57,7 +59,8 @@ impl Repository {
         self.objects.as_ref()?;
         let entry = self.index.entry_by_path_and_stage(self.name_of(file)?.as_ref(), Stage::Unconflicted)?;
         let time = |time: Time| i128::from(time.secs) * SECOND + i128::from(time.nsecs);
-        let seen = (entry.stat.ino, u64::from(entry.stat.size), time(entry.stat.mtime), time(entry.stat.ctime));
+        let seen =
+            (entry.stat.ino, u64::from(entry.stat.size), time(entry.stat.mtime), time(entry.stat.ctime));
         let is_untouched = seen == (stamp.inode as u32, stamp.size, stamp.modified, stamp.changed)
             && stamp.changed < self.index_written;
         (is_untouched && !entry.flags.contains(Flags::INTENT_TO_ADD)).then(|| entry.id.as_bytes().to_vec())
@@ -66,13 +69,15 @@ impl Repository {
     /// The bytes that a file of `size` had when git made `blob` of it.
     pub fn file_of(&self, blob: &[u8], size: u64) -> Option<Vec<u8>> {
         let mut buffer = Vec::new();
-        let stored = self.objects.as_ref()?.try_find(&ObjectId::try_from(blob).ok()?, &mut buffer).ok()??.data;
+        let stored =
+            self.objects.as_ref()?.try_find(&ObjectId::try_from(blob).ok()?, &mut buffer).ok()??.data;
         let file = if stored.len() as u64 == size { stored.to_vec() } else { stored.replace("\n", "\r\n") };
         (file.len() as u64 == size).then_some(file)
     }
 
     fn name_of(&self, real: &Path) -> Option<BString> {
-        let names: Vec<_> = real.strip_prefix(&self.top).ok()?.iter().map(|name| to_bytes(name.as_ref())).collect();
+        let names: Vec<_> =
+            real.strip_prefix(&self.top).ok()?.iter().map(|name| to_bytes(name.as_ref())).collect();
         Some(names.join(&b'/').into())
     }
 }
@@ -81,7 +86,10 @@ impl Repository {
 pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     fn staged(index: &Index) -> impl Iterator<Item = impl PartialEq> {
         let meant = Flags::STAGE_MASK | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE | Flags::ASSUME_VALID;
-        index.entries().iter().map(move |entry| (entry.path(index), entry.id, entry.mode, entry.flags & meant))
+        index
+            .entries()
+            .iter()
+            .map(move |entry| (entry.path(index), entry.id, entry.mode, entry.flags & meant))
     }
     parse_index(one).zip(parse_index(other)).is_some_and(|(one, other)| staged(&one).eq(staged(&other)))
 }
@@ -94,7 +102,8 @@ fn parse_index(bytes: &[u8]) -> Option<Index> {
         ..Default::default()
     };
     // A task can have written anything here.
-    let parse = |hash| catch_unwind(|| Index::from_bytes(bytes, FileTime::zero(), hash, options).ok()).ok()?;
+    let parse =
+        |hash| catch_unwind(|| Index::from_bytes(bytes, FileTime::zero(), hash, options).ok()).ok()?;
     [Kind::Sha1, Kind::Sha256].into_iter().find_map(parse).map(|(index, _)| index)
 }
 

@@ -36,7 +36,12 @@ impl Tracker {
     }
 
     /// Brings the store up to date and does `then`, in one transaction.
-    pub fn catch_up<T>(&mut self, store: &Store, is_logging: bool, then: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn catch_up<T>(
+        &mut self,
+        store: &Store,
+        is_logging: bool,
+        then: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let changed = self.sightings.watcher.take_changed().filter(|_| self.is_in_step);
         let unwatched = self.sightings.unwatched.clone();
         let outer = self.outer_repository();
@@ -70,7 +75,12 @@ impl Tracker {
         self.partly(store, false, |scan| paths.iter().try_for_each(|path| scan.copy_deferred(path)))
     }
 
-    fn partly(&mut self, store: &Store, is_logging: bool, work: impl FnOnce(&mut Scan) -> Result<()>) -> Result<()> {
+    fn partly(
+        &mut self,
+        store: &Store,
+        is_logging: bool,
+        work: impl FnOnce(&mut Scan) -> Result<()>,
+    ) -> Result<()> {
         let was_in_step = self.is_in_step;
         self.scan(store, is_logging, work)?;
         self.is_in_step = was_in_step;
@@ -78,9 +88,15 @@ impl Tracker {
     }
 
     /// A scan that fails has used up events, so the next must read everything.
-    fn scan<T>(&mut self, store: &Store, is_logging: bool, work: impl FnOnce(&mut Scan) -> Result<T>) -> Result<T> {
+    fn scan<T>(
+        &mut self,
+        store: &Store,
+        is_logging: bool,
+        work: impl FnOnce(&mut Scan) -> Result<T>,
+    ) -> Result<T> {
         self.is_in_step = false;
-        let outcome = store.write(|| work(&mut Scan::new(store, &self.location, &mut self.sightings, is_logging)))?;
+        let outcome =
+            store.write(|| work(&mut Scan::new(store, &self.location, &mut self.sightings, is_logging)))?;
         self.is_in_step = true;
         Ok(outcome)
     }

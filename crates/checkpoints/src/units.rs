@@ -59,7 +59,8 @@ impl Unit {
     /// Whether it is at or below one of `paths`, or is a folder that must come back for one.
     pub fn is_needed_for(&self, paths: &[PathBuf]) -> bool {
         let was_removed = |change: &Change| {
-            change.before.as_ref().is_some_and(Entry::is_folder) && !change.after.as_ref().is_some_and(Entry::is_folder)
+            change.before.as_ref().is_some_and(Entry::is_folder)
+                && !change.after.as_ref().is_some_and(Entry::is_folder)
         };
         let is_on_the_way = |path: &PathBuf| path.starts_with(&self.path) && was_removed(&self.changes[0]);
         paths.iter().any(|path| self.path.starts_with(path) || is_on_the_way(path))
@@ -107,7 +108,8 @@ fn within_repository(store: &Store, git: &Path, changes: Vec<Change>) -> Result<
     for head in find("HEAD".as_ref()).into_iter().flat_map(Change::sides).filter_map(Entry::chunks) {
         branches.extend(branch_in(&store.read(head)?));
     }
-    let was_packed = find("packed-refs".as_ref()).is_some_and(|packed| packed.is_real() && packed.after.is_some());
+    let was_packed =
+        find("packed-refs".as_ref()).is_some_and(|packed| packed.is_real() && packed.after.is_some());
     let is_branch_unseen = was_packed && branches.iter().any(|branch| find(branch).is_none());
 
     let (mut moved, mut lost) = (Vec::new(), Vec::new());
@@ -116,14 +118,22 @@ fn within_repository(store: &Store, git: &Path, changes: Vec<Change>) -> Result<
         let is_removed = change.before.is_some() && change.after.is_none();
         let is_ref = ["refs/heads", "refs/tags", "packed-refs"].iter().any(|refs| name.starts_with(refs));
         let holds_branch = is_removed && branches.iter().any(|branch| branch.starts_with(&name));
-        if is_position(&name) || branches.contains(&name) || holds_branch || is_removed && is_ref && !was_packed {
+        if is_position(&name)
+            || branches.contains(&name)
+            || holds_branch
+            || is_removed && is_ref && !was_packed
+        {
             moved.push(change);
-        } else if is_removed && is_history(&change.path) && change.sides().all(|it| it.why_not_kept().is_none()) {
+        } else if is_removed
+            && is_history(&change.path)
+            && change.sides().all(|it| it.why_not_kept().is_none())
+        {
             lost.push(change);
         }
     }
     Ok(position(store, git, moved)?.map(|mut unit| {
-        unit.why_not_kept = unit.why_not_kept.or(is_branch_unseen.then_some("git packed its branches meanwhile"));
+        unit.why_not_kept =
+            unit.why_not_kept.or(is_branch_unseen.then_some("git packed its branches meanwhile"));
         unit.changes.extend(lost);
         unit.changes.sort_by(|one, other| one.path.cmp(&other.path));
         unit
@@ -143,10 +153,17 @@ fn position(store: &Store, git: &Path, changes: Vec<Change>) -> Result<Option<Un
     Ok(has_moved.then(|| Unit::new(git, Kind::Position, kept)))
 }
 
-pub fn means_the_same(store: &Store, path: &Path, one: Option<&Entry>, other: Option<&Entry>) -> Result<bool> {
+pub fn means_the_same(
+    store: &Store,
+    path: &Path,
+    one: Option<&Entry>,
+    other: Option<&Entry>,
+) -> Result<bool> {
     let is_index = path.ends_with("index") && (path.is_absolute() || git_folder_of(path).is_some());
     match one.and_then(Entry::chunks).zip(other.and_then(Entry::chunks)) {
-        Some((one, other)) if is_index && one != other => Ok(stage_the_same(&store.read(one)?, &store.read(other)?)),
+        Some((one, other)) if is_index && one != other => {
+            Ok(stage_the_same(&store.read(one)?, &store.read(other)?))
+        }
         _ => Ok(is_same(one, other)),
     }
 }

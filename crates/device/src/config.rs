@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs, io,
+    num::NonZeroU32,
     path::{Component, Path, PathBuf},
 };
 
@@ -20,6 +21,9 @@ pub(crate) const FILE: &str = "config.toml";
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The most that one workspace's checkpoints may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint_megabytes: Option<NonZeroU32>,
     /// Real paths.
     pub folders: BTreeMap<PathBuf, Access>,
     pub mcp_servers: BTreeMap<String, McpServer>,
@@ -134,6 +138,11 @@ impl Config {
             }
             None => Ok(path),
         }
+    }
+
+    /// In bytes.
+    pub(crate) fn checkpoint_cap(&self) -> u64 {
+        u64::from(self.checkpoint_megabytes.map_or(4_096, NonZeroU32::get)) << 20
     }
 
     /// The innermost allowed folder that holds `path`.

@@ -47,6 +47,7 @@ pub async fn run(
             keep_inventory(&device, &inventory),
             enforce_policy(&device.policy, &services.running),
             services.agents.tend(),
+            services.checkpoints.tend(),
         )
     };
     let outcome = tokio::select! {

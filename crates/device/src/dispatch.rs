@@ -16,6 +16,7 @@ use longarm_protocol::{
 
 use crate::{
     artifacts::Artifacts,
+    checkpoints::Reach,
     job::{Job, Output},
     lines::{Line, Precedence},
     services::Services,
@@ -72,7 +73,21 @@ fn prepare<T: RunTask>(operation: &Operation) -> Result<Work> {
         begin: Box::new(move |job, services| {
             Box::pin(async move {
                 let workspace = needed.map(|(path, access)| job.workspace_at(&path, access)).transpose()?;
-                arguments.run(Task { output: Output::of(job.clone()), job: &job, services, workspace }).await
+                let checkpointed = workspace.clone().filter(|_| T::IS_CHECKPOINTED);
+                let reach = match (arguments.precedence(), &checkpointed) {
+                    (Precedence::File(path), Some(workspace)) => {
+                        let real = workspace.path.join(path);
+                        Reach::File(real.strip_prefix(&workspace.path).unwrap_or(&real).to_owned())
+                    }
+                    (Precedence::WholeFolder, _) => Reach::KeptFiles,
+                    _ => Reach::Anywhere,
+                };
+                let work =
+                    arguments.run(Task { output: Output::of(job.clone()), job: &job, services, workspace });
+                match checkpointed {
+                    Some(workspace) => services.checkpoints.around(&job, &workspace, reach, work).await,
+                    None => work.await,
+                }
             })
         }),
     })

@@ -72,6 +72,7 @@ pub async fn push(
         job.approve(question).await?;
     }
     let said = job.unless_stopped(repository.push(commit, &remote)).await?;
+    job.cannot_undo(format!("the push to {}", remote.name));
     Ok(Pushed {
         pushed: Some(true),
         remote: Some(remote.name),

@@ -24,6 +24,7 @@ mod device;
 
 mod job;
 
+mod checkpoints;
 mod commands;
 mod git;
 mod mcp;
@@ -47,6 +48,7 @@ mod link;
 mod daemon;
 
 pub use agents::try_agents;
+pub use checkpoints::remove_denied as remove_denied_checkpoints;
 pub use config::{McpServer, McpTransport};
 pub use daemon::run;
 pub use home::Home;

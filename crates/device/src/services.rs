@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::{agents::Agents, commands::Terminals, device::Device, job::Running, mcp, models::Models};
+use crate::{
+    agents::Agents, checkpoints::Checkpoints, commands::Terminals, device::Device, job::Running, mcp,
+    models::Models,
+};
 
 pub struct Services {
     pub device: Arc<Device>,
     pub running: Running,
+    pub checkpoints: Checkpoints,
     pub agents: Arc<Agents>,
     pub models: Arc<Models>,
     pub mcp_servers: mcp::Servers,
@@ -18,6 +22,7 @@ impl Services {
         let models = Arc::new(Models::new(device.clone()));
         Self {
             running: Running::default(),
+            checkpoints: Checkpoints::new(device.clone()),
             agents: Arc::new(Agents::new(device.clone(), models.clone())),
             mcp_servers: mcp::Servers::default(),
             terminals: Terminals::default(),

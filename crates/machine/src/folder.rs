@@ -79,6 +79,11 @@ impl Folder {
         self.locate(path.as_ref()).map(|place| self.protects(&place))
     }
 
+    /// The same for the entry at a relative path, whatever it is or leads to now.
+    pub fn protects_entry(&self, path: &Path) -> bool {
+        path.iter().any(protected::is_protected_name) || self.is_protected(path).unwrap_or(false)
+    }
+
     pub(crate) fn protects(&self, place: &Place) -> bool {
         // A protected path may itself be a link, as `.git/hooks` often is, to an innocent name.
         let leads_here = |entry: protected::Protected| {

@@ -32,7 +32,7 @@ pub use commit::Commit;
 use config::Config;
 pub use layout::{Layout, is_top, top_of};
 pub use push::Remote;
-pub use review::{DiffSize, LogEntry, Review, ReviewQuery};
+pub use review::{DiffSize, LogEntry, Review, ReviewQuery, add_page};
 pub use worktree::Worktree;
 
 /// How git is run for one allowed folder.

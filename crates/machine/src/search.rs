@@ -15,6 +15,7 @@ use longarm_protocol::Result;
 pub use longarm_protocol::tools::{Found, Match};
 
 use crate::folder::Folder;
+pub use ignores::Ignores;
 use page::Position;
 use queue::Queue;
 use scan::Scanner;

@@ -35,7 +35,13 @@ pub fn remove(location: &Location, path: &Path, now: &Entry) -> io::Result<()> {
 }
 
 /// `now` is what the path holds, which is of the same kind as `wanted`. A folder gets its mode later.
-pub fn put(location: &Location, store: &Store, path: &Path, wanted: &Entry, now: Option<&Entry>) -> io::Result<()> {
+pub fn put(
+    location: &Location,
+    store: &Store,
+    path: &Path,
+    wanted: &Entry,
+    now: Option<&Entry>,
+) -> io::Result<()> {
     let (dir, name) = location.open_parent(path)?;
     match &wanted.state {
         State::Folder { .. } if now.is_none() => dir.create_dir(name),
@@ -51,7 +57,11 @@ pub fn put(location: &Location, store: &Store, path: &Path, wanted: &Entry, now:
                 io::copy(&mut store.reader(wanted.chunks().unwrap_or_default()), &mut file)?;
                 file.set_permissions(with_mode(&file.metadata()?, *mode))?;
                 let found = dir.symlink_metadata(name).ok().map(|found| Stamp::of(&found));
-                if found == now.map(|now| now.stamp) { dir.rename(&draft, &dir, name) } else { Err(conflict()) }
+                if found == now.map(|now| now.stamp) {
+                    dir.rename(&draft, &dir, name)
+                } else {
+                    Err(conflict())
+                }
             };
             finish().inspect_err(|_| drop(dir.remove_file(&draft)))
         }

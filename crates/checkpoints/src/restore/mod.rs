@@ -68,8 +68,11 @@ impl Restore<'_> {
             if verdicts[step.unit] == Verdict::Due
                 && let Err(error) = action(&mut self, step)
             {
-                verdicts[step.unit] =
-                    if disk::is_conflict(&error) { Verdict::Conflict } else { Verdict::Impossible(error.to_string()) };
+                verdicts[step.unit] = if disk::is_conflict(&error) {
+                    Verdict::Conflict
+                } else {
+                    Verdict::Impossible(error.to_string())
+                };
             }
         };
         steps.iter_mut().for_each(|step| carry_out(step, Self::open_up));
@@ -118,9 +121,11 @@ impl Restore<'_> {
 
     /// Such a file only seems new, and this is its one copy.
     fn came_from_elsewhere(&self, path: &Path) -> bool {
-        let found = self.tracker.location.open_parent(path).and_then(|(dir, name)| dir.symlink_metadata(name));
+        let found =
+            self.tracker.location.open_parent(path).and_then(|(dir, name)| dir.symlink_metadata(name));
         found.is_ok_and(|file| {
-            let is_older = file.created().is_ok_and(|born| born.into_std() + CLOCK_TICK < self.task_started_at);
+            let is_older =
+                file.created().is_ok_and(|born| born.into_std() + CLOCK_TICK < self.task_started_at);
             is_older && file.is_file() && file.nlink() == 1 && !self.old_inodes.contains(&file.ino())
         })
     }
@@ -128,7 +133,9 @@ impl Restore<'_> {
     /// A folder that the task made read-only must take changes until the end.
     fn open_up(&mut self, step: &mut Step) -> std::io::Result<()> {
         match step.now.as_ref().map(|now| &now.state) {
-            Some(State::Folder { mode }) => disk::set_folder_mode(&self.tracker.location, &step.change.path, mode | 0o700),
+            Some(State::Folder { mode }) => {
+                disk::set_folder_mode(&self.tracker.location, &step.change.path, mode | 0o700)
+            }
             _ => Ok(()),
         }
     }
@@ -159,17 +166,24 @@ impl Restore<'_> {
             return Ok(judged);
         }
         let now = self.tracker.look(self.store, &step.change.path).map_err(std::io::Error::other)?;
-        let is_expected = |now: &Entry| [&step.now, &step.change.before].into_iter().flatten().any(|it| it.state == now.state);
+        let is_expected = |now: &Entry| {
+            [&step.now, &step.change.before].into_iter().flatten().any(|it| it.state == now.state)
+        };
         now.filter(is_expected).ok_or_else(disk::conflict)
     }
 }
 
 fn report(units: &[Unit], verdicts: &[Verdict]) -> Restored {
     let judged = || units.iter().zip(verdicts);
-    let with = |wanted: Verdict| units::shown(judged().filter(|(_, it)| **it == wanted).map(|(unit, _)| unit));
+    let with =
+        |wanted: Verdict| units::shown(judged().filter(|(_, it)| **it == wanted).map(|(unit, _)| unit));
     let not_undoable = judged().filter_map(|(unit, verdict)| match verdict {
         Verdict::Impossible(why) => Some((unit.shown(), why.clone())),
         _ => None,
     });
-    Restored { restored: with(Verdict::Due), conflicts: with(Verdict::Conflict), not_undoable: not_undoable.collect() }
+    Restored {
+        restored: with(Verdict::Due),
+        conflicts: with(Verdict::Conflict),
+        not_undoable: not_undoable.collect(),
+    }
 }

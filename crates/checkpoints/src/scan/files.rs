@@ -42,7 +42,8 @@ impl Scan<'_> {
 
     /// Copies a file that was deferred, unless it has changed or the room is needed for work that git does not have.
     pub fn copy_deferred(&mut self, path: &Path) -> Result<()> {
-        let (Some(known), Ok((dir, name))) = (self.store.entry(path)?, self.location.open_parent(path)) else {
+        let (Some(known), Ok((dir, name))) = (self.store.entry(path)?, self.location.open_parent(path))
+        else {
             return Ok(());
         };
         let has_room = self.store.copied_bytes(None)? + known.stamp.size <= self.store.cap / 4;
@@ -61,7 +62,8 @@ impl Scan<'_> {
             && let Content::Deferred { blob } = content
         {
             let (real, size) = (self.location.real(path), old.stamp.size);
-            let bytes = blob.as_ref().and_then(|blob| self.repository(top_of(real.parent()?)?)?.file_of(blob, size));
+            let bytes =
+                blob.as_ref().and_then(|blob| self.repository(top_of(real.parent()?)?)?.file_of(blob, size));
             *content = match bytes {
                 Some(bytes) => self.store.copy(&bytes[..], size)?,
                 None => Content::NotKept(Reason::NotYetCopied),
@@ -101,7 +103,11 @@ impl Scan<'_> {
             Err(error) if is_gone(&error) => return Ok(None),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => Content::NotKept(Reason::Unreadable),
             // It has become something else, which has an event of its own.
-            Err(_) if dir.symlink_metadata(path.file_name().unwrap_or_default()).is_ok_and(|now| !now.is_file()) => {
+            Err(_)
+                if dir
+                    .symlink_metadata(path.file_name().unwrap_or_default())
+                    .is_ok_and(|now| !now.is_file()) =>
+            {
                 return Ok(None);
             }
             Err(error) => return Err(error.into()),

@@ -65,7 +65,12 @@ enum Cause<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(store: &'a Store, location: &'a Location, sightings: &'a mut Sightings, is_logging: bool) -> Self {
+    pub fn new(
+        store: &'a Store,
+        location: &'a Location,
+        sightings: &'a mut Sightings,
+        is_logging: bool,
+    ) -> Self {
         let (heads, repositories, found_new_links) = Default::default();
         Self { store, location, sightings, is_logging, heads, repositories, found_new_links }
     }
@@ -118,7 +123,8 @@ impl<'a> Scan<'a> {
             Err(error) => return pass_over_denial(error),
             Ok(names) => names,
         };
-        let surroundings = around.inside(dir, &self.location.real(path), |wanted| names.iter().any(|name| name == wanted));
+        let surroundings =
+            around.inside(dir, &self.location.real(path), |wanted| names.iter().any(|name| name == wanted));
         let mut known = self.store.entries_in(path)?;
         let found: Vec<_> = names.iter().map(|name| (name, known.remove(&path.join(name)))).collect();
         known.into_iter().try_for_each(|(path, gone)| self.record(&path, Some(gone), None))?;
@@ -127,14 +133,25 @@ impl<'a> Scan<'a> {
         })
     }
 
-    fn look_at(&mut self, dir: &Dir, name: &OsStr, path: &Path, known: Option<Entry>, cause: Cause) -> Result<()> {
+    fn look_at(
+        &mut self,
+        dir: &Dir,
+        name: &OsStr,
+        path: &Path,
+        known: Option<Entry>,
+        cause: Cause,
+    ) -> Result<()> {
         let metadata = match dir.symlink_metadata(name) {
             Err(error) if !is_gone(&error) => return pass_over_denial(error),
             found => found.ok().filter(|metadata| self.is_the_users(path, metadata)),
         };
         let seen = match &metadata {
-            Some(metadata) if metadata.is_dir() => return self.look_at_folder(dir, path, metadata, known, cause),
-            Some(metadata) if metadata.is_file() => self.read_file(dir, path, metadata, known.as_ref(), cause),
+            Some(metadata) if metadata.is_dir() => {
+                return self.look_at_folder(dir, path, metadata, known, cause);
+            }
+            Some(metadata) if metadata.is_file() => {
+                self.read_file(dir, path, metadata, known.as_ref(), cause)
+            }
             Some(metadata) if metadata.is_symlink() => Ok(dir
                 .read_link_contents(name)
                 .ok()
@@ -185,8 +202,9 @@ impl<'a> Scan<'a> {
             return self.record(path, known, Some(Entry::new(State::IgnoredFolder, metadata)));
         }
         let seen = Entry::new(State::Folder { mode: mode_of(metadata) }, metadata);
-        let is_familiar =
-            known.as_ref().is_some_and(|known| known.state == seen.state && known.stamp.inode == seen.stamp.inode);
+        let is_familiar = known
+            .as_ref()
+            .is_some_and(|known| known.state == seen.state && known.stamp.inode == seen.stamp.inode);
         self.record(path, known, Some(seen))?;
         let was_unwatched = self.sightings.watcher.watch(&dir, path);
         if was_unwatched || !is_familiar || matches!(cause, Cause::Listing(_)) {

@@ -37,7 +37,8 @@ impl Surroundings {
     /// Those of a path, as a scan that came down to it would have them.
     pub fn of(location: &Location, path: &Path) -> io::Result<Self> {
         let (mut dir, mut real) = (location.folder.handle().try_clone()?, location.folder.path().to_owned());
-        let within = |around: &Self, dir: &Dir, real: &Path| around.inside(dir, real, |name| dir.exists(name));
+        let within =
+            |around: &Self, dir: &Dir, real: &Path| around.inside(dir, real, |name| dir.exists(name));
         let mut surroundings = within(&Self::above(location)?, &dir, &real);
         for name in path.parent().into_iter().flatten() {
             // It has gone meanwhile, which has an event of its own.

@@ -50,8 +50,10 @@ impl Store {
     }
 
     fn chunk(&self, id: &ChunkId) -> Result<Vec<u8>> {
-        let packed: Option<Vec<u8>> = self.find("SELECT bytes FROM chunks WHERE id = ?", [id], |row| row.get(0))?;
-        let bytes = lz4_flex::block::decompress_size_prepended(&packed.context("a saved content is missing")?)?;
+        let packed: Option<Vec<u8>> =
+            self.find("SELECT bytes FROM chunks WHERE id = ?", [id], |row| row.get(0))?;
+        let bytes =
+            lz4_flex::block::decompress_size_prepended(&packed.context("a saved content is missing")?)?;
         ensure!(Sha256::digest(&bytes)[..] == id[..], "a saved content is damaged");
         Ok(bytes)
     }

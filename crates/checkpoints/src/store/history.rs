@@ -42,17 +42,24 @@ pub struct Ending {
 
 impl Store {
     pub fn log(&self, path: &Path, before: Option<&Entry>, after: Option<&Entry>) -> Result<()> {
-        self.execute("INSERT INTO log (path, before, after) VALUES (?, ?, ?)", (to_bytes(path), before, after)).map(drop)
+        self.execute(
+            "INSERT INTO log (path, before, after) VALUES (?, ?, ?)",
+            (to_bytes(path), before, after),
+        )
+        .map(drop)
     }
 
     pub fn start_task(&self, id: TaskId, peer: Option<PeerId>) -> Result<()> {
         let values = (id.0, peer.map(|peer| peer.0), millis(SystemTime::now()), self.end_of_log()?);
-        self.execute("INSERT INTO tasks (id, peer, started_at, after_log) VALUES (?, ?, ?, ?)", values).map(drop)
+        self.execute("INSERT INTO tasks (id, peer, started_at, after_log) VALUES (?, ?, ?, ?)", values)
+            .map(drop)
     }
 
     pub fn end_task(&self, id: TaskId, ending: &Ending) -> Result<()> {
-        let sql = "UPDATE tasks SET through_log = ?, needs_paths = ?, peer_heard = ?, notice = ? WHERE id = ?";
-        self.execute(sql, (self.end_of_log()?, ending.needs_paths, ending.peer_heard, &ending.notice, id.0)).map(drop)
+        let sql =
+            "UPDATE tasks SET through_log = ?, needs_paths = ?, peer_heard = ?, notice = ? WHERE id = ?";
+        self.execute(sql, (self.end_of_log()?, ending.needs_paths, ending.peer_heard, &ending.notice, id.0))
+            .map(drop)
     }
 
     pub fn unended_tasks(&self) -> Result<Vec<TaskId>> {
@@ -63,14 +70,18 @@ impl Store {
     }
 
     pub fn task(&self, id: TaskId) -> Result<Option<Task>> {
-        self.find("SELECT started_at, after_log, through_log, needs_paths FROM tasks WHERE id = ?", [id.0], |row| {
-            Ok(Task {
-                started_at: UNIX_EPOCH + Duration::from_millis(row.get::<_, i64>(0)? as u64),
-                after_log: row.get(1)?,
-                through_log: row.get(2)?,
-                needs_paths: row.get(3)?,
-            })
-        })
+        self.find(
+            "SELECT started_at, after_log, through_log, needs_paths FROM tasks WHERE id = ?",
+            [id.0],
+            |row| {
+                Ok(Task {
+                    started_at: UNIX_EPOCH + Duration::from_millis(row.get::<_, i64>(0)? as u64),
+                    after_log: row.get(1)?,
+                    through_log: row.get(2)?,
+                    needs_paths: row.get(3)?,
+                })
+            },
+        )
     }
 
     /// Each path in the task's stretch, in order. Some may have ended as they began.

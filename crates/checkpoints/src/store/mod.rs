@@ -9,7 +9,7 @@ use std::{cell::Cell, path::Path};
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
-pub use history::{Ending, Task};
+pub use history::Ending;
 use rusqlite::{
     Connection, OptionalExtension, Params, Row, ToSql,
     types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef},

@@ -25,11 +25,12 @@ impl Store {
 
     pub fn prune_before(&self, time: SystemTime) -> Result<()> {
         let old = "DELETE FROM tasks WHERE through_log IS NOT NULL AND started_at < ?";
-        if !self.drop_tasks(old, [millis(time)])? {
-            self.write(|| self.drop_unnamed())?;
+        // A store with nothing to drop is not written to, so its age shows that it is out of use.
+        if self.drop_tasks(old, [millis(time)])? {
+            self.size_when_pruned.set(0);
+            self.shrink()?;
         }
-        self.size_when_pruned.set(0);
-        self.shrink()
+        Ok(())
     }
 
     /// Whether there were any.
@@ -38,12 +39,16 @@ impl Store {
     }
 
     fn drop_unnamed(&self) -> Result<()> {
-        self.execute("DELETE FROM log WHERE number <= coalesce((SELECT min(after_log) FROM tasks), number)", ())?;
+        self.execute(
+            "DELETE FROM log WHERE number <= coalesce((SELECT min(after_log) FROM tasks), number)",
+            (),
+        )?;
         let (mut named, mut unnamed) = (HashSet::<ChunkId>::new(), Vec::<ChunkId>::new());
         let entries = "SELECT entry FROM entries WHERE copied > 0
                        UNION ALL SELECT before FROM log UNION ALL SELECT after FROM log";
         self.for_each(entries, (), |row| {
-            named.extend(row.get::<_, Option<Entry>>(0)?.as_ref().and_then(Entry::chunks).unwrap_or_default());
+            named
+                .extend(row.get::<_, Option<Entry>>(0)?.as_ref().and_then(Entry::chunks).unwrap_or_default());
             Ok(())
         })?;
         self.for_each("SELECT id FROM chunks", (), |row| {

@@ -1,6 +1,9 @@
 //! No system but Linux has queued a change's event by the time that the change returns.
 
-use std::{collections::BTreeSet, path::{Path, PathBuf}};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use cap_std::fs::Dir;
 

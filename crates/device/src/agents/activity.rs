@@ -14,7 +14,6 @@ use crate::job::{Job, Output};
 const LINE_WEIGHT: usize = 240;
 const LATEST_CALLS: usize = 6;
 const LATEST_DENIALS: usize = 3;
-const FILES_WEIGHT: usize = 2_400;
 const DIFF_WEIGHT: usize = 128 * 1024;
 
 pub struct Activity<'a> {
@@ -25,15 +24,14 @@ pub struct Activity<'a> {
     /// Each call's id and line.
     latest: VecDeque<(String, String)>,
     finished: usize,
-    changed_files: Vec<String>,
     denied: VecDeque<String>,
 }
 
 impl<'a> Activity<'a> {
     pub fn new(job: &'a Job, restrictions: &'a Restrictions, output: Option<&'a Output<PeerTurn>>) -> Self {
-        let (latest, changed_files, denied) = Default::default();
+        let (latest, denied) = Default::default();
         let workspace = &restrictions.workspace.path;
-        let activity = Self { job, workspace, output, latest, finished: 0, changed_files, denied };
+        let activity = Self { job, workspace, output, latest, finished: 0, denied };
         job.show_phase(None);
         activity.edit(|turn| turn.sandboxed = Some(restrictions.is_sandboxed()));
         activity
@@ -58,26 +56,12 @@ impl<'a> Activity<'a> {
         self.edit(|turn| (turn.activity, turn.tool_calls) = (Some(lines), Some(self.finished)));
     }
 
-    fn record(&mut self, call: &ToolCall, title: String) {
+    fn record(&self, call: &ToolCall, title: String) {
         let changed =
             call.status == ToolStatus::Completed && (call.kind == ToolKind::Edit || !call.diffs.is_empty());
         let diff = Some(call.diffs.iter().filter(|_| changed).map(Diff::unified).collect::<String>());
         let diff = diff.filter(|diff| !diff.is_empty()).map(|diff| budget::brief(&diff, DIFF_WEIGHT));
         self.job.note(Note { title, diff });
-        if !changed {
-            return;
-        }
-        for path in call.paths.iter().map(|path| relative(path, self.workspace)) {
-            if self.changed_files.contains(&path) {
-                continue;
-            }
-            self.changed_files.push(path);
-            if budget::weight_of_json(&self.changed_files) > FILES_WEIGHT {
-                self.changed_files.pop();
-                self.edit(|turn| turn.more_changed_files = Some(true));
-            }
-        }
-        self.edit(|turn| turn.changed_files = Some(self.changed_files.clone()));
     }
 
     pub fn decided(&mut self, request: &Permission, allowed: bool) {

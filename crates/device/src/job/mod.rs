@@ -12,7 +12,9 @@ use std::{
     time::Duration,
 };
 
-use longarm_protocol::{Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId, frames::Operation};
+use longarm_protocol::{
+    Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId, frames::Operation, tools::Changes,
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +42,7 @@ pub struct Job {
     questions: Questions,
     peer_id: Option<PeerId>,
     draft: Mutex<Draft>,
+    notices: Mutex<Vec<String>>,
     news: Notify,
     line_released: Notify,
     /// The workspaces that it uses, with the access that they had then.
@@ -82,6 +85,26 @@ impl Job {
     /// Says what it is doing.
     pub fn show_phase(&self, phase: impl Into<Option<String>>) {
         self.edit(|draft| draft.edit_progress().phase = phase.into());
+    }
+
+    pub fn edit_changes(&self, change: impl FnOnce(&mut Changes)) {
+        self.edit(|draft| change(&mut draft.edit_progress().changes));
+    }
+
+    /// Adds to the result's `not_undoable`.
+    pub fn cannot_undo(&self, what: String) {
+        self.edit_changes(|changes| changes.not_undoable.push(what));
+    }
+
+    /// Has its peer told these with the next message.
+    pub fn tell_peer(&self, notices: Vec<String>) {
+        *self.notices.lock() = notices;
+    }
+
+    /// `message`, after whatever its peer has yet to be told.
+    pub fn with_notices(&self, message: String) -> String {
+        let notices = std::mem::take(&mut *self.notices.lock());
+        notices.into_iter().rfold(message, |message, notice| format!("[Longarm: {notice}]\n\n{message}"))
     }
 
     /// Adds an artifact to the result, unless that has no room for it.
@@ -137,6 +160,7 @@ impl Job {
             questions: Questions::asked_in(operation.workspace),
             peer_id: operation.peer_id,
             draft: Mutex::default(),
+            notices: Mutex::default(),
             news: Notify::new(),
             line_released: Notify::new(),
             relies_on: Mutex::default(),

@@ -123,8 +123,11 @@ impl Runner {
         let claim = device.journal.claim(id, keep_until);
         async move {
             if let Some(mark) = claim.await {
-                let details =
-                    serde_json::value::to_raw_value(&Progress { started: Some(false), phase: None }).ok();
+                let details = serde_json::value::to_raw_value(&Progress {
+                    started: Some(false),
+                    ..Progress::default()
+                })
+                .ok();
                 device
                     .journal
                     .append(Report { details, ..Report::new(id, 1, mark, status) }, Artifacts::default());

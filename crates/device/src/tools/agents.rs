@@ -14,6 +14,8 @@ use crate::{
 };
 
 impl RunTask for AgentCreatePeer {
+    const IS_CHECKPOINTED: bool = false;
+
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
@@ -69,6 +71,7 @@ impl RunTask for AgentSendPeer {
             blocking(move || Attachments::read(Some(&workspace.open()?), &rules.folders(), &files, &images))
                 .await?
         };
+        let message = task.job.with_notices(message);
         let prompt = Prompt { message: &message, files: &attached.files, images: &attached.images };
         task.services
             .agents

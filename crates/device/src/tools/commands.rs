@@ -49,6 +49,9 @@ impl RunTask for ShellRun {
 }
 
 impl RunTask for TaskInput {
+    /// The command's own checkpoint covers it.
+    const IS_CHECKPOINTED: bool = false;
+
     fn line(&self) -> Option<Line> {
         Some(Line::Input(self.task_id))
     }

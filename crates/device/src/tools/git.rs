@@ -6,20 +6,20 @@ use longarm_protocol::{
     tools::{GitPublish, GitReview, Page, Review},
 };
 
-use super::{AnswerQuery, Query, RunTask, Task};
+use super::{AnswerQuery, Query, RunTask, Task, undo};
 use crate::{git, lines::Precedence};
 
 impl AnswerQuery for GitReview {
     async fn answer(self, query: &mut Query<'_>) -> Result<Page<Review>> {
-        let repository = git::open(&query.services.device, query.workspace()?, Access::Read).await?;
-        let Self { base, path, cursor, .. } = &self;
-        let wanted = ReviewQuery {
-            base: base.as_deref(),
-            path: path.as_deref(),
-            cursor: cursor.as_deref(),
-            weight: None,
+        let review = match self.task_id {
+            Some(task) => undo::review(query, task, self).await?,
+            None => {
+                let repository = git::open(&query.services.device, query.workspace()?, Access::Read).await?;
+                let (base, path, cursor) =
+                    (self.base.as_deref(), self.path.as_deref(), self.cursor.as_deref());
+                repository.review(ReviewQuery { base, path, cursor, weight: None }).await?
+            }
         };
-        let review = repository.review(wanted).await?;
         Ok(Page { more: review.cursor.is_some(), content: review })
     }
 }

@@ -12,6 +12,7 @@ mod model_sessions;
 mod model_transcript;
 mod models;
 mod run_loop;
+mod undo;
 mod workspaces;
 
 use std::sync::Arc;
@@ -49,6 +50,9 @@ pub trait AnswerQuery: Tool<Kind: Asks<Self>> {
 pub trait RunTask: Tool<Output: TaskOutput> {
     /// It stays queued until fewer agents are busy than may be alive.
     const NEEDS_AGENT_SLOT: bool = false;
+
+    /// What changes in its workspace while it runs is listed in its result, and can be undone.
+    const IS_CHECKPOINTED: bool = true;
 
     /// Its line, if that is not the one of its workspace or, having none, of its scope.
     fn line(&self) -> Option<Line> {

@@ -28,6 +28,8 @@ impl AnswerQuery for WorkspaceOpen {
 }
 
 impl RunTask for WorkspaceOpen {
+    const IS_CHECKPOINTED: bool = false;
+
     fn line(&self) -> Option<Line> {
         // Symbolic links are not followed, since the daemon's one thread must not wait for a disk.
         Some(Line::Workspace(with_home(&self.path)))
@@ -42,6 +44,8 @@ impl RunTask for WorkspaceOpen {
 }
 
 impl RunTask for WorkspaceClose {
+    const IS_CHECKPOINTED: bool = false;
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let (job, workspace) = (task.job, task.workspace()?);
         if workspace.path == workspace.allowed {
@@ -57,6 +61,7 @@ impl RunTask for WorkspaceClose {
             if whole.contains(&workspace.path) {
                 worktrees::remove(job, &task.services.running, &task.services.agents, &workspace.root)
                     .await?;
+                task.services.checkpoints.remove_within(&workspace.root).await;
                 task.output.set(ClosedWorkspace {
                     worktree_removed: Some(true),
                     branch: Some(record.branch.clone()),

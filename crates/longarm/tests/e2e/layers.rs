@@ -11,7 +11,7 @@ use std::{
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use regex::Regex;
 
-const LAYERED: [&str; 6] = ["store", "identity", "ledger", "calls", "gateway", "device"];
+const LAYERED: [&str; 7] = ["store", "identity", "ledger", "calls", "gateway", "device", "checkpoints"];
 
 /// For each name at the crate's root, the module that it comes from and that module's layer.
 fn layers_of(lib: &str) -> HashMap<String, (String, usize)> {
@@ -25,7 +25,9 @@ fn layers_of(lib: &str) -> HashMap<String, (String, usize)> {
     }
     for export in export.captures_iter(lib) {
         let Some(home) = layers.get(&export[1]).cloned() else { continue };
-        layers.extend(export[2].split(',').map(|name| (name.trim().to_owned(), home.clone())));
+        layers.extend(
+            export[2].split(',').map(|name| (name.rsplit(' ').next().unwrap().to_owned(), home.clone())),
+        );
     }
     layers
 }

@@ -104,7 +104,8 @@ pub fn draft_name() -> String {
 }
 
 pub fn is_draft_name(name: &OsStr) -> bool {
-    name.to_str().is_some_and(|name| name.len() == 29 && name.starts_with(".longarm-") && name.ends_with(".tmp"))
+    name.to_str()
+        .is_some_and(|name| name.len() == 29 && name.starts_with(".longarm-") && name.ends_with(".tmp"))
 }
 
 /// A file's next content, on disk beside it. Removed unless it is put in place.

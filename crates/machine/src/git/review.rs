@@ -103,9 +103,7 @@ impl Repository {
         if cursor.is_none() {
             review.uncommitted = Some(first_of(&mut review, "uncommitted changes", status.changes));
         }
-        let rest = patch.get(offset..).unwrap_or_default();
-        let shown = add_diff(&mut review, rest, weight);
-        review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
+        add_page(&mut review, &patch, &version, query.cursor, weight)?;
         Ok(review)
     }
 
@@ -164,6 +162,21 @@ async fn add_merge(review: &mut Review, merge: Call) -> Result<()> {
     let listing = String::from_utf8_lossy(&output.stdout);
     let conflicts = listing.lines().skip(1).take_while(|line| !line.is_empty()).map(str::to_owned);
     review.conflicts = first_of(review, "conflicts", conflicts.collect());
+    Ok(())
+}
+
+/// Adds the page of `patch` at `cursor`. `version` must change whenever the patch does.
+pub fn add_page(
+    review: &mut Review,
+    patch: &[u8],
+    version: &str,
+    cursor: Option<&str>,
+    weight: usize,
+) -> Result<()> {
+    let offset = cursor.map_or(Ok(0), |cursor| offset_in(cursor, version))?;
+    let rest = patch.get(offset..patch.len().min(offset + weight)).unwrap_or_default();
+    let shown = add_diff(review, rest, weight);
+    review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
     Ok(())
 }
 

@@ -124,8 +124,6 @@ pub struct PeerTurn {
     /// The latest of its tool calls.
     pub activity: Option<Vec<String>>,
     pub tool_calls: Option<usize>,
-    pub changed_files: Option<Vec<String>>,
-    pub more_changed_files: Option<bool>,
     /// The latest of the requests that it was refused.
     pub denied: Option<Vec<String>>,
     /// An agent gives only the `context`. A local model in an agent's place gives nothing but this.

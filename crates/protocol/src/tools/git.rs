@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{Committed, DiffSize, Highlights, Page, Pushed, Shortfall, TaskOutput, rules::label};
-use crate::WorkspaceId;
+use crate::{TaskId, WorkspaceId};
 
 super::tools! {
     /// Shows what really changed: uncommitted files, the log, the diff from base with new files, and whether it
@@ -16,6 +16,8 @@ super::tools! {
         pub workspace_id: WorkspaceId,
         /// A branch or commit. Default: HEAD, or for a worktree the main checkout's branch.
         pub base: Option<String>,
+        /// Show only what this task changed, in any folder.
+        pub task_id: Option<TaskId>,
         /// Show only this file or folder.
         pub path: Option<String>,
         #[schemars(transform = label)]

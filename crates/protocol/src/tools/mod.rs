@@ -32,7 +32,9 @@ pub use commit::{Committed, DiffSize, Pushed};
 use declaration::tools;
 pub use declaration::{Declaration, Effect, Summary, Tool, Visit};
 pub use model_answer::{Bulky, Cut, ModelAnswer, ModelContext};
-pub use output::{ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput};
+pub use output::{
+    Changes, ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput,
+};
 pub use peer_list::*;
 pub use sandboxing::Sandboxing;
 pub use task_view::{PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};

@@ -42,6 +42,8 @@ pub enum Shortfall {
     CutOff,
     /// There was nothing to commit.
     NothingCommitted,
+    /// An undo left what `conflicts` and `not_undoable` list.
+    PartlyUndone,
 }
 
 /// What any task may say of itself, beside its tool's output.
@@ -52,6 +54,21 @@ pub struct Progress {
     pub phase: Option<String>,
     /// False if it ended before it began.
     pub started: Option<bool>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+/// What changed in a task's workspace while it ran, by whomever.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    pub changed_files: Option<Vec<String>>,
+    pub more_changed_files: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_undoable: Vec<String>,
+    /// Another task ran in the workspace meanwhile.
+    pub overlapped: Option<bool>,
 }
 
 /// For a tool that has no more to say than that it is done.

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::TaskOutput;
-use crate::{Access, WorkspaceId};
+use super::{Highlights, Shortfall, TaskOutput};
+use crate::{Access, TaskId, WorkspaceId};
 
 super::tools! {
     /// Gives a workspace_id for a subfolder of an allowed folder, or for a git worktree. The folders in
@@ -28,6 +28,37 @@ super::tools! {
     )]
     pub struct WorkspaceClose {
         pub workspace_id: WorkspaceId,
+    }
+
+    /// Takes back a task's changed_files, and the branch and index if it moved them. Files that changed since are
+    /// left as conflicts. An undo can be undone too.
+    #[tool(
+        name = "workspace_undo", title = "Undo a task", kind = Task, effect = Changes, output = Undone,
+        scope = Some(Write), also = [], access = Some(Ask),
+        summary = Title, card = false, prose = false,
+    )]
+    pub struct WorkspaceUndo {
+        pub workspace_id: WorkspaceId,
+        pub task_id: TaskId,
+        /// Only these. Needed if the task was interrupted or overlapped.
+        #[serde(default)]
+        pub paths: Vec<String>,
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Undone {
+    pub restored: Option<Vec<String>>,
+    pub conflicts: Option<Vec<String>>,
+    /// Something was left, which `conflicts` or `not_undoable` names.
+    pub partial: Option<bool>,
+}
+
+impl TaskOutput for Undone {
+    fn highlights(&self) -> Highlights {
+        Highlights { shortfall: self.partial.map(|_| Shortfall::PartlyUndone), ..Highlights::default() }
     }
 }
 

@@ -33,7 +33,7 @@ fn a_command_gives_its_exit_code_and_the_hosts_that_it_lacked() {
 fn a_turn_gives_its_context_and_why_it_fell_short() {
     let context = json!({ "used": 5, "size": 9 });
     let of_agent = highlights::<AgentSendPeer>(json!({
-        "sandboxed": false, "activity": ["Run: ls"], "tool_calls": 1, "changed_files": [], "denied": ["Run: ls"],
+        "sandboxed": false, "activity": ["Run: ls"], "tool_calls": 1, "denied": ["Run: ls"],
         "context": context,
     }));
     let of_model =

@@ -17,6 +17,7 @@ use self::check::Check;
 use super::{RunTask, Task};
 use crate::{
     agents::{Agents, Destination, Peer},
+    checkpoints::Reach,
     commands::{CommandLine, DEFAULT_TIME_LIMIT},
     git,
     job::{Job, Output},
@@ -52,24 +53,32 @@ enum Round {
 }
 
 impl RunTask for AgentRunLoop {
+    /// Its checkpoint is of its worktree.
+    const IS_CHECKPOINTED: bool = false;
+
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let most = self.max_rounds.unwrap_or(DEFAULT_ROUNDS);
+        let checkpoints = &task.services.checkpoints;
         let work = Box::pin(Loop::begin(task, self)).await?;
-        let (mut message, mut round) = (prompts::first(&work.arguments), 0);
-        loop {
-            round += 1;
-            match Box::pin(work.round(round, &message)).await? {
-                Round::Passed(commit) => return Box::pin(work.publish(round, &commit)).await,
-                Round::Failed { feedback, .. } if round < most => message = feedback,
-                Round::Failed { cause, .. } => return work.give_up(round, cause).await,
-            }
-        }
+        checkpoints.around(work.job, &work.workspace, Reach::Anywhere, work.rounds()).await
     }
 }
 
 impl<'a> Loop<'a> {
+    async fn rounds(&self) -> Result<()> {
+        let most = self.arguments.max_rounds.unwrap_or(DEFAULT_ROUNDS);
+        let (mut message, mut round) = (prompts::first(&self.arguments), 0);
+        loop {
+            round += 1;
+            match Box::pin(self.round(round, &message)).await? {
+                Round::Passed(commit) => return Box::pin(self.publish(round, &commit)).await,
+                Round::Failed { feedback, .. } if round < most => message = feedback,
+                Round::Failed { cause, .. } => return self.give_up(round, cause).await,
+            }
+        }
+    }
+
     async fn begin(task: Task<'a, AgentRunLoop>, arguments: AgentRunLoop) -> Result<Self> {
         let (job, agents, source) = (task.job, &*task.services.agents, task.workspace()?);
         let branch = (arguments.branch.clone().or(source.lasting_branch())).unwrap_or_else(|| {

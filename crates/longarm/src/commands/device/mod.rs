@@ -94,6 +94,7 @@ impl Device {
             }
             Self::Deny { folder } => {
                 let path = Config::edit(&home, |config| config.deny(&folder))?;
+                longarm_device::remove_denied_checkpoints(&home);
                 say!("{} is no longer allowed. {}", path.display(), when_it_holds(&home)?);
             }
             Self::Agent(command) => command.run(&home)?,

@@ -1,0 +1,203 @@
+//! Records what each task changes in its workspace, so that it can be shown and undone.
+
+mod shelf;
+mod summary;
+mod upkeep;
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use longarm_checkpoints::{Checkpoints as Store, Ending, Location, Recorded, Recording};
+use longarm_protocol::{Code, Error, Result, TaskId, refuse};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+pub use self::{
+    shelf::remove_denied,
+    summary::{Reach, fitted, with_reason},
+};
+use crate::{blocking::blocking, device::Device, job::Job, policy::Workspace};
+
+/// A shorter wait for the checkpoint is not worth a phase.
+const NOTICEABLE: Duration = Duration::from_millis(200);
+
+const KEPT_DAYS: u64 = 7;
+
+pub struct Checkpoints {
+    device: Arc<Device>,
+    /// By their workspaces' paths.
+    open: Mutex<HashMap<PathBuf, (Slot, Instant)>>,
+    /// Each running task's workspace, and whether another has overlapped it.
+    running: Mutex<HashMap<TaskId, (PathBuf, bool)>>,
+}
+
+/// Empty until the store is opened, which blocks.
+type Slot = Arc<tokio::sync::Mutex<Option<Store>>>;
+
+/// A task's checkpoint, from before its work until [`Self::end`].
+pub struct Checkpoint<'a> {
+    checkpoints: &'a Checkpoints,
+    job: &'a Job,
+    workspace: Workspace,
+    /// `None` if it could not be made.
+    pub recording: Option<Recording>,
+    /// What undos have done since the task's peer last heard.
+    notices: Vec<String>,
+}
+
+impl Checkpoints {
+    pub fn new(device: Arc<Device>) -> Self {
+        Self { device, open: Mutex::default(), running: Mutex::default() }
+    }
+
+    /// Does `work` between two checkpoints.
+    pub async fn around<T>(
+        &self,
+        job: &Job,
+        workspace: &Workspace,
+        reach: Reach,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut checkpoint = self.begin(job, workspace).await?;
+        job.tell_peer(std::mem::take(&mut checkpoint.notices));
+        let outcome = work.await;
+        checkpoint.end(reach, Ending { peer_heard: outcome.is_ok(), ..Ending::default() }).await;
+        outcome
+    }
+
+    /// Fails only if the job is stopped. A task that has no checkpoint says so, and runs.
+    pub async fn begin<'a>(&'a self, job: &'a Job, workspace: &Workspace) -> Result<Checkpoint<'a>> {
+        self.note_start(job.id, workspace);
+        let mut checkpoint = Checkpoint {
+            checkpoints: self,
+            job,
+            workspace: workspace.clone(),
+            recording: None,
+            notices: Vec::new(),
+        };
+        let (id, peer) = (job.id, job.peer_id().ok());
+        let mut beginning = pin!(self.with(workspace, move |store| {
+            let notices = peer.map(|peer| store.notices_for(peer)).transpose()?;
+            Ok((store.begin(id, peer)?, notices.unwrap_or_default()))
+        }));
+        let begun = match timeout(NOTICEABLE, &mut beginning).await {
+            Ok(begun) => begun,
+            Err(_) => {
+                job.show_phase("Saving a checkpoint of the folder".to_owned());
+                let begun = job.unless_stopped(async { Ok(beginning.await) }).await;
+                job.show_phase(None);
+                begun.inspect_err(|_| job.mark_unstarted())?
+            }
+        };
+        match begun {
+            Ok((recording, notices)) => {
+                (checkpoint.recording, checkpoint.notices) = (Some(recording), notices)
+            }
+            Err(error) => job.cannot_undo(format!("anything, since no checkpoint could be made: {error:#}")),
+        }
+        Ok(checkpoint)
+    }
+
+    pub async fn recorded(&self, workspace: &Workspace, id: TaskId) -> Result<Recorded> {
+        let is_known = shelf::folder_of(&self.device.home, &workspace.path).exists();
+        let recorded =
+            if is_known { self.with(workspace, move |store| store.recorded(id)).await } else { Ok(None) };
+        let Some(recorded) = recorded.map_err(failure)? else {
+            refuse!(
+                NotFound,
+                "This workspace has no checkpoint of that task. Pass the workspace_id from the task's own result. A \
+                 checkpoint goes after {KEPT_DAYS} days, or sooner when newer ones need its room."
+            );
+        };
+        Ok(recorded)
+    }
+
+    /// Has a workspace's store to itself, away from the daemon's thread.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        workspace: &Workspace,
+        work: impl FnOnce(&mut Store) -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let slot = {
+            let mut open = self.open.lock();
+            let (slot, used) =
+                open.entry(workspace.path.clone()).or_insert_with(|| (Slot::default(), Instant::now()));
+            *used = Instant::now();
+            slot.clone()
+        };
+        let (mut slot, device, workspace) = (slot.lock_owned().await, self.device.clone(), workspace.clone());
+        blocking(move || {
+            let cap = device.policy.rules().config.checkpoint_cap();
+            let location =
+                workspace.open().map(|folder| Location { folder, allowed: workspace.allowed.clone() });
+            let store = match &mut *slot {
+                Some(store) => {
+                    // A task may have deleted the workspace's own folder, which the old handle shows as empty.
+                    location.map(|location| store.follow(location, cap)).ok();
+                    store
+                }
+                None => {
+                    let location = location?;
+                    slot.insert(Store::open(&shelf::prepare(&device.home, &workspace.path)?, cap, location)?)
+                }
+            };
+            work(store)
+        })
+        .await
+    }
+
+    fn note_start(&self, id: TaskId, workspace: &Workspace) {
+        let (mut running, mut is_overlapped) = (self.running.lock(), false);
+        for (other, other_is_overlapped) in running.values_mut() {
+            if other.starts_with(&workspace.path) || workspace.path.starts_with(other) {
+                (*other_is_overlapped, is_overlapped) = (true, true);
+            }
+        }
+        running.insert(id, (workspace.path.clone(), is_overlapped));
+    }
+}
+
+impl Checkpoint<'_> {
+    /// Puts what changed into the task's result.
+    pub async fn end(mut self, reach: Reach, ending: Ending) {
+        let Some(recording) = self.recording.take() else { return };
+        let (checkpoints, id) = (self.checkpoints, self.job.id);
+        let is_overlapped =
+            checkpoints.running.lock().get(&id).is_some_and(|(_, is_overlapped)| *is_overlapped);
+        let ending = Ending { needs_paths: is_overlapped, ..ending };
+        let ended = checkpoints.with(&self.workspace, move |store| {
+            let summary = store.end(recording, &ending)?;
+            Ok(summary::of(summary, store.ignored_folders(), &reach))
+        });
+        match ended.await {
+            Ok(mut found) => self.job.edit_changes(|changes| {
+                changes.not_undoable.append(&mut found.not_undoable);
+                (changes.changed_files, changes.more_changed_files) =
+                    (found.changed_files, found.more_changed_files);
+                changes.overlapped = is_overlapped.then_some(true);
+            }),
+            Err(error) => self.job.cannot_undo(format!(
+                "anything for now, since what it changed could not be saved: {error:#}. Its start is saved"
+            )),
+        }
+    }
+}
+
+impl Drop for Checkpoint<'_> {
+    fn drop(&mut self) {
+        self.checkpoints.running.lock().remove(&self.job.id);
+    }
+}
+
+pub fn failure(error: anyhow::Error) -> Error {
+    error.downcast().unwrap_or_else(|error| {
+        Code::Unavailable.because(format!(
+            "The computer cannot use this workspace's checkpoints: {error:#}. If its disk is full, the user must free some."
+        ))
+    })
+}
