@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use longarm_testkit::harness::{Stack, text};
+use longarm_testkit::harness::{Device, Stack, text};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -34,15 +34,7 @@ impl Files {
     }
 
     async fn search(&self, stack: &Stack) -> anyhow::Result<()> {
-        let filler: String =
-            (0..60).map(|line| format!("    let value_{line} = compute(input, {line});\n")).collect();
-        for file in 0..self.files {
-            let needle = if file % 1_000 == 999 { "fn rare_needle() {}\n" } else { "" };
-            stack
-                .device
-                .write(&format!("d{}/e{}/f{file}.rs", file / 500, file / 20 % 25), filler.clone() + needle);
-        }
-        stack.device.write(".gitignore", "*.log\n/target\nnode_modules/\n");
+        write_tree(&stack.device, self.files);
         longarm_testkit::git::git(&stack.device.folder, "init -q");
 
         for pattern in ["rare_needle", r"(?i)fn \w+_NEEDLE\("] {
@@ -72,6 +64,20 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// Source files of 2 KB that all differ, twenty to a folder.
+pub fn write_tree(device: &Device, files: usize) {
+    let filler: String =
+        (0..60).map(|line| format!("    let value_{line} = compute(input, {line});\n")).collect();
+    for file in 0..files {
+        let needle = if file % 1_000 == 999 { "fn rare_needle() {}\n" } else { "" };
+        device.write(
+            &format!("d{}/e{}/f{file}.rs", file / 500, file / 20 % 25),
+            format!("// {file}\n{filler}{needle}"),
+        );
+    }
+    device.write(".gitignore", "*.log\n/target\nnode_modules/\n");
 }
 
 async fn read_huge_file(stack: &mut Stack) -> anyhow::Result<()> {

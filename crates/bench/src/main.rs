@@ -1,6 +1,7 @@
 //! The benchmark and the fault run. Both use the binaries of the same build, talk to loopback only, and need Linux.
 
 mod calls;
+mod checkpoints;
 mod compare;
 mod console;
 mod fairness;
@@ -37,6 +38,8 @@ enum Command {
     Memory(memory::Memory),
     /// Measure a search beside `rg`, and reading part of a 1 GB file
     Files(files::Files),
+    /// Measure what checkpoints cost a task in a large tree, beside git
+    Checkpoints(checkpoints::Checkpoints),
     /// Measure what Longarm adds to a local model's turn, beside a direct call
     Models(models::Models),
     /// Measure one account's latency while another misbehaves
@@ -65,6 +68,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
+        Command::Checkpoints(command) => command.run().await,
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,

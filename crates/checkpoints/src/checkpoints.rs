@@ -25,7 +25,7 @@ pub struct Checkpoints {
     /// The tasks whose end is not stored. One whose recording is gone was interrupted.
     unended: HashMap<TaskId, Weak<TaskId>>,
     /// How far the copying of deferred files has come.
-    last_copied: PathBuf,
+    last_copied: Option<PathBuf>,
 }
 
 /// A task whose changes are being logged. If it is dropped, the task counts as interrupted.
@@ -52,7 +52,7 @@ impl Checkpoints {
     pub fn open(file: &Path, cap: u64, location: Location) -> Result<Self> {
         let store = Store::open(file, cap)?;
         let unended = store.unended_tasks()?.into_iter().map(|id| (id, Weak::new())).collect();
-        Ok(Self { store, tracker: Tracker::new(location), unended, last_copied: PathBuf::new() })
+        Ok(Self { store, tracker: Tracker::new(location), unended, last_copied: Some(PathBuf::new()) })
     }
 
     /// Takes the workspace and the cap as they are now.
@@ -115,12 +115,21 @@ impl Checkpoints {
         self.store.notices_for(peer)
     }
 
-    /// Copies a few of the files that only git has, since a task can destroy git's copy too. False once none is left.
-    pub fn copy_some(&mut self) -> Result<bool> {
-        let mut paths = self.store.deferred_after(&self.last_copied)?;
+    /// Whether there may be files that only git has. A task can destroy git's copy too.
+    pub fn needs_copying(&self) -> bool {
+        self.last_copied.is_some() || self.tracker.sightings.has_deferred
+    }
+
+    /// Copies a few of them.
+    pub fn copy_some(&mut self) -> Result<()> {
+        let last = self.last_copied.take().unwrap_or_else(|| {
+            self.tracker.sightings.has_deferred = false;
+            PathBuf::new()
+        });
+        let mut paths = self.store.deferred_after(&last)?;
         self.tracker.copy_deferred(&self.store, &paths)?;
-        self.last_copied = paths.pop().unwrap_or_default();
-        Ok(self.last_copied != Path::new(""))
+        self.last_copied = paths.pop();
+        Ok(())
     }
 
     /// Ends the tasks that were interrupted, and forgets those that started before `time`.

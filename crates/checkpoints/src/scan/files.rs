@@ -28,6 +28,7 @@ impl Scan<'_> {
             let holds = match known.content() {
                 Some(Content::Chunks(_)) => known.is_settled && !matches!(cause, Cause::Event),
                 Some(Content::NotKept(Reason::NoRoom)) => self.is_logging,
+                Some(Content::Deferred { .. }) => !matches!(cause, Cause::Event),
                 other => other.is_some(),
             };
             if holds {
@@ -85,7 +86,8 @@ impl Scan<'_> {
         if let (Cause::Listing(surroundings), false) = (cause, self.is_logging) {
             let repository = surroundings.top.as_deref().and_then(|top| self.repository(top));
             let blob = repository.and_then(|repository| repository.blob_of(&self.location.real(path), stamp));
-            if blob.is_some() || is_history(path) {
+            if blob.is_some() || is_history(path) && known.is_none() {
+                self.sightings.has_deferred = true;
                 return Ok(Some(Content::Deferred { blob }));
             }
         }

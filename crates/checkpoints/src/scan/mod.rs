@@ -36,6 +36,8 @@ pub struct Sightings {
     /// The paths that can change without an event: hard links, and the sandbox's stand-ins.
     pub unwatched: BTreeSet<PathBuf>,
     pub ignored_folders: BTreeSet<PathBuf>,
+    /// Files were deferred since the copying last began.
+    pub has_deferred: bool,
     /// An ignore file has changed since the last whole scan.
     pub has_new_rules: bool,
 }

@@ -70,7 +70,9 @@ impl Project {
 
     fn copy_all(&mut self) {
         self.checkpoints().catch_up().unwrap();
-        while self.checkpoints().copy_some().unwrap() {}
+        while self.checkpoints().needs_copying() {
+            self.checkpoints().copy_some().unwrap();
+        }
     }
 
     fn task(&mut self, work: impl FnOnce(&Self)) -> (TaskId, Summary) {

@@ -31,12 +31,13 @@ fn the_branch_and_the_index_go_back() {
         "git reset -q --hard HEAD~",
         "git stash -q",
         "git switch -qc fix/it; git commit -qam three",
-        "git branch -qD other",
         "git checkout -qf other; echo clash >src/a; git commit -qam clash; git merge main || true",
     ] {
         undoes_and_redoes(&mut project, script);
     }
-    project.sh("git pack-refs --all");
+    let (task, _) = project.run("git branch -qD other");
+    project.undo_whole(task);
+    project.sh("git rev-parse --verify other; git pack-refs --all");
     undoes_and_redoes(&mut project, "git commit -qam three");
 }
 

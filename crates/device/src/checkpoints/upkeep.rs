@@ -10,8 +10,8 @@ use std::{
 use longarm_protocol::Access;
 use tokio::time::{sleep, timeout};
 
-use super::{Checkpoints, KEPT_DAYS, shelf};
-use crate::{blocking::blocking, policy::Workspace};
+use super::{Checkpoints, KEPT_DAYS, Slot, Store, shelf};
+use crate::blocking::blocking;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -27,37 +27,41 @@ impl Checkpoints {
     }
 
     async fn keep_copied(&self) {
-        let (mut changes, mut copied) = (self.device.policy.changes(), HashSet::<PathBuf>::new());
+        let (mut changes, mut scanned) = (self.device.policy.changes(), HashSet::<PathBuf>::new());
         loop {
             let rules = changes.borrow_and_update().clone();
-            let mut wanted: Vec<_> = self.open.lock().keys().cloned().collect();
-            wanted.extend(
-                rules
-                    .config
-                    .folders
-                    .iter()
-                    .filter(|(_, level)| **level >= Access::Ask)
-                    .map(|it| it.0.clone()),
-            );
-            copied.retain(|path| wanted.contains(path));
-            for path in wanted {
-                if copied.insert(path.clone())
-                    && let Err(error) = self.copy(&path).await
-                {
-                    tracing::warn!("cannot save a checkpoint of {}: {error:#}", path.display());
+            scanned.retain(|path| self.is_allowed_folder(path));
+            for path in rules.config.folders.keys() {
+                if self.is_allowed_folder(path) && scanned.insert(path.clone()) {
+                    self.in_background(path, Store::catch_up).await;
+                }
+            }
+            // In steps, between which tasks get their turn.
+            let mut pause = TICK;
+            for path in self.needing_copies() {
+                if self.in_background(&path, Store::copy_some).await {
+                    pause = Duration::ZERO;
                 }
             }
             self.close_idle();
-            let _ = timeout(TICK, changes.changed()).await;
+            let _ = timeout(pause, changes.changed()).await;
         }
     }
 
-    /// In steps, between which tasks get their turn.
-    async fn copy(&self, path: &Path) -> anyhow::Result<()> {
-        let Some(workspace) = self.writable(path) else { return Ok(()) };
-        self.with(&workspace, |store| store.catch_up()).await?;
-        while self.writable(path).is_some() && self.with(&workspace, |store| store.copy_some()).await? {}
-        Ok(())
+    fn needing_copies(&self) -> Vec<PathBuf> {
+        // One that is busy is asked again soon.
+        let needs =
+            |slot: &Slot| slot.try_lock().is_ok_and(|store| store.as_ref().is_some_and(Store::needs_copying));
+        self.open.lock().iter().filter(|(_, (slot, _))| needs(slot)).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Whether the work was done.
+    async fn in_background(&self, path: &Path, work: fn(&mut Store) -> anyhow::Result<()>) -> bool {
+        let Ok(workspace) = self.device.policy.rules().workspace(path, Access::Ask) else { return false };
+        let outcome = self.with(&workspace, work).await;
+        outcome
+            .inspect_err(|error| tracing::warn!("cannot save a checkpoint of {}: {error:#}", path.display()))
+            .is_ok()
     }
 
     /// Its first round also ends the tasks that a killed daemon left, before their folders change further.
@@ -69,7 +73,7 @@ impl Checkpoints {
                 let is_old = shelf::last_written(&self.device.home, &path).is_some_and(|time| time < limit);
                 if is_old && !is_in_use && !self.is_allowed_folder(&path) {
                     self.remove(path).await;
-                } else if let Some(workspace) = self.device.policy.rules().workspace(&path, Access::Read).ok()
+                } else if let Ok(workspace) = self.device.policy.rules().workspace(&path, Access::Read)
                     && let Err(error) = self.with(&workspace, move |store| store.tidy(limit)).await
                 {
                     tracing::debug!("cannot prune a workspace's checkpoints: {error:#}");
@@ -130,10 +134,6 @@ impl Checkpoints {
         let is_spare =
             |(place, (used, _)): &(usize, (Instant, PathBuf))| *place < excess || used.elapsed() > HOUR / 2;
         idle.into_iter().enumerate().filter(is_spare).for_each(|(_, (_, path))| drop(open.remove(&path)));
-    }
-
-    fn writable(&self, path: &Path) -> Option<Workspace> {
-        self.device.policy.rules().workspace(path, Access::Ask).ok()
     }
 
     fn is_allowed_folder(&self, path: &Path) -> bool {

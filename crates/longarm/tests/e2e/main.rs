@@ -51,5 +51,6 @@ mod stopped_daemon;
 mod task_lists;
 mod tool_list;
 mod twins;
+mod undo;
 mod upgrade;
 mod url_arguments;

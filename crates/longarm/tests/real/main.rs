@@ -16,6 +16,7 @@ mod rig;
 mod run_loop;
 mod sandbox;
 mod typescript_client;
+mod undo;
 mod upgrade;
 
 longarm_machine::run_helpers_before_main!();
