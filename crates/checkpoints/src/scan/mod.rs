@@ -81,16 +81,16 @@ impl<'a> Scan<'a> {
         let (root, sightings) = (self.location.folder.handle(), &mut *self.sightings);
         sightings.unwatched.clear();
         sightings.ignored_folders.clear();
-        // While a task runs no folder starts or stops being ignored, or its files would seem new or deleted.
-        sightings.has_new_rules = self.is_logging;
         sightings.watcher.restart();
         sightings.watcher.watch(root, "".as_ref());
-        self.list(root, "".as_ref(), &Surroundings::above(self.location)?)
+        self.list(root, "".as_ref(), &Surroundings::above(self.location)?)?;
+        // While a task runs no folder starts or stops being ignored, or its files would seem new or deleted.
+        self.sightings.has_new_rules &= self.is_logging;
+        Ok(())
     }
 
     /// Reads a path again, whatever its stamp says.
     pub fn changed(&mut self, path: &Path) -> Result<()> {
-        self.sightings.has_new_rules |= Surroundings::depend_on(path);
         self.look_up(path, Cause::Event)
     }
 
@@ -242,7 +242,9 @@ impl<'a> Scan<'a> {
         if known == seen {
             return Ok(());
         }
-        if self.is_logging && !is_same(known.as_ref(), seen.as_ref()) {
+        let has_changed = !is_same(known.as_ref(), seen.as_ref());
+        self.sightings.has_new_rules |= has_changed && Surroundings::depend_on(path);
+        if has_changed && self.is_logging {
             let before = known.clone().map(|known| self.with_content(path, known)).transpose()?;
             self.store.log(path, before.as_ref(), seen.as_ref())?;
             self.heads.extend(git_folder_of(path).filter(|_| path.is_relative()).map(|git| git.join("HEAD")));

@@ -18,6 +18,7 @@ use rusqlite::{
 use crate::entry::Entry;
 
 const FORMAT: u32 = 1;
+const PAGE: u64 = 4096;
 
 /// A long scan commits this often, in bytes, which keeps the write-ahead log small.
 const BATCH: u64 = 16 << 20;
@@ -36,15 +37,18 @@ impl Store {
     pub fn open(file: &Path, cap: u64) -> Result<Self> {
         let connection = Connection::open(file)?;
         connection.set_prepared_statement_cache_capacity(32);
-        connection.execute_batch(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
-             PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -1024",
-        )?;
+        connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
         let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format <= FORMAT, "a newer Longarm wrote this workspace's checkpoints, so upgrade this one");
+        connection.execute_batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -1024",
+        )?;
         if format == 0 {
             let schema = include_str!("schema.sql");
-            connection.execute_batch(&format!("BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT"))?;
+            connection.execute_batch(&format!(
+                "PRAGMA page_size = {PAGE}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+                 BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT"
+            ))?;
         }
         let (totals, uncommitted, size_when_pruned) = Default::default();
         Ok(Self { connection, cap, totals, uncommitted, size_when_pruned })
@@ -72,7 +76,7 @@ impl Store {
     pub fn size(&self) -> Result<u64> {
         let pragma = |sql| self.find(sql, (), |row| row.get::<_, i64>(0)).map(Option::unwrap_or_default);
         let pages = pragma("PRAGMA page_count")? - pragma("PRAGMA freelist_count")?;
-        Ok((pages * pragma("PRAGMA page_size")?) as u64)
+        Ok(pages as u64 * PAGE)
     }
 
     fn roll_back(&self) {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use longarm_checkpoints::{Checkpoints as Store, Ending, Location, Recorded, Recording};
-use longarm_protocol::{Code, Error, Result, TaskId, refuse};
+use longarm_protocol::{Access, Code, Error, Result, TaskId, refuse};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -104,7 +104,7 @@ impl Checkpoints {
     }
 
     pub async fn recorded(&self, workspace: &Workspace, id: TaskId) -> Result<Recorded> {
-        let is_known = shelf::folder_of(&self.device.home, &workspace.path).exists();
+        let is_known = shelf::has(&self.device.home, &workspace.path);
         let recorded =
             if is_known { self.with(workspace, move |store| store.recorded(id)).await } else { Ok(None) };
         let Some(recorded) = recorded.map_err(failure)? else {
@@ -132,13 +132,19 @@ impl Checkpoints {
         };
         let (mut slot, device, workspace) = (slot.lock_owned().await, self.device.clone(), workspace.clone());
         blocking(move || {
-            let cap = device.policy.rules().config.checkpoint_cap();
+            let rules = device.policy.rules();
+            // A task that is stopped because its folder was denied must not copy that folder again.
+            rules.check_level_at(&workspace.path, Access::Read)?;
+            slot.take_if(|_| !shelf::has(&device.home, &workspace.path));
+            let cap = rules.config.checkpoint_cap();
             let location =
                 workspace.open().map(|folder| Location { folder, allowed: workspace.allowed.clone() });
             let store = match &mut *slot {
                 Some(store) => {
                     // A task may have deleted the workspace's own folder, which the old handle shows as empty.
-                    location.map(|location| store.follow(location, cap)).ok();
+                    if let Ok(location) = location {
+                        store.follow(location, cap);
+                    }
                     store
                 }
                 None => {

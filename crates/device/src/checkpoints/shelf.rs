@@ -17,9 +17,13 @@ const STORE: &str = "store.db";
 /// Holds the workspace's path.
 const LABEL: &str = "workspace";
 
-pub(super) fn folder_of(home: &Home, workspace: &Path) -> PathBuf {
+fn folder_of(home: &Home, workspace: &Path) -> PathBuf {
     let name = Uuid::new_v5(&Uuid::NAMESPACE_URL, workspace.as_os_str().as_encoded_bytes());
     home.device(FOLDER).join(name.to_string())
+}
+
+pub(super) fn has(home: &Home, workspace: &Path) -> bool {
+    folder_of(home, workspace).exists()
 }
 
 /// The file of a workspace's store, in a folder that exists.

@@ -50,6 +50,10 @@ async fn the_file_tools_answer_as_recorded() {
     stack.device.write("photo.png", PNG);
     stack.device.write("program.bin", b"\x7fELF\0\0\x01\x02");
     let write = json!({ "path": "src/a.txt", "content": "one\ntwo ✓\ntwo\n", "retry_token": "t" });
+    let other = log.here("file_write", json!({ "path": "b.txt", "content": "one\n" })).await;
+    for tool in ["git_review", "workspace_undo"] {
+        log.here(tool, json!({ "task_id": other["task_id"] })).await;
+    }
     log.here("file_write", write.clone()).await;
     log.here("file_write", write.clone()).await;
     log.here("file_write", with(&write, json!({ "content": "other" }))).await;

@@ -205,9 +205,12 @@ async fn a_long_diff_is_paged_whole() {
 #[tokio::test]
 async fn checkpoints_begin_when_a_folder_is_allowed_and_go_when_it_is_denied() {
     let stack = Stack::start().await;
-    stack.other_workspace("ask").await;
+    let other = stack.other_workspace("full").await;
     until("both folders are copied", async || stores(&stack) == 2).await;
+    let task = stack.store("shell_run", with(&other, json!({ "command": UNTIL_GO }))).await;
+    stack.client.wait_for(&task, "running").await;
     stack.device.home.run(&["device", "deny", "other"]).await;
+    stack.client.wait_for(&task, "failed").await;
     assert_eq!(stores(&stack), 1);
 }
 
