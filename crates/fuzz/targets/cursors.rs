@@ -20,5 +20,6 @@ libfuzzer_sys::fuzz_target!(|cursor: &str| {
     if let Ok(range) = Range::new(None, None, Some(cursor)) {
         let _ = ["text", "."].map(|path| files::read(&PROJECT.0, path, range));
     }
-    let _ = search::search(&PROJECT.0, Query { pattern: None, glob: None, cursor: Some(cursor) });
+    let _ = files::read_several(&PROJECT.0, &["text".into(), ".".into()], Range::ALL, Some(cursor));
+    let _ = search::search(&PROJECT.0, Query { cursor: Some(cursor), ..Query::default() });
 });

@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
     let path = PROJECT.1.path().join("text");
     fs::write(&path, encode(before)).unwrap();
-    let outcome = files::edit(&PROJECT.0, "text", old, new, &|_| Ok(true));
+    let outcome = files::edit(&PROJECT.0, "text", files::Edit::once(old, new), &|_| Ok(true));
     let after = fs::read(&path).unwrap();
     if outcome.is_err() {
         return assert_eq!(after, encode(before));
@@ -32,6 +32,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         .unwrap(),
         false => String::from_utf8(after).unwrap(),
     };
-    let expected = before.replace("\r\n", "\n").replacen(&old.replace("\r\n", "\n"), new, 1);
+    let expected = match old.contains('\r') && before.contains(old) {
+        true => before.replacen(old, new, 1),
+        false => before.replace("\r\n", "\n").replacen(&old.replace("\r\n", "\n"), new, 1),
+    };
     assert_eq!(after.replace('\r', ""), format!("\u{feff}{expected}").replace('\r', ""));
 });

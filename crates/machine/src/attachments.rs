@@ -7,7 +7,7 @@ use longarm_protocol::{Result, refuse};
 
 use crate::{
     files::content::{self, MEGABYTE},
-    folder::Folder,
+    folder::{Folder, with_home},
 };
 
 const LARGEST_TEXT: u64 = 2 * MEGABYTE;
@@ -46,7 +46,7 @@ impl Attachments {
     ) -> Result<Self> {
         let mut total = 0;
         let mut read = |path: &str, limit| {
-            let place = holder(workspace, allowed, path)?.locate(path.as_ref())?;
+            let place = holder(workspace, allowed, path)?.find(path.as_ref())?;
             let bytes = content::read_at(path, &place, limit)?;
             total += bytes.len() as u64;
             if total > LARGEST_TOTAL {
@@ -78,7 +78,8 @@ impl Attachments {
 }
 
 fn holder<'a>(workspace: Option<&'a Folder>, allowed: &'a [Folder], path: &str) -> Result<&'a Folder> {
-    if Path::new(path).is_relative() {
+    let expanded = with_home(Path::new(path));
+    if expanded.is_relative() {
         let Some(workspace) = workspace else {
             refuse!(
                 InvalidArgument,
@@ -88,8 +89,7 @@ fn holder<'a>(workspace: Option<&'a Folder>, allowed: &'a [Folder], path: &str) 
         return Ok(workspace);
     }
     // The outermost folder gives links the most room.
-    let holders =
-        workspace.into_iter().chain(allowed).filter(|folder| folder.relative(path.as_ref()).is_some());
+    let holders = workspace.into_iter().chain(allowed).filter(|folder| folder.relative(&expanded).is_some());
     match holders.min_by_key(|folder| folder.path().as_os_str().len()) {
         Some(folder) => Ok(folder),
         None => refuse!(

@@ -4,6 +4,7 @@
 //! for us. So the place that was checked is the place that is used, whatever changes meanwhile.
 //! Every call here blocks.
 
+mod names;
 mod place;
 
 use std::{
@@ -15,6 +16,7 @@ use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use crate::protected;
+pub use names::with_home;
 pub(crate) use place::{Place, open_regular};
 
 #[derive(Debug)]

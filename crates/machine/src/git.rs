@@ -12,7 +12,7 @@ mod call;
 mod changes;
 mod commit;
 mod config;
-mod layout;
+pub(crate) mod layout;
 mod push;
 mod review;
 mod stranger;

@@ -7,6 +7,7 @@ pub mod folder;
 pub mod git;
 mod helper;
 pub mod json_text;
+mod look_alike;
 pub mod process;
 pub mod protected;
 pub mod proxy;

@@ -3,10 +3,12 @@
 //! Workers share one queue and always take the work with the lowest path. So a search runs in parallel,
 //! yet its results have a fixed order, and it stops soon after a page is full.
 
+mod glob;
 mod ignores;
 mod page;
 mod queue;
 mod scan;
+mod tracked;
 mod walk;
 
 use std::{num::NonZero, sync::LazyLock, thread};
@@ -15,6 +17,7 @@ use longarm_protocol::Result;
 pub use longarm_protocol::tools::{Found, Match};
 
 use crate::folder::Folder;
+use glob::Glob;
 use page::Position;
 use queue::Queue;
 use scan::Scanner;
@@ -30,16 +33,19 @@ pub struct Query<'a> {
     pub pattern: Option<&'a str>,
     /// In the syntax of `.gitignore`. A `!` in front finds the files that do not match.
     pub glob: Option<&'a str>,
+    /// How many lines to show before and after each match.
+    pub context: usize,
     pub cursor: Option<&'a str>,
 }
 
 pub fn search(folder: &Folder, query: Query) -> Result<Found> {
     let matcher = query.pattern.map(scan::matcher).transpose()?;
     let from = query.cursor.map(Position::parse).transpose()?.unwrap_or_default();
-    let walk = Walk::new(folder, query.glob, from)?;
+    let glob = query.glob.map(|glob| Glob::parse(folder, glob)).transpose()?;
+    let walk = Walk { folder, glob: glob.as_ref(), from };
     let queue = Queue::new(walk.start()?);
     let work = || {
-        let mut scanner = matcher.clone().map(Scanner::new);
+        let mut scanner = matcher.clone().map(|matcher| Scanner::new(matcher, query.context));
         queue.work(|job| walk.run(job, scanner.as_mut()));
     };
     thread::scope(|scope| {
@@ -48,5 +54,9 @@ pub fn search(folder: &Folder, query: Query) -> Result<Found> {
         }
         work();
     });
-    Ok(queue.into_page().into_found())
+    let found = queue.into_page().into_found();
+    if let Some(glob) = glob.filter(|_| query.cursor.is_none() && found.cursor.is_none()) {
+        glob.check_understood()?;
+    }
+    Ok(found)
 }

@@ -46,8 +46,12 @@ impl Gateway {
 
     /// Delivers a `file_write` of the backlog.
     fn deliver(&self, path: &str, content: &str, expires_in: Millis) -> TaskId {
-        let write =
-            FileWrite { workspace_id: WorkspaceId::generate(), path: path.into(), content: content.into() };
+        let write = FileWrite {
+            workspace_id: WorkspaceId::generate(),
+            path: path.into(),
+            content: content.into(),
+            if_version: None,
+        };
         let operation =
             Operation { workspace: Some(self.workspace.display().to_string()), ..Operation::new(&write) };
         let (id, device_id, now) =

@@ -1,8 +1,6 @@
 //! `workspace_open` and `workspace_close`.
 
-use std::path::{Path, PathBuf};
-
-use longarm_machine::folder::real_path;
+use longarm_machine::folder::{real_path, with_home};
 use longarm_protocol::{
     Access, Fact, Result, WorkspaceId, refuse,
     tools::{ClosedWorkspace, OpenedWorkspace, WorkspaceClose, WorkspaceOpen},
@@ -30,7 +28,7 @@ impl AnswerQuery for WorkspaceOpen {
 impl RunTask for WorkspaceOpen {
     fn line(&self) -> Option<Line> {
         // Symbolic links are not followed, since the daemon's one thread must not wait for a disk.
-        Some(Line::Workspace(with_home(&self.path)))
+        Some(Line::Workspace(with_home(self.path.as_ref()).into_owned()))
     }
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
@@ -71,15 +69,8 @@ impl RunTask for WorkspaceClose {
     }
 }
 
-/// `stated`, with the home folder for a leading `~`.
-fn with_home(stated: &str) -> PathBuf {
-    let in_home =
-        Path::new(stated).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    in_home.unwrap_or_else(|| stated.into())
-}
-
 fn find(rules: &Rules, stated: &str) -> Result<Workspace> {
-    let stated = &with_home(stated);
+    let stated = &*with_home(stated.as_ref());
     if !stated.is_absolute() {
         refuse!(
             InvalidArgument,

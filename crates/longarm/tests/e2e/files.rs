@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::symlink};
 
-use longarm_testkit::harness::{ACCOUNT, Stack, code, text, with};
+use longarm_testkit::harness::{ACCOUNT, Stack, assert_has, code, eventually, text, with};
 use serde_json::{Value, json};
 
 async fn write(stack: &Stack, path: &str) -> Value {
@@ -112,5 +112,92 @@ async fn an_allowed_home_folder_keeps_its_secrets() {
     assert_eq!(
         code(&stack.client.call("workspace_open", json!({ "path": home.state() })).await),
         "not_allowed"
+    );
+}
+
+#[tokio::test]
+async fn a_write_with_a_stale_version_keeps_the_owners_line() {
+    let stack = Stack::start().await;
+    let version = async || stack.call("file_read", json!({ "path": "notes" })).await["version"].take();
+    let write = async |version| {
+        stack.call("file_write", json!({ "path": "notes", "content": "a a", "if_version": version })).await
+    };
+    stack.device.write("notes", "one\n");
+    let stale = version().await;
+    stack.device.write("notes", "one\nowner\n");
+    assert_eq!(code(&write(stale).await), "conflict");
+    assert_eq!(stack.device.lines("notes"), ["one", "owner"]);
+    assert_eq!(write(version().await).await["status"], "completed");
+
+    let all = json!({ "path": "notes", "old_text": "a", "new_text": "b", "replace_all": true });
+    assert_has(&stack.call("file_edit", all).await, json!({ "status": "completed", "replaced": 2 }));
+    assert_eq!(stack.device.lines("notes"), ["b b"]);
+}
+
+#[tokio::test]
+async fn a_tilde_is_the_home_folder() {
+    let stack = Stack::start().await;
+    assert_eq!(write(&stack, "~/project/n.txt").await["status"], "completed");
+    assert_eq!(stack.device.lines("n.txt"), ["written"]);
+    assert_eq!(stack.call("file_read", json!({ "path": "~/project/n.txt" })).await["content"], "written");
+    let found = stack.call("file_search", json!({ "glob": "~/project/*.txt" })).await;
+    assert_eq!(found["matches"], json!([{ "path": "n.txt" }]));
+    assert_eq!(code(&write(&stack, "~/n.txt").await), "not_allowed");
+    assert_eq!(code(&stack.call("file_search", json!({ "glob": "~/*.txt" })).await), "not_allowed");
+    assert!(!stack.device.folder.join("~").exists());
+    assert_eq!(write(&stack, "./~").await["created"], true);
+}
+
+#[tokio::test]
+async fn each_protected_name_of_a_file_is_approved() {
+    let stack = Stack::start().await;
+    stack.device.write("innocent", "old");
+    let protected = [".mcp.json", "opencode.json"];
+    for name in protected {
+        fs::hard_link(stack.device.folder.join("innocent"), stack.device.folder.join(name)).unwrap();
+    }
+    let task = write(&stack, "innocent").await;
+    for name in protected {
+        let asked = eventually(name, async || {
+            let status = json!({ "task_id": task["task_id"], "wait_seconds": 0 });
+            let status = stack.client.call("task_status", status).await;
+            status["approval"]["summary"].as_str()?.contains(name).then_some(status)
+        });
+        let asked = asked.await;
+        assert_eq!(stack.device.lines("innocent"), ["old"]);
+        stack.client.decide(&asked, "allow").await;
+    }
+    assert_eq!(stack.client.finish(&task).await["status"], "completed");
+    assert_eq!(stack.device.lines("opencode.json"), ["written"]);
+}
+
+#[tokio::test]
+async fn several_paths_come_in_pages_that_fit() {
+    let stack = Stack::start().await;
+    stack.device.write("quotes", "\"\\\u{1}\n".repeat(2_000));
+    stack.device.write("shot", b"GIF89a");
+    (0..300).for_each(|index| stack.device.write(&format!("many/\"{index}"), "x"));
+    let mut paths = vec!["quotes".to_owned(), "many".into(), "\"".repeat(5_000), "shot".into()];
+    paths.extend((0..150).map(|index| format!("many/\"{}", index * 3)));
+
+    // The client checks the size of every page.
+    let (mut files, mut cursor) = (Vec::new(), Value::Null);
+    loop {
+        let page = stack.call("file_read", json!({ "paths": paths, "cursor": cursor })).await;
+        files.extend(page["files"].as_array().unwrap().clone());
+        cursor = page["cursor"].clone();
+        if page["more"] == false {
+            break;
+        }
+    }
+    let count =
+        |key: &str, value: Value| files.iter().filter(|file| file.pointer(key) == Some(&value)).count();
+    assert_eq!((count("/content", json!("x")), count("/error/code", json!("not_found"))), (100, 50));
+    assert_eq!(count("/mime_type", json!("image/gif")), 1);
+    assert_eq!(files.iter().flat_map(|file| file["entries"].as_array()).flatten().count(), 300);
+    assert_eq!(code(&stack.call("file_read", json!({ "paths": [] })).await), "invalid_argument");
+    assert_eq!(
+        code(&stack.call("file_read", json!({ "paths": paths, "cursor": "999/" })).await),
+        "invalid_argument"
     );
 }

@@ -61,7 +61,11 @@ async fn the_file_tools_answer_as_recorded() {
         log.here("file_read", json!({ "path": path })).await;
     }
     log.here("file_read", json!({ "path": "src/a.txt", "start_line": 2, "line_count": 1 })).await;
+    log.here("file_read", json!({ "paths": ["src/a.txt", "photo.png", "src/A.txt"] })).await;
+    log.here("file_write", json!({ "path": "src/a.txt", "content": "", "if_version": "v0" })).await;
+    log.here("file_edit", json!({ "path": "src/a.txt", "old_text": "two  ✓", "new_text": "" })).await;
     for search in [
+        json!({ "pattern": "✓", "context": 1 }),
         json!({ "pattern": "two" }),
         json!({ "glob": "*.txt" }),
         json!({ "pattern": "absent" }),

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{ErrorKind, Read},
+    io::{ErrorKind, Read, Seek},
 };
 
 use encoding_rs::{Encoding, UTF_8};
@@ -32,6 +32,13 @@ pub(crate) fn read_whole(path: &str, file: &File, size: u64, limit: u64) -> Resu
         refuse!(TooLarge, "{path} is over the limit of {} MB. Use a smaller file.", limit / MEGABYTE);
     }
     Ok(bytes)
+}
+
+/// The first `count` bytes of a file, or all that it has.
+pub(crate) fn read_start(path: &str, mut file: &File, count: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count as usize);
+    let read = file.rewind().and_then(|()| file.take(count).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| explain(path.as_ref(), &error))
 }
 
 /// The encoding that a file's BOM declares, and the BOM's length. Nothing else is guessed.

@@ -37,7 +37,7 @@ pub(super) fn page(path: &str, mut text: impl BufRead, range: Range) -> Result<L
     };
     let valid = valid.filter(|valid| !valid.contains('\0')).ok_or_else(|| content::not_text(path, wanted))?;
 
-    let mut shown = budget::head(valid, budget::PAGE);
+    let mut shown = budget::head(valid, range.room);
     if shown.len() < wanted.len() {
         shown = shown.rfind('\n').map_or(shown, |end| &shown[..=end]);
     }

@@ -29,7 +29,7 @@ pub(super) fn list(dir: &Dir, real: &Path, range: Range) -> io::Result<Listing> 
         })
         .take_while(|entry| {
             spent += budget::weight(&entry.name) + ENTRY_WEIGHT;
-            spent <= budget::PAGE
+            spent <= range.room
         })
         .collect();
     let next = range.first + entries.len() as u64;

@@ -11,7 +11,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeD
 use cap_std::fs::{Dir, OpenOptions};
 use longarm_protocol::{Code, Error, Result, refuse};
 
-use super::{Folder, check_name, explain, off_limits};
+use super::{Folder, check_name, explain, names, off_limits, with_home};
 use crate::{protected, sandbox::is_stand_in};
 
 /// As many as Linux follows.
@@ -19,19 +19,34 @@ const MOST_LINKS: usize = 40;
 
 /// Where a path leads. Nothing need exist there.
 pub(crate) struct Place<'a> {
-    folder: &'a Folder,
+    pub(crate) folder: &'a Folder,
     /// The path as the caller gave it, for messages.
-    given: &'a Path,
+    pub(crate) given: &'a Path,
     /// The folders that were entered, outermost first.
     entered: Vec<Dir>,
     /// The names below those: folders that are missing, then the last name.
     below: Vec<OsString>,
     pub(crate) real: PathBuf,
+    pub(crate) through_link: bool,
     pub(super) through_protected_name: bool,
+    /// How many of the last names ahead a person gave, and may have mistyped. Those from a link are exact.
+    inexact: usize,
 }
 
 impl Folder {
+    /// The place that the system would reach by this path.
     pub(crate) fn locate<'a>(&'a self, given: &'a Path) -> Result<Place<'a>> {
+        self.walk(given, given.to_owned(), 0)
+    }
+
+    /// The place that a person means: `~` is the home folder, and a missing name is the one that looks like it.
+    pub(crate) fn find<'a>(&'a self, given: &'a Path) -> Result<Place<'a>> {
+        let path = with_home(given);
+        let inside = path.is_absolute().then(|| names::below_look_alike(&path, &self.path)).flatten();
+        self.walk(given, inside.unwrap_or_else(|| path.into_owned()), usize::MAX)
+    }
+
+    fn walk<'a>(&'a self, given: &'a Path, mut ahead: PathBuf, inexact: usize) -> Result<Place<'a>> {
         check_name(given)?;
         let mut place = Place {
             folder: self,
@@ -39,12 +54,13 @@ impl Folder {
             entered: Vec::new(),
             below: Vec::new(),
             real: self.path.clone(),
+            through_link: false,
             through_protected_name: false,
+            inexact,
         };
-        let mut ahead = given.to_owned();
         for _ in 0..=MOST_LINKS {
             match place.follow(&ahead)? {
-                Some(past_link) => ahead = past_link,
+                Some(past_link) => (ahead, place.through_link) = (past_link, true),
                 None => return Ok(place),
             }
         }
@@ -69,7 +85,10 @@ impl Place<'_> {
                     self.real.pop();
                 }
                 Component::Normal(name) => {
-                    if let Some(target) = self.step(name, names.clone().next().is_none())? {
+                    let left = names.clone().count();
+                    let meant = if left < self.inexact { self.look_alike(name)? } else { None };
+                    self.inexact = self.inexact.min(left);
+                    if let Some(target) = self.step(meant.as_deref().unwrap_or(name), left == 0)? {
                         return Ok(Some(target.join(names.as_path())));
                     }
                 }
@@ -77,6 +96,25 @@ impl Place<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The name that stands for `name` in the innermost folder, if `name` itself is not there.
+    fn look_alike(&self, name: &OsStr) -> Result<Option<OsString>> {
+        if !self.below.is_empty() || self.dir().symlink_metadata(name).is_ok() {
+            return Ok(None);
+        }
+        let mut found = names::look_alikes(self.dir(), name);
+        if let [one, other, ..] = found.as_slice() {
+            let escaped = |name: &OsStr| name.to_string_lossy().escape_default().to_string();
+            refuse!(
+                InvalidArgument,
+                "{} could mean {} or {}, which look the same. List the folder, and copy the name from there.",
+                self.given.display(),
+                escaped(one),
+                escaped(other)
+            );
+        }
+        Ok(found.pop())
     }
 
     /// Goes to `name`, unless it is a link: then stays, and returns its target.
@@ -151,12 +189,30 @@ impl Place<'_> {
         })
     }
 
+    /// Opens the file here, as [`open_regular`] does.
+    pub(crate) fn open_file(&self, options: &mut OpenOptions) -> io::Result<File> {
+        let (dir, name) = self.entry()?;
+        open_with(dir, name, options).map(|(file, _)| file)
+    }
+
     pub(crate) fn open_folder(&self) -> Result<Dir> {
         self.entry().and_then(|(dir, name)| dir.open_dir_nofollow(name)).map_err(|error| self.explain(&error))
     }
 
     pub(crate) fn explain(&self, error: &io::Error) -> Error {
-        explain(self.given, error)
+        let mut explained = explain(self.given, error);
+        if let Some(near) = (error.kind() == io::ErrorKind::NotFound).then(|| self.near_miss()).flatten() {
+            explained.message += &format!(" A similar name is {}.", near.display());
+        }
+        explained
+    }
+
+    /// What the first missing name may have been meant for, relative to the folder.
+    fn near_miss(&self) -> Option<PathBuf> {
+        let parent = self.real.ancestors().nth(self.below.len())?;
+        let is_shown = |name: &OsStr| !self.folder.refuses(&parent.join(name));
+        let name = names::near_miss(self.dir(), self.below.first()?, is_shown)?;
+        Some(parent.strip_prefix(&self.folder.path).ok()?.join(name))
     }
 
     fn outside(&self) -> Error {
@@ -170,9 +226,11 @@ impl Place<'_> {
 
 /// Opens a file or a folder, but not a link, and never waits on a pipe or a device.
 pub(crate) fn open_regular(dir: &Dir, name: &OsStr) -> io::Result<(File, Metadata)> {
-    let mut options = OpenOptions::new();
-    options.read(true).follow(FollowSymlinks::No).nonblock(true).maybe_dir(true);
-    let file = dir.open_with(name, &options)?.into_std();
+    open_with(dir, name, OpenOptions::new().read(true).maybe_dir(true))
+}
+
+fn open_with(dir: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<(File, Metadata)> {
+    let file = dir.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std();
     let metadata = file.metadata()?;
     if !metadata.is_file() && !metadata.is_dir() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is neither a file nor a folder"));

@@ -11,7 +11,7 @@ use longarm_protocol::{Code, Result, refuse};
 use crate::folder::{Folder, open_regular, real_path};
 
 /// Real paths.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub top: PathBuf,
     /// Holds this working tree's `HEAD` and index.
     pub own: PathBuf,
@@ -57,7 +57,7 @@ impl Layout {
         })
     }
 
-    fn at(top: &Path, is_allowed: impl Fn(&Path) -> bool) -> Option<Self> {
+    pub fn at(top: &Path, is_allowed: impl Fn(&Path) -> bool) -> Option<Self> {
         let git = top.join(".git");
         let own = if git.is_dir() { real_path(&git).ok()? } else { path_in(top, ".git", "gitdir: ")? };
         let common =

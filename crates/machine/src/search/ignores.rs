@@ -8,17 +8,39 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{
+    Match,
+    gitignore::{Gitignore, GitignoreBuilder},
+};
 
+use super::tracked::Tracked;
 use crate::{files::content::MEGABYTE, folder::open_regular, git::is_top};
 
 /// Later files win.
-const FILES: [&str; 4] = [".git/info/exclude", ".gitignore", ".ignore", ".rgignore"];
+const GITS_FILES: [&str; 2] = [".git/info/exclude", ".gitignore"];
+/// These win over git's, and are there to hide what git tracks.
+const SEARCH_FILES: [&str; 2] = [".ignore", ".rgignore"];
 
 static USERS_OWN: LazyLock<Gitignore> = LazyLock::new(|| GitignoreBuilder::new("/").build_global().0);
 
 #[derive(Clone, Default)]
-pub(super) struct Ignores(Option<Arc<(Gitignore, Ignores)>>);
+pub(super) struct Ignores {
+    rules: Option<Arc<Rules>>,
+    tracked: Option<Arc<Tracked>>,
+    /// The folder is ignored, and was entered only for what git tracks in it.
+    is_ignored: bool,
+}
+
+struct Rules {
+    own: Gitignore,
+    outer: Option<Arc<Rules>>,
+}
+
+enum Verdict {
+    Shown,
+    ShownIfTracked,
+    Hidden,
+}
 
 impl Ignores {
     /// Those of the folders above `real`, up to the top of its repository.
@@ -35,28 +57,54 @@ impl Ignores {
     /// Adds those of a folder, which `has` the names that it is asked about.
     pub fn inside(&self, dir: &Dir, real: &Path, has: impl Fn(&str) -> bool) -> Self {
         // A repository is not subject to the rules of one around it.
-        let outer = if has(".git") && is_top(real) { Self::default() } else { self.clone() };
+        let outer = if has(".git") && is_top(real) {
+            Self { tracked: Some(Arc::new(Tracked::at(real))), ..Self::default() }
+        } else {
+            self.clone()
+        };
         let mut builder = GitignoreBuilder::new(real);
         let mut bytes = Vec::new();
-        for name in FILES.into_iter().filter(|name| name.split('/').next().is_some_and(&has)) {
+        for name in
+            GITS_FILES.into_iter().chain(SEARCH_FILES).filter(|name| name.split('/').next().is_some_and(&has))
+        {
             // As with git, what cannot be read or understood ignores nothing.
             bytes.clear();
             let _ = open_regular(dir, name.as_ref())
                 .and_then(|(file, _)| file.take(MEGABYTE).read_to_end(&mut bytes));
             for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
-                let _ = builder.add_line(None, line);
+                let _ = builder.add_line(Some(name.into()), line);
             }
         }
         match builder.build() {
-            Ok(rules) if !rules.is_empty() => Self(Some(Arc::new((rules, outer)))),
+            Ok(own) if !own.is_empty() => {
+                Self { rules: Some(Arc::new(Rules { own, outer: outer.rules })), ..outer }
+            }
             _ => outer,
         }
     }
 
+    /// What holds for the entries of a folder that is not hidden, before its own files are read.
+    pub fn entering(&self, real: &Path) -> Self {
+        Self { is_ignored: !matches!(self.verdict(real, true), Verdict::Shown), ..self.clone() }
+    }
+
     pub fn hide(&self, real: &Path, is_folder: bool) -> bool {
-        let nested =
-            iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref()).map(|(rules, _)| rules);
-        let mut verdicts = nested.chain([&*USERS_OWN]).map(|rules| rules.matched(real, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        match self.verdict(real, is_folder) {
+            Verdict::Shown => false,
+            Verdict::ShownIfTracked => !self.tracked.as_ref().is_some_and(|tracked| tracked.has(real)),
+            Verdict::Hidden => true,
+        }
+    }
+
+    fn verdict(&self, real: &Path, is_folder: bool) -> Verdict {
+        let nested = iter::successors(self.rules.as_deref(), |rules| rules.outer.as_deref());
+        let all = nested.map(|rules| &rules.own).chain([&*USERS_OWN]);
+        let is_for_search = |file: &Path| SEARCH_FILES.iter().any(|name| file == Path::new(name));
+        match all.map(|rules| rules.matched(real, is_folder)).find(|found| !found.is_none()) {
+            Some(Match::Ignore(rule)) if rule.from().is_some_and(is_for_search) => Verdict::Hidden,
+            Some(Match::Ignore(_)) => Verdict::ShownIfTracked,
+            _ if self.is_ignored => Verdict::ShownIfTracked,
+            _ => Verdict::Shown,
+        }
     }
 }

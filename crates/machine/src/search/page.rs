@@ -35,9 +35,22 @@ impl Position {
 
 pub(super) enum Hit {
     File,
-    Line(String),
+    Line(Excerpt),
     /// Why the file, or its rest, was passed over.
     Skipped(&'static str),
+}
+
+/// A matching line, with the lines around it that no other match shows.
+#[derive(Default)]
+pub(super) struct Excerpt {
+    pub before: Vec<String>,
+    pub text: String,
+    pub after: Vec<String>,
+}
+
+/// What a line adds to a list of lines.
+pub(super) fn weight_in_list(line: &str) -> usize {
+    budget::weight(line) + 8
 }
 
 impl Hit {
@@ -45,7 +58,12 @@ impl Hit {
         let named = || budget::weight(&String::from_utf8_lossy(path));
         match self {
             Self::File => named() + 45,
-            Self::Line(text) => named() + budget::weight(text) + 110,
+            Self::Line(Excerpt { before, text, after }) => {
+                let lists = [before, after].into_iter().filter(|lines| !lines.is_empty());
+                let around =
+                    lists.map(|lines| 30 + lines.iter().map(|line| weight_in_list(line)).sum::<usize>());
+                named() + budget::weight(text) + 110 + around.sum::<usize>()
+            }
             Self::Skipped(_) => 0,
         }
     }
@@ -87,8 +105,10 @@ impl Page {
         for (Position { path, line }, hit) in self.hits {
             let path = String::from_utf8_lossy(&path).into_owned();
             match hit {
-                Hit::File => matches.push(Match { path, line: None, text: None }),
-                Hit::Line(text) => matches.push(Match { path, line: Some(line), text: Some(text) }),
+                Hit::File => matches.push(Match { path, ..Match::default() }),
+                Hit::Line(Excerpt { before, text, after }) => {
+                    matches.push(Match { path, line: Some(line), before, text: Some(text), after });
+                }
                 Hit::Skipped(why) => skipped.entry(why).or_default().push(path),
             }
         }

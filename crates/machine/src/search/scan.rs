@@ -8,10 +8,12 @@ use std::{
 use encoding_rs::UTF_8;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use grep_searcher::{
+    BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
+};
 use longarm_protocol::{Code, Result, budget};
 
-use super::page::Hit;
+use super::page::{Excerpt, Hit, weight_in_list};
 use crate::files::content;
 
 pub(super) const UNREADABLE: &str = "unreadable, or with a line over 32 MB";
@@ -23,6 +25,9 @@ const LONGEST_LINE: usize = 32 << 20;
 const FIRST_READ: usize = 128 * 1024;
 const SHOWN_BEFORE: usize = 80;
 const SHOWN: usize = 300;
+const MOST_CONTEXT: usize = 100;
+/// For each side of a match, so that one match always fits in a page.
+const CONTEXT_WEIGHT: usize = 7_000;
 
 #[derive(Clone)]
 pub(super) struct Pattern {
@@ -50,10 +55,12 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(pattern: Pattern) -> Self {
+    pub fn new(pattern: Pattern, context: usize) -> Self {
         let searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))
+            .before_context(context.min(MOST_CONTEXT))
+            .after_context(context.min(MOST_CONTEXT))
             .heap_limit(Some(LONGEST_LINE))
             .build();
         Self { pattern, searcher, start: vec![0; FIRST_READ] }
@@ -62,7 +69,8 @@ impl Scanner {
     /// Gives each hit and its line to `found`, until that returns false.
     pub fn scan(&mut self, file: io::Result<(File, Metadata)>, found: impl FnMut(u64, Hit) -> bool) {
         let Self { pattern, searcher, start } = self;
-        let mut lines = Lines { matcher: &pattern.matcher, found, skipped: None };
+        let mut lines =
+            Lines { matcher: &pattern.matcher, found, skipped: None, before: Vec::new(), last: None };
         let searched = file.and_then(|(mut file, metadata)| {
             let start = &mut start[..metadata.len().min(FIRST_READ as u64) as usize];
             file.read_exact(start)?;
@@ -75,6 +83,7 @@ impl Scanner {
                 _ => searcher.search_slice(&pattern.matcher, start, &mut lines),
             }
         });
+        lines.give_last();
         if let Some(why) = searched.err().map(|_| UNREADABLE).or(lines.skipped) {
             (lines.found)(0, Hit::Skipped(why));
         }
@@ -85,13 +94,23 @@ struct Lines<'a, F> {
     matcher: &'a RegexMatcher,
     found: F,
     skipped: Option<&'static str>,
+    /// The lines that lead up to the next match.
+    before: Vec<String>,
+    /// The last match and its number, while the lines after it arrive.
+    last: Option<(u64, Excerpt)>,
 }
 
-impl<F: FnMut(u64, Hit) -> bool> Sink for Lines<'_, F> {
-    type Error = io::Error;
+impl<F: FnMut(u64, Hit) -> bool> Lines<'_, F> {
+    /// Whether more are wanted.
+    fn give_last(&mut self) -> bool {
+        let Some((number, mut excerpt)) = self.last.take() else { return true };
+        excerpt.before.drain(..excerpt.before.len() - count_within(excerpt.before.iter().rev()));
+        excerpt.after.truncate(count_within(excerpt.after.iter()));
+        (self.found)(number, Hit::Line(excerpt))
+    }
 
-    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
-        let line = found.bytes();
+    /// Of a long line, the part around its match, or else its start.
+    fn show(&mut self, line: &[u8]) -> io::Result<String> {
         let line = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
         let at =
             if line.len() > SHOWN { self.matcher.find(line)?.map_or(0, |found| found.start()) } else { 0 };
@@ -103,8 +122,38 @@ impl<F: FnMut(u64, Hit) -> bool> Sink for Lines<'_, F> {
             self.skipped = Some(LEGACY);
         }
         let cut = |is_cut| if is_cut { "…" } else { "" };
-        let text = [cut(start > 0), &shown, cut(end < line.len())].concat();
-        Ok((self.found)(found.line_number().unwrap_or(1), Hit::Line(text)))
+        Ok([cut(start > 0), &shown, cut(end < line.len())].concat())
+    }
+}
+
+fn count_within<'a>(lines: impl Iterator<Item = &'a String>) -> usize {
+    let mut spent = 0;
+    let fitting = lines.take_while(|line| {
+        spent += weight_in_list(line);
+        spent <= CONTEXT_WEIGHT
+    });
+    fitting.count()
+}
+
+impl<F: FnMut(u64, Hit) -> bool> Sink for Lines<'_, F> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        if !self.give_last() {
+            return Ok(false);
+        }
+        let (before, text) = (std::mem::take(&mut self.before), self.show(found.bytes())?);
+        self.last = Some((found.line_number().unwrap_or(1), Excerpt { before, text, after: Vec::new() }));
+        Ok(true)
+    }
+
+    fn context(&mut self, _: &Searcher, around: &SinkContext) -> io::Result<bool> {
+        let line = self.show(around.bytes())?;
+        match (around.kind(), &mut self.last) {
+            (SinkContextKind::After, Some((_, last))) => last.after.push(line),
+            _ => self.before.push(line),
+        }
+        Ok(true)
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {

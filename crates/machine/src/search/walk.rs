@@ -9,10 +9,10 @@ use std::{
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use longarm_protocol::{Code, Result};
+use longarm_protocol::Result;
 
 use super::{
+    glob::Glob,
     ignores::Ignores,
     page::{BUDGET, Hit, Position},
     scan::{Scanner, UNREADABLE},
@@ -25,10 +25,9 @@ use crate::{
 const FILES_PER_JOB: usize = 32;
 
 pub(super) struct Walk<'a> {
-    folder: &'a Folder,
-    /// With whether a file has to match it, or must not.
-    glob: Option<(Gitignore, bool)>,
-    from: Position,
+    pub folder: &'a Folder,
+    pub glob: Option<&'a Glob>,
+    pub from: Position,
 }
 
 /// An open folder of the tree.
@@ -51,11 +50,7 @@ pub(super) struct Done {
     pub hits: Vec<(Position, Hit)>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(folder: &'a Folder, glob: Option<&str>, from: Position) -> Result<Self> {
-        Ok(Self { folder, glob: glob.map(|glob| parse_glob(folder, glob)).transpose()?, from })
-    }
-
+impl Walk<'_> {
     pub fn start(&self) -> Result<Job> {
         let real = self.folder.path().to_owned();
         let dir = self.folder.locate(".".as_ref())?.open_folder()?;
@@ -85,8 +80,8 @@ impl<'a> Walk<'a> {
             false => (parent.real.join(name), parent.path_of(name, true)),
         };
         let entries = sorted_entries(&dir)?;
-        let ignores =
-            parent.ignores.inside(&dir, &real, |name| entries.iter().any(|(entry, _)| entry == name));
+        let outer = if name == "." { parent.ignores.clone() } else { parent.ignores.entering(&real) };
+        let ignores = outer.inside(&dir, &real, |name| entries.iter().any(|(entry, _)| entry == name));
         let level = Arc::new(Level { dir, real, path, ignores });
 
         let (mut jobs, mut files) = (Vec::new(), Vec::new());
@@ -94,7 +89,7 @@ impl<'a> Walk<'a> {
             let (real, path) = (level.real.join(&name), level.path_of(&name, kind == Kind::Folder));
             let is_ahead =
                 path >= self.from.path || kind == Kind::Folder && self.from.path.starts_with(&path);
-            if !is_ahead || name == ".git" || !self.shows(&level, &real, kind) {
+            if !is_ahead || name == ".git" || !self.shows(&level, &real, &path, kind) {
                 continue;
             }
             match kind {
@@ -109,12 +104,9 @@ impl<'a> Walk<'a> {
         Ok(jobs)
     }
 
-    fn shows(&self, level: &Level, real: &Path, kind: Kind) -> bool {
-        let passes = |(glob, wanted): &(Gitignore, bool)| {
-            glob.matched_path_or_any_parents(real, false).is_ignore() == *wanted
-        };
+    fn shows(&self, level: &Level, real: &Path, path: &[u8], kind: Kind) -> bool {
         kind != Kind::Link
-            && (kind == Kind::Folder || self.glob.as_ref().is_none_or(passes))
+            && (kind == Kind::Folder || self.glob.is_none_or(|glob| glob.admits(path)))
             && !level.ignores.hide(real, kind == Kind::Folder)
             && !self.folder.refuses(real)
     }
@@ -153,21 +145,4 @@ impl Level {
     fn path_of(&self, name: &OsStr, is_folder: bool) -> Vec<u8> {
         [self.path.as_slice(), name.as_encoded_bytes(), if is_folder { b"/" } else { b"" }].concat()
     }
-}
-
-fn parse_glob(folder: &Folder, given: &str) -> Result<(Gitignore, bool)> {
-    let (glob, wanted) = given.strip_prefix('!').map_or((given, true), |glob| (glob, false));
-    let rooted = glob.strip_prefix(&*folder.path().to_string_lossy()).or_else(|| glob.strip_prefix('.'));
-    let glob = rooted.filter(|rest| rest.starts_with('/')).unwrap_or(glob);
-    if glob.split('/').any(|name| name == "..") {
-        return Err(
-            Code::NotAllowed.because(format!("The glob {given} leads outside the workspace. Drop the `..`."))
-        );
-    }
-    let mut builder = GitignoreBuilder::new(folder.path());
-    let built = builder.allow_unclosed_class(false).add_line(None, glob).and_then(|builder| builder.build());
-    built.map(|glob| (glob, wanted)).map_err(|error| {
-        Code::InvalidArgument
-            .because(format!("The glob is not valid ({error}). Write it like `src/**/*.rs`."))
-    })
 }

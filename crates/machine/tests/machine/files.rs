@@ -1,9 +1,11 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use longarm_machine::files::{self, Kind, Lines, Outcome, Range, Reading};
+use longarm_machine::files::{self, Edit, Kind, Lines, Outcome, Range, Reading};
 use longarm_protocol::{Code, Result, budget};
 
-use crate::sample::{PNG, Sample, assert_refused, unprotected, utf16};
+use proptest::prelude::*;
+
+use crate::sample::{PNG, Sample, assert_refused, seeded, unprotected, utf16};
 
 fn lines(sample: &Sample, first: Option<u64>, count: Option<u64>, cursor: Option<&str>) -> Result<Lines> {
     match files::read(&sample.folder(), "file", Range::new(first, count, cursor)?)? {
@@ -13,7 +15,7 @@ fn lines(sample: &Sample, first: Option<u64>, count: Option<u64>, cursor: Option
 }
 
 fn edit(sample: &Sample, old: &str, new: &str) -> Result<Outcome> {
-    files::edit(&sample.folder(), "file", old, new, &unprotected)
+    files::edit(&sample.folder(), "file", Edit::once(old, new), &unprotected)
 }
 
 const ENCODINGS: [fn(&str) -> Vec<u8>; 4] = [
@@ -100,7 +102,7 @@ fn lists_folders_and_gives_images() {
 #[test]
 fn writes_make_folders_keep_modes_and_leave_hard_links_alone() {
     let sample = Sample::new();
-    let write = |path, content| files::write(&sample.folder(), path, content, &unprotected);
+    let write = |path, content| files::write(&sample.folder(), path, content, None, &unprotected);
     assert!(matches!(write("né/w/file", "one"), Ok(Outcome::Written(written)) if written.created));
     let path = sample.root.join("né/w/file");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();
@@ -164,4 +166,61 @@ fn racing_edits_lose_no_update() {
         }
     });
     assert_eq!(sample.get("file"), "done\n".repeat(24).as_bytes());
+}
+
+#[test]
+fn a_version_tells_of_any_change_in_a_small_file_or_a_large_one() {
+    for size in [3, 2 << 20] {
+        let sample = Sample::new();
+        let path = sample.put("file", "a\n".repeat(size));
+        let version = |first| lines(&sample, first, Some(1), None).unwrap().version.unwrap();
+        let write =
+            |version: &str| files::write(&sample.folder(), "file", "new", Some(version), &unprotected);
+        let seen = version(None);
+        assert_eq!(version(Some(2)), seen);
+        sample.put("file", "a\n".repeat(size) + "more");
+        assert_refused(write(&seen), Code::Conflict, "has changed");
+        assert!(sample.get("file").ends_with(b"more"));
+        assert!(write(&version(None)).is_ok());
+
+        let seen = version(None);
+        sample.put("file", "NEW");
+        assert_refused(write(&seen), Code::Conflict, "has changed");
+        fs::remove_file(&path).unwrap();
+        assert_refused(write(&seen), Code::Conflict, "does not exist");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn pages_of_several_files_add_up_to_each(
+        shapes in prop::collection::vec((prop_oneof![0..9usize, 0..9_000usize], 0..12usize), 1..12),
+        count in prop::option::of(1..9u64),
+    ) {
+        let sample = Sample::new();
+        let texts: Vec<_> = shapes.iter().map(|&(width, lines)| ("é\"".repeat(width / 3) + "\n").repeat(lines)).collect();
+        let paths: Vec<_> = (0..texts.len()).map(|index| index.to_string()).collect();
+        paths.iter().zip(&texts).for_each(|(path, text)| drop(sample.put(path, text)));
+        let (mut seen, mut cursor) = (vec![String::new(); texts.len()], None);
+        loop {
+            let range = Range::new(None, count, None).unwrap();
+            let page = files::read_several(&sample.folder(), &paths, range, cursor.as_deref()).unwrap();
+            let mut weight = 0;
+            prop_assert!(!page.files.is_empty());
+            for (path, reading) in page.files {
+                let Ok(Reading::Text(lines)) = reading else { panic!("{reading:?}") };
+                weight += budget::weight_of_json(&lines);
+                seen[path.parse::<usize>().unwrap()] += &lines.content;
+            }
+            prop_assert!(weight <= budget::PAGE);
+            cursor = page.cursor;
+            if cursor.is_none() {
+                break;
+            }
+        }
+        let wanted = |text: &String| text.split_inclusive('\n').take(count.unwrap_or(99) as usize).collect::<String>();
+        prop_assert!(seen == Vec::from_iter(texts.iter().map(wanted)));
+    }
 }

@@ -5,20 +5,36 @@ use std::{
 
 use longarm_machine::{
     attachments::Attachments,
-    files::{self, Outcome, Range},
+    files::{self, Edit, Outcome, Range},
     folder::Folder,
     search::{Query, search},
 };
 use longarm_protocol::Code;
-use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{prelude::*, sample::select};
 
-use crate::sample::{PNG, Sample, assert_refused, unprotected, utf16};
+use crate::sample::{PNG, Sample, assert_refused, seeded, unprotected, utf16};
 
 fn path() -> impl Strategy<Value = String> {
     let start = select(&["", "", "", "", "BASE/", "BASE/root/"][..]);
     let names = [
-        "a", "l1", "l2", "l3", "..", "..", ".", "root", "outside", "secret", "state", ".ssh", ".git",
+        "a",
+        "l1",
+        "l2",
+        "l3",
+        "..",
+        "..",
+        ".",
+        "root",
+        "outside",
+        "secret",
+        "state",
+        ".ssh",
+        ".git",
         "config",
+        "~",
+        "state ",
+        ".s\u{200b}sh",
+        "l1\u{a0}",
     ];
     (start, prop::collection::vec(select(names.to_vec()), 1..4))
         .prop_map(|(start, names)| format!("{start}{}", names.join("/")))
@@ -42,8 +58,8 @@ fn try_everything(folder: &Folder, path: &str) {
         (files::read(folder, path, Range::ALL).ok(), Attachments::read(Some(folder), &[], &paths, &[]).ok())
     );
     assert!(!seen.contains("SECRET"), "{path} gave {seen}");
-    let _ = files::edit(folder, path, "SECRET", "edited", &unprotected);
-    let _ = files::write(folder, path, "written", &unprotected);
+    let _ = files::edit(folder, path, Edit::once("SECRET", "edited"), &unprotected);
+    let _ = files::write(folder, path, "written", None, &unprotected);
 }
 
 fn assert_untouched(sample: &Sample) {
@@ -61,12 +77,7 @@ fn assert_search_finds_no_secret(folder: &Folder) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(6),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn no_path_or_link_gets_out(targets in [path(), path(), path(), path()], paths in prop::collection::vec(path(), 30)) {
@@ -129,7 +140,7 @@ fn links_that_stay_inside_work() {
     let folder = sample.folder();
     assert_eq!(folder.subfolder("absolute").unwrap().path(), sample.root.join("a"));
     assert_eq!(folder.resolve(sample.base.join("alias/a/secret")).unwrap(), sample.root.join("a/secret"));
-    assert!(matches!(files::write(&folder, "dangling", "new", &unprotected), Ok(Outcome::Written(_))));
+    assert!(matches!(files::write(&folder, "dangling", "new", None, &unprotected), Ok(Outcome::Written(_))));
     assert_eq!(sample.get("a/new/file"), b"new");
     assert!(sample.root.join("dangling").is_symlink());
 }
@@ -160,12 +171,12 @@ fn protected_paths_hold_under_every_name() {
     let protected =
         [".git/hooks/new", "scripts/hooks/new", "innocent", ".Claude/settings.json", "a/b/.mcp.json"];
     for path in protected {
-        let Ok(Outcome::Withheld(real)) = files::write(&folder, path, "x", &unprotected) else {
+        let Ok(Outcome::Withheld(real)) = files::write(&folder, path, "x", None, &unprotected) else {
             panic!("{path}")
         };
-        assert!(matches!(files::write(&folder, path, "x", &|_| Ok(false)), Ok(Outcome::Withheld(_))));
+        assert!(matches!(files::write(&folder, path, "x", None, &|_| Ok(false)), Ok(Outcome::Withheld(_))));
         assert!(matches!(
-            files::write(&folder, path, "x", &|target| Ok(target.path() == real)),
+            files::write(&folder, path, "x", None, &|target| Ok(target.path() == real)),
             Ok(Outcome::Written(_))
         ));
     }

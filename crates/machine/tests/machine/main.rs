@@ -2,10 +2,14 @@
 #![cfg(unix)]
 
 mod commands;
+mod edits;
 mod files;
 mod folder;
 mod git;
+mod names;
 mod process;
+#[cfg(target_os = "linux")]
+mod replace;
 mod sample;
 mod search;
 mod service;

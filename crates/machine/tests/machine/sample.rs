@@ -8,6 +8,7 @@ use std::{
 
 use longarm_machine::{files::Target, folder::Folder};
 use longarm_protocol::{Code, Result};
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 pub struct Sample {
@@ -60,6 +61,11 @@ pub fn unprotected(target: &Target) -> Result<bool> {
 
 pub fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(to_bytes).collect()
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() }
 }
 
 pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";

@@ -5,7 +5,7 @@ use super::{
     Page, TaskOutput,
     rules::{label, positive, verbatim},
 };
-use crate::WorkspaceId;
+use crate::{Error, WorkspaceId};
 
 super::tools! {
     /// Reads a text file or an image, or lists a folder. If there is more, pass the cursor.
@@ -17,7 +17,10 @@ super::tools! {
     pub struct FileRead {
         pub workspace_id: WorkspaceId,
         /// Relative to the workspace, which is ".".
-        pub path: String,
+        pub path: Option<String>,
+        /// Several, in place of path.
+        #[serde(default)]
+        pub paths: Vec<String>,
         /// From 1.
         #[schemars(transform = positive)]
         pub start_line: Option<u64>,
@@ -41,6 +44,9 @@ super::tools! {
         pub pattern: Option<String>,
         /// Such as *.rs or src/**
         pub glob: Option<String>,
+        /// Lines to show around each match.
+        #[schemars(transform = positive)]
+        pub context: Option<u32>,
         #[schemars(transform = label)]
         pub cursor: Option<String>,
     }
@@ -56,9 +62,12 @@ super::tools! {
         pub path: String,
         #[schemars(transform = verbatim)]
         pub content: String,
+        /// The version from file_read. Refuses if the file has changed since.
+        #[schemars(transform = label)]
+        pub if_version: Option<String>,
     }
 
-    /// Replaces old_text, which must occur exactly once, and keeps the file's encoding and line ends.
+    /// Replaces old_text, which must occur once unless replace_all is set, and keeps the file's encoding and line ends.
     #[tool(
         name = "file_edit", title = "Edit a file", kind = Task, effect = Changes, output = FileChange,
         scope = Some(Write), also = [], access = Some(Ask),
@@ -72,6 +81,8 @@ super::tools! {
         pub old_text: String,
         #[schemars(transform = verbatim)]
         pub new_text: String,
+        #[serde(default)]
+        pub replace_all: bool,
     }
 }
 
@@ -83,7 +94,36 @@ pub enum FileContent {
     /// Its bytes are the reply's artifact.
     Image {
         mime_type: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        version: Option<String>,
     },
+    /// The artifacts are in the order of the images here.
+    Several {
+        files: Vec<FileOfSeveral>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cursor: Option<String>,
+    },
+}
+
+impl FileContent {
+    pub fn has_more(&self) -> bool {
+        match self {
+            Self::Text(Lines { cursor, .. })
+            | Self::Folder(Listing { cursor, .. })
+            | Self::Several { cursor, .. } => cursor.is_some(),
+            Self::Image { .. } => false,
+        }
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FileOfSeveral {
+    pub path: String,
+    #[serde(flatten)]
+    pub content: Option<FileContent>,
+    /// Why there is no content.
+    pub error: Option<Error>,
 }
 
 #[skip_serializing_none]
@@ -97,6 +137,8 @@ pub struct Lines {
     pub size: u64,
     /// Given when the file starts with a BOM.
     pub encoding: Option<String>,
+    /// The whole file's, for `if_version`. Older daemons give none.
+    pub version: Option<String>,
     /// Given when the file goes on.
     pub cursor: Option<String>,
 }
@@ -137,12 +179,18 @@ pub struct Found {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Match {
     pub path: String,
     pub line: Option<u64>,
+    /// The lines just above, as far as an earlier match does not show them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
     /// The line. Of a long one, the part around the match, with `…` where it is cut.
     pub text: Option<String>,
+    /// The lines just below, up to the next match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -160,4 +208,6 @@ pub struct Written {
     pub created: bool,
     /// Where an edit starts.
     pub line: Option<usize>,
+    /// How many passages `replace_all` replaced.
+    pub replaced: Option<usize>,
 }
