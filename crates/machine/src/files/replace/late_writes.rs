@@ -68,3 +68,33 @@ pub(super) fn between(mut file: &File, start: u64, end: u64) -> io::Result<Vec<u
     file.take(end.saturating_sub(start)).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
+
+/// No caller can stop a change between its rename and these steps.
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use longarm_protocol::Code;
+
+    use super::*;
+    use crate::folder::Folder;
+
+    #[test]
+    fn a_late_append_is_added_once_and_a_late_rewrite_wins() {
+        let root = tempfile::tempdir().unwrap();
+        let [old_path, new_path] = ["old", "new"].map(|name| root.path().join(name));
+        fs::write(&old_path, "old\n").unwrap();
+        fs::write(&new_path, "newer\n").unwrap();
+        let (folder, old) = (Folder::open(root.path(), "", &[]).unwrap(), File::open(&old_path).unwrap());
+        let (place, mut late) = (folder.locate("new".as_ref()).unwrap(), LateWrites::after(&old).unwrap());
+        for (written, outcome, kept) in [
+            ("old\nlate\n", Ok(()), "newer\nlate\n"),
+            ("old\nlate\n", Ok(()), "newer\nlate\n"),
+            ("all rewritten\n", Err(Code::Conflict), "all rewritten\n"),
+        ] {
+            fs::write(&old_path, written).unwrap();
+            assert_eq!(late.carry_over(&place).map_err(|error| error.code), outcome);
+            assert_eq!(fs::read_to_string(&new_path).unwrap(), kept);
+        }
+    }
+}

@@ -35,6 +35,13 @@ impl<'a> Writers<'a> {
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "none is ever taken"))]
 pub(super) struct Lease<'a>(&'a File);
 
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        self.release();
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::{fs::File, io, os::fd::AsRawFd};
@@ -61,10 +68,8 @@ mod linux {
         pub(super) fn is_contested(&self) -> bool {
             control(self.0, libc::F_GETLEASE, 0).is_ok_and(|kind| kind != libc::F_RDLCK)
         }
-    }
 
-    impl Drop for Lease<'_> {
-        fn drop(&mut self) {
+        pub(super) fn release(&self) {
             let _ = control(self.0, libc::F_SETLEASE, libc::F_UNLCK);
         }
     }
