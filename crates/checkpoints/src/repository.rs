@@ -2,22 +2,23 @@
 
 use std::{
     io::{self, Read},
-    panic::catch_unwind,
     path::{Path, PathBuf},
 };
 
 use bstr::{BString, ByteSlice};
-use filetime::FileTime;
 use gix_index::{
     State as Index,
     entry::{Flags, Stage, stat::Time},
-    hash::{Kind, ObjectId},
+    hash::ObjectId,
 };
 use gix_object::Find;
-use longarm_machine::folder::open_regular;
+use longarm_machine::{
+    folder::open_regular,
+    git::{LARGEST_INDEX, parse_index},
+};
 
 use crate::{
-    entry::{LARGEST_FILE, SECOND, Stamp, nanoseconds},
+    entry::{SECOND, Stamp, nanoseconds},
     places::{Location, to_bytes},
 };
 
@@ -45,13 +46,6 @@ impl Repository {
         let objects =
             gix_odb::at(layout.common.join("objects"), index.object_hash()).ok().filter(|_| !is_filtered);
         Some(Self { top: top.to_owned(), index, index_written, objects })
-    }
-
-    pub fn tracks_anything_in(&self, folder: &Path) -> bool {
-        self.name_of(folder).is_some_and(|mut name| {
-            name.push(b'/');
-            self.index.prefixed_entries(name.as_ref()).is_some()
-        })
     }
 
     /// The blob that git made of this file, if the file has not been touched since.
@@ -94,23 +88,10 @@ pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     parse_index(one).zip(parse_index(other)).is_some_and(|(one, other)| staged(&one).eq(staged(&other)))
 }
 
-/// The file does not say which hash it uses.
-fn parse_index(bytes: &[u8]) -> Option<Index> {
-    let options = gix_index::decode::Options {
-        thread_limit: Some(1),
-        alloc_limit_bytes: Some(4 * LARGEST_FILE as usize),
-        ..Default::default()
-    };
-    // A task can have written anything here.
-    let parse =
-        |hash| catch_unwind(|| Index::from_bytes(bytes, FileTime::zero(), hash, options).ok()).ok()?;
-    [Kind::Sha1, Kind::Sha256].into_iter().find_map(parse).map(|(index, _)| index)
-}
-
 /// A file's bytes, and when it was written.
 fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
     let (dir, name) = location.open_parent(real)?;
     let ((file, metadata), mut bytes) = (open_regular(&dir, name)?, Vec::new());
-    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    file.take(LARGEST_INDEX).read_to_end(&mut bytes)?;
     Ok((bytes, nanoseconds(metadata.modified()?)))
 }

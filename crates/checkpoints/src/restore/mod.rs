@@ -3,7 +3,7 @@
 mod disk;
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -52,6 +52,8 @@ struct Step<'a> {
     unit: usize,
     change: &'a Change,
     now: Option<Entry>,
+    /// The paths that are due and were one file with this one, itself among them.
+    names: Vec<&'a Path>,
 }
 
 impl Restore<'_> {
@@ -61,6 +63,7 @@ impl Restore<'_> {
             verdicts.push(self.judge(number, unit, &mut steps)?);
         }
         steps.retain(|step| verdicts[step.unit] == Verdict::Due);
+        find_names(&mut steps);
         // What is about to be replaced exists nowhere else.
         self.store.sync()?;
 
@@ -106,7 +109,7 @@ impl Restore<'_> {
             if change.before.is_none() && self.came_from_elsewhere(path) {
                 return Ok(Verdict::Impossible("moved here from a place that is not kept".into()));
             }
-            steps.push(Step { unit: number, change, now });
+            steps.push(Step { unit: number, change, now, names: Vec::new() });
             verdict = Verdict::Due;
         }
         Ok(if has_moved_on { Verdict::Conflict } else { verdict })
@@ -156,7 +159,7 @@ impl Restore<'_> {
     fn put_back(&mut self, step: &mut Step) -> std::io::Result<()> {
         let Some(before) = &step.change.before else { return Ok(()) };
         let now = step.now.is_some().then(|| self.confirm(step)).transpose()?;
-        disk::put(&self.tracker.location, self.store, &step.change.path, before, now.as_ref())
+        disk::put(&self.tracker.location, self.store, &step.change.path, before, now.as_ref(), &step.names)
     }
 
     /// The path's entry with a fresh stamp. Changing one name of a file alters the stamp of its others.
@@ -171,6 +174,16 @@ impl Restore<'_> {
         };
         now.filter(is_expected).ok_or_else(disk::conflict)
     }
+}
+
+fn find_names(steps: &mut [Step]) {
+    let identity = |step: &Step| {
+        step.change.before.as_ref().map(|old| (old.stamp.inode, old.chunks().map(<[_]>::to_vec)))
+    };
+    let mut names = HashMap::<_, Vec<_>>::new();
+    steps.iter().for_each(|step| names.entry(identity(step)).or_default().push(&*step.change.path));
+    names.remove(&None);
+    steps.iter_mut().for_each(|step| step.names = names.get(&identity(step)).cloned().unwrap_or_default());
 }
 
 fn report(units: &[Unit], verdicts: &[Verdict]) -> Restored {

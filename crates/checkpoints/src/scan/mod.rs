@@ -198,7 +198,7 @@ impl<'a> Scan<'a> {
         let is_kept = match known.as_ref().map(|known| &known.state) {
             Some(State::Folder { .. }) if self.is_logging => true,
             Some(State::IgnoredFolder) if self.is_logging => false,
-            _ => path.iter().count() <= DEEPEST && (!is_ignored || self.holds_tracked_files(&around, path)),
+            _ => !is_ignored && path.iter().count() <= DEEPEST,
         };
         if !is_kept {
             return self.record(path, known, Some(Entry::new(State::IgnoredFolder, metadata)));
@@ -213,11 +213,6 @@ impl<'a> Scan<'a> {
             self.list(&dir, path, &around)?;
         }
         Ok(())
-    }
-
-    fn holds_tracked_files(&mut self, surroundings: &Surroundings, folder: &Path) -> bool {
-        let repository = surroundings.top.as_deref().and_then(|top| self.repository(top));
-        repository.is_some_and(|repository| repository.tracks_anything_in(&self.location.real(folder)))
     }
 
     fn repository(&mut self, top: &Path) -> Option<Rc<Repository>> {

@@ -51,18 +51,18 @@ impl Surroundings {
 
     /// Whether a change to this file can change which folders are ignored.
     pub fn depend_on(path: &Path) -> bool {
-        Ignores::FILES.iter().chain(&MARKERS).any(|name| path.ends_with(name))
+        Ignores::depend_on(path) || MARKERS.iter().any(|name| path.ends_with(name))
     }
 
-    /// Whether a folder here is ignored, and the surroundings from which to go `inside` it.
+    /// Whether a folder here is ignored and holds nothing that git tracks, and the surroundings from which to go `inside` it.
     pub fn enter(&self, dir: &Dir, real: &Path) -> (bool, Self) {
         let is_in_git = self.is_in_git || real.ends_with(".git");
         let is_ignored = !is_in_git
             && (self.is_ignored
-                || self.ignores.hide(real, true)
+                || self.ignores.cover(real)
                 || GENERATED.iter().any(|name| real.ends_with(name))
                 || MARKERS.iter().any(|name| dir.exists(name)));
-        (is_ignored, Self { is_ignored, is_in_git, ..self.clone() })
+        (is_ignored && !self.ignores.is_tracked(real), Self { is_ignored, is_in_git, ..self.clone() })
     }
 
     /// Those of the entries of a folder, which `has` the names that it is asked about.

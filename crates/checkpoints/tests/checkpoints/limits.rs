@@ -98,3 +98,11 @@ fn what_has_no_room_is_named() {
     assert_eq!(summary.not_kept, [("large".into(), "no room under the size cap")]);
     assert_eq!(names(&project.undo(task).1.restored), ["small"]);
 }
+
+#[test]
+fn names_that_were_one_file_stay_one_and_no_other_name_is_changed() {
+    let mut project = Project::new("echo one >a; ln a b; echo own >c; echo other >d");
+    let (task, _) = project.run("echo two >>a; ln -f d c");
+    project.undo_whole(task);
+    assert_eq!(project.sh("test a -ef b; cat a c d"), "one\nown\nother");
+}
