@@ -95,7 +95,9 @@ async fn ask_about_protected(job: &Job, workspace: &Workspace, units: &[Unit], t
     let coming_back = units.iter().filter(|unit| unit.brings_back() && !unit.is_position());
     let (mut paths, inside): (Vec<_>, _) =
         (coming_back.map(|unit| unit.path.clone()).collect(), workspace.clone());
-    paths.retain(|path| workspace.access_at(&workspace.path.join(path), Access::Full).is_err());
+    paths.retain(|path| {
+        workspace.access_at(&workspace.path.join(path), Access::Ask).ok() != Some(Access::Full)
+    });
     let protected = blocking(move || {
         let folder = inside.open()?;
         paths.retain(|path| folder.protects_entry(path));
