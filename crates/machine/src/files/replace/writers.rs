@@ -2,8 +2,10 @@
 
 use std::{fs::File, thread, time::Duration};
 
-/// A program that only adds a line closes the file well within these pauses.
-const PAUSES_MS: [u64; 8] = [1, 1, 2, 4, 8, 16, 64, 128];
+/// A program that only adds a line is done at once, and its next line may follow soon. So the pauses start short,
+/// and double until they add up to a quarter of a second.
+const FIRST_PAUSE: Duration = Duration::from_micros(16);
+const PAUSES: u32 = 14;
 
 pub(super) enum Writers<'a> {
     /// There are none, and one that opens the file waits until this is dropped.
@@ -17,11 +19,11 @@ pub(super) enum Writers<'a> {
 impl<'a> Writers<'a> {
     /// Waits a moment for those that are at work. `file` is open for reading only.
     pub fn keep_out(file: &'a File) -> Self {
-        for pause in PAUSES_MS {
+        for pause in 0..PAUSES {
             match Lease::take(file) {
                 Ok(lease) => return Self::KeptOut(lease),
                 Err(error) if error.kind() != std::io::ErrorKind::WouldBlock => return Self::Unknown,
-                Err(_) => thread::sleep(Duration::from_millis(pause)),
+                Err(_) => thread::sleep(FIRST_PAUSE * (1 << pause)),
             }
         }
         Self::Present
