@@ -97,7 +97,7 @@ impl Entry {
         Some(match (&self.state, self.content()) {
             (State::IgnoredFolder, _) => "ignored folder",
             (_, Some(Content::NotKept(Reason::TooLarge))) => "over 100 MB",
-            (_, Some(Content::NotKept(Reason::NoRoom))) => "no room under the size cap",
+            (_, Some(Content::NotKept(Reason::NoRoom))) => "no room for a copy",
             (_, Some(Content::NotKept(Reason::Unreadable))) => "unreadable",
             (_, Some(Content::NotKept(Reason::NotYetCopied) | Content::Deferred { .. })) => "not yet copied",
             _ => return None,

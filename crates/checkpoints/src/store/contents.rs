@@ -10,11 +10,14 @@ use crate::entry::{ChunkId, Content, Reason};
 
 const CHUNK: u64 = 1 << 20;
 
+/// Or a tenth of a small disk.
+const LEFT_FREE: u64 = 500 << 20;
+
 impl Store {
     /// Copies the first `size` bytes of `source`.
     pub fn copy(&self, source: impl Read, size: u64) -> Result<Content> {
         // The rest is for the log and the entries.
-        if self.size()? + size > self.cap / 16 * 15 {
+        if self.size()? + size > self.cap / 16 * 15 || !self.disk_has_room(size)? {
             return Ok(Content::NotKept(Reason::NoRoom));
         }
         let (mut source, mut ids) = (source.take(size), Vec::new());
@@ -37,6 +40,12 @@ impl Store {
 
     pub fn reader<'a>(&'a self, chunks: &'a [ChunkId]) -> impl Read + 'a {
         Reader { store: self, ahead: chunks.iter(), current: io::Cursor::default() }
+    }
+
+    /// The journal shares the disk, and no task runs once that is full.
+    fn disk_has_room(&self, size: u64) -> Result<bool> {
+        let disk = fs4::statvfs(&self.folder)?;
+        Ok(disk.available_space() >= size + (disk.total_space() / 10).min(LEFT_FREE))
     }
 
     fn add_chunk(&self, bytes: &[u8]) -> Result<ChunkId> {

@@ -5,7 +5,10 @@ mod entries;
 mod history;
 mod pruning;
 
-use std::{cell::Cell, path::Path};
+use std::{
+    cell::Cell,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
@@ -25,6 +28,7 @@ const BATCH: u64 = 16 << 20;
 
 pub struct Store {
     connection: Connection,
+    folder: PathBuf,
     /// The most that the file may hold, in bytes.
     pub cap: u64,
     /// How many entries there are, and the size of those whose content is copied.
@@ -51,7 +55,7 @@ impl Store {
             ))?;
         }
         let (totals, uncommitted, size_when_pruned) = Default::default();
-        Ok(Self { connection, cap, totals, uncommitted, size_when_pruned })
+        Ok(Self { connection, folder: file.with_file_name("."), cap, totals, uncommitted, size_when_pruned })
     }
 
     /// Does `work` in a transaction. Only the writing of contents commits a part of it early.

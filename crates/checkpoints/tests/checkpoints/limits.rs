@@ -95,7 +95,7 @@ fn what_has_no_room_is_named() {
     let mut project = Project::new("head -c 3000000 /dev/urandom >large; echo one >small");
     project.cap = 4 << 20;
     let (task, summary) = project.run("rm large small");
-    assert_eq!(summary.not_kept, [("large".into(), "no room under the size cap")]);
+    assert_eq!(summary.not_kept, [("large".into(), "no room for a copy")]);
     assert_eq!(names(&project.undo(task).1.restored), ["small"]);
 }
 
