@@ -89,6 +89,7 @@ fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstanc
         Shortfall::Denied => "The agent was not allowed what denied lists, so check what is left undone.",
         Shortfall::CutOff => "The answer is incomplete; cut_off says why.",
         Shortfall::PartlyUndone => "Not all was undone. Tell the user what conflicts and not_undoable list; those are left as they are.",
+        Shortfall::NothingToUndo => "Nothing was restored: it is undone already, or that task changed nothing that is kept. See that task's not_undoable.",
         Shortfall::NothingCommitted => "There was nothing to commit, so no commit was made.",
     });
     match (failure, shortfall) {

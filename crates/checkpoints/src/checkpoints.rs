@@ -31,6 +31,12 @@ pub struct Checkpoints {
 /// A task whose changes are being logged. If it is dropped, the task counts as interrupted.
 pub struct Recording(Arc<TaskId>);
 
+impl Recording {
+    pub fn task(&self) -> TaskId {
+        *self.0
+    }
+}
+
 /// What a task has changed.
 pub struct Recorded {
     pub standing: Standing,
@@ -69,19 +75,30 @@ impl Checkpoints {
         self.catch_up_and(|_| Ok(()))
     }
 
-    /// Returns once all that the task could destroy is saved.
-    pub fn begin(&mut self, id: TaskId, peer: Option<PeerId>) -> Result<Recording> {
-        self.store.prune_to_cap()?;
-        self.catch_up_and(|store| store.start_task(id, peer))?;
-        let recording = Recording(Arc::new(id));
-        self.unended.insert(id, Arc::downgrade(&recording.0));
-        Ok(recording)
+    /// Ends some tasks and begins others, with one look at the workspace and one commit. Returns once all that the new
+    /// ones could destroy is saved.
+    pub fn advance(
+        &mut self,
+        ending: &[(Recording, Ending)],
+        beginning: &[(TaskId, Option<PeerId>)],
+    ) -> Result<Vec<Recording>> {
+        if !beginning.is_empty() {
+            self.store.prune_to_cap()?;
+        }
+        self.catch_up_and(|store| {
+            ending.iter().try_for_each(|(recording, ending)| store.end_task(recording.task(), ending))?;
+            beginning.iter().try_for_each(|&(id, peer)| store.start_task(id, peer))
+        })?;
+        for (recording, _) in ending {
+            self.unended.remove(&recording.task());
+        }
+        let recordings: Vec<_> = beginning.iter().map(|&(id, _)| Recording(Arc::new(id))).collect();
+        self.unended
+            .extend(recordings.iter().map(|recording| (recording.task(), Arc::downgrade(&recording.0))));
+        Ok(recordings)
     }
 
-    pub fn end(&mut self, recording: Recording, ending: &Ending) -> Result<Summary> {
-        let id = *recording.0;
-        self.catch_up_and(|store| store.end_task(id, ending))?;
-        self.unended.remove(&id);
+    pub fn summary(&self, id: TaskId) -> Result<Summary> {
         Ok(Summary::of(&self.read(id)?.context("its checkpoint has gone")?.units))
     }
 

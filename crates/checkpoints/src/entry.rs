@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use cap_std::fs::Metadata;
+use cap_std::fs::{Metadata, Permissions};
 use serde::{Deserialize, Serialize};
 
 /// In bytes. A larger file is not kept.
@@ -157,4 +157,12 @@ pub fn mode_of(metadata: &Metadata) -> u32 {
 #[cfg(not(unix))]
 pub fn mode_of(metadata: &Metadata) -> u32 {
     if metadata.permissions().readonly() { 0o555 } else { 0o755 }
+}
+
+pub fn with_mode(metadata: &Metadata, mode: u32) -> Permissions {
+    let mut permissions = metadata.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    #[cfg(unix)]
+    cap_std::fs::PermissionsExt::set_mode(&mut permissions, mode);
+    permissions
 }

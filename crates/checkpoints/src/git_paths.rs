@@ -1,6 +1,9 @@
 //! What the files in a repository's own folder mean.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Component, Path, PathBuf},
+};
 
 use bstr::ByteSlice;
 
@@ -49,4 +52,18 @@ pub fn branch_in(head: &[u8]) -> Option<PathBuf> {
     let branch = head.strip_prefix(b"ref: ")?.trim_ascii_end().to_path().ok()?;
     let is_plain = branch.components().all(|name| matches!(name, Component::Normal(_)));
     (is_plain && branch.starts_with("refs/heads")).then(|| branch.to_owned())
+}
+
+/// The branches and tags in the content of `packed-refs`, each with the id that it names.
+pub fn packed_refs(content: &[u8]) -> BTreeMap<PathBuf, Vec<u8>> {
+    let named = content.lines().filter_map(|line| line.split_once_str(" "));
+    named
+        .map(|(id, name)| (name.to_path_lossy().into_owned(), id.to_vec()))
+        .filter(|(name, _)| is_ref(name))
+        .collect()
+}
+
+/// Whether a path below `.git` is a branch's or a tag's.
+pub fn is_ref(path: &Path) -> bool {
+    path.starts_with("refs/heads") || path.starts_with("refs/tags")
 }

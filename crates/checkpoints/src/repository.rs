@@ -89,7 +89,7 @@ pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
 }
 
 /// A file's bytes, and when it was written.
-fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
+pub fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
     let (dir, name) = location.open_parent(real)?;
     let ((file, metadata), mut bytes) = (open_regular(&dir, name)?, Vec::new());
     file.take(LARGEST_INDEX).read_to_end(&mut bytes)?;

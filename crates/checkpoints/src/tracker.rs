@@ -67,7 +67,7 @@ impl Tracker {
 
     /// What the path holds at this moment, with its content saved. Only while a task runs.
     pub fn look(&mut self, store: &Store, path: &Path) -> Result<Option<Entry>> {
-        self.partly(store, true, |scan| scan.changed(path))?;
+        self.partly(store, true, |scan| scan.adopt(path).and_then(|()| scan.changed(path)))?;
         store.entry(path)
     }
 

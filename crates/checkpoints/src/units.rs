@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::{
     entry::{Change, Entry, State, is_same},
-    git_paths::{branch_in, git_folder_of, is_history, is_position},
+    git_paths::{branch_in, git_folder_of, is_history, is_position, is_ref, packed_refs},
     repository::stage_the_same,
     store::Store,
 };
@@ -53,7 +53,7 @@ impl Unit {
 
     /// Whether undoing it brings something back, and does not only delete.
     pub fn brings_back(&self) -> bool {
-        self.changes.iter().any(|change| change.before.is_some())
+        self.why_not_kept.is_none() && self.changes.iter().any(|change| change.before.is_some())
     }
 
     /// Whether it is at or below one of `paths`, or is a folder that must come back for one.
@@ -62,7 +62,8 @@ impl Unit {
             change.before.as_ref().is_some_and(Entry::is_folder)
                 && !change.after.as_ref().is_some_and(Entry::is_folder)
         };
-        let is_on_the_way = |path: &PathBuf| path.starts_with(&self.path) && was_removed(&self.changes[0]);
+        let is_on_the_way =
+            |path: &PathBuf| path.starts_with(&self.path) && self.changes.first().is_some_and(was_removed);
         paths.iter().any(|path| self.path.starts_with(path) || is_on_the_way(path))
     }
 
@@ -88,8 +89,14 @@ pub fn of(store: &Store, changes: Vec<Change>) -> Result<Vec<Unit>> {
         }
     }
     for (git, mut changes) in in_git {
-        let own = Some(&changes[0]).filter(|change| change.path == git && change.is_real());
-        if own.is_some_and(|own| own.sides().filter(|side| side.is_folder()).count() < 2) {
+        // In the sandbox `rm -rf .git` leaves the folder itself, but never its HEAD.
+        let came_or_went = |change: &Change| {
+            change.path == git
+                && change.is_real()
+                && change.sides().filter(|side| side.is_folder()).count() < 2
+                || change.path == git.join("HEAD") && change.sides().count() == 1
+        };
+        if changes.iter().any(came_or_went) {
             changes.retain(Change::is_real);
             units.push(Unit::new(&git, Kind::WholeRepository, changes));
         } else {
@@ -108,36 +115,44 @@ fn within_repository(store: &Store, git: &Path, changes: Vec<Change>) -> Result<
     for head in find("HEAD".as_ref()).into_iter().flat_map(Change::sides).filter_map(Entry::chunks) {
         branches.extend(branch_in(&store.read(head)?));
     }
-    let was_packed =
-        find("packed-refs".as_ref()).is_some_and(|packed| packed.is_real() && packed.after.is_some());
+    let packed = |side: fn(&Change) -> &Option<Entry>| {
+        let chunks = find("packed-refs".as_ref()).and_then(|change| side(change).as_ref()?.chunks());
+        store.read(chunks.unwrap_or_default()).map(|content| packed_refs(&content))
+    };
+    let (old_packed, new_packed) = (packed(|change| &change.before)?, packed(|change| &change.after)?);
+    // Deleting a branch rewrites the file too, but only takes a line out.
+    let was_packed = new_packed.iter().any(|(name, id)| old_packed.get(name) != Some(id));
+    let mut is_ref_lost = was_packed && old_packed.keys().any(|name| !new_packed.contains_key(name));
     let is_branch_unseen = was_packed && branches.iter().any(|branch| find(branch).is_none());
+    let was_repacked =
+        changes.iter().any(|change| is_history(&change.path) && change.before.is_none() && change.is_real());
 
-    let (mut moved, mut lost) = (Vec::new(), Vec::new());
+    let (mut moved, mut dropped) = (Vec::new(), Vec::new());
     for change in changes {
         let name = change.path.strip_prefix(git)?.to_owned();
         let is_removed = change.before.is_some() && change.after.is_none();
-        let is_ref = ["refs/heads", "refs/tags", "packed-refs"].iter().any(|refs| name.starts_with(refs));
         let holds_branch = is_removed && branches.iter().any(|branch| branch.starts_with(&name));
-        if is_position(&name)
-            || branches.contains(&name)
-            || holds_branch
-            || is_removed && is_ref && !was_packed
-        {
+        let is_deletion =
+            is_removed && is_ref(&name) || name == Path::new("packed-refs") && old_packed != new_packed;
+        if is_position(&name) || branches.contains(&name) || holds_branch || is_deletion && !was_packed {
             moved.push(change);
-        } else if is_removed
-            && is_history(&change.path)
-            && change.sides().all(|it| it.why_not_kept().is_none())
-        {
-            lost.push(change);
+        } else if is_removed && is_history(&change.path) {
+            if was_repacked { dropped.push(change) } else { moved.push(change) }
+        } else if is_removed && is_ref(&name) && !change.sides().any(Entry::is_folder) {
+            is_ref_lost |= !new_packed.contains_key(&name);
         }
     }
-    Ok(position(store, git, moved)?.map(|mut unit| {
-        unit.why_not_kept =
-            unit.why_not_kept.or(is_branch_unseen.then_some("git packed its branches meanwhile"));
-        unit.changes.extend(lost);
-        unit.changes.sort_by(|one, other| one.path.cmp(&other.path));
-        unit
-    }))
+    let mut changes = position(store, git, moved)?.map(|unit| unit.changes).unwrap_or_default();
+    if changes.is_empty() && !is_ref_lost {
+        return Ok(None);
+    }
+    changes.extend(dropped);
+    changes.sort_by(|one, other| one.path.cmp(&other.path));
+    let mut unit = Unit::new(git, Kind::Position, changes);
+    if is_ref_lost || is_branch_unseen {
+        unit.why_not_kept = Some("git packed its branches meanwhile");
+    }
+    Ok(Some(unit))
 }
 
 /// `HEAD` stays among the changes even if it is as it was, since the undo needs it so.

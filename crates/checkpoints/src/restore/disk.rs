@@ -7,7 +7,7 @@ use std::{
 };
 
 use cap_fs_ext::{DirExt, MetadataExt};
-use cap_std::fs::{Dir, Metadata, OpenOptions, Permissions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 use longarm_machine::{
     files::{Outcome, Target, draft_name, replace},
     folder::open_regular,
@@ -15,7 +15,7 @@ use longarm_machine::{
 use longarm_protocol::Code;
 
 use crate::{
-    entry::{Entry, Stamp, State, mode_of},
+    entry::{Entry, Stamp, State, mode_of, with_mode},
     git_paths::git_folder_of,
     places::{Location, from_bytes, is_gone},
     store::Store,
@@ -58,7 +58,7 @@ pub fn put(
         State::File { mode, .. } => *mode,
     };
     let content = || store.reader(wanted.chunks().unwrap_or_default());
-    let is_writable = |now: &&Entry| matches!(now.state, State::File { mode, .. } if mode & 0o200 != 0);
+    let is_writable = |now: &&Entry| matches!(now.state, State::File { mode, .. } if mode & 0o600 == 0o600);
     if let Some(now) = now.filter(is_writable).filter(|_| path.is_relative() && git_folder_of(path).is_none())
         && (now.chunks() == wanted.chunks()
             && (now.state == wanted.state || dir.symlink_metadata(name)?.nlink() == 1)
@@ -124,14 +124,6 @@ pub fn set_folder_mode(location: &Location, path: &Path, mode: u32) -> io::Resul
         true => dir.set_permissions(name, with_mode(&found, mode)),
         false => Err(conflict()),
     }
-}
-
-fn with_mode(metadata: &Metadata, mode: u32) -> Permissions {
-    let mut permissions = metadata.permissions();
-    permissions.set_readonly(mode & 0o200 == 0);
-    #[cfg(unix)]
-    cap_std::fs::PermissionsExt::set_mode(&mut permissions, mode);
-    permissions
 }
 
 #[cfg(unix)]

@@ -13,6 +13,8 @@ use cap_fs_ext::MetadataExt;
 
 use crate::{
     entry::{Change, Entry, State},
+    git_paths::{is_ref, packed_refs},
+    repository,
     store::Store,
     tracker::Tracker,
     units::{self, Kind, Unit, means_the_same},
@@ -104,8 +106,9 @@ impl Restore<'_> {
             if means_the_same(self.store, path, now.as_ref(), change.before.as_ref())? {
                 continue;
             }
-            has_moved_on |= !means_the_same(self.store, path, now.as_ref(), change.after.as_ref())?
-                || unit.kind != Kind::Path && self.is_in_use(unit, change)?;
+            let is_as_left = means_the_same(self.store, path, now.as_ref(), change.after.as_ref())?
+                || unit.is_position() && now.is_none() && self.is_packed_as_left(change)?;
+            has_moved_on |= !is_as_left || unit.kind != Kind::Path && self.is_in_use(unit, change)?;
             if change.before.is_none() && self.came_from_elsewhere(path) {
                 return Ok(Verdict::Impossible("moved here from a place that is not kept".into()));
             }
@@ -113,6 +116,20 @@ impl Restore<'_> {
             verdict = Verdict::Due;
         }
         Ok(if has_moved_on { Verdict::Conflict } else { verdict })
+    }
+
+    /// `git gc` takes a branch's file away, and notes the same id in one file for all.
+    fn is_packed_as_left(&self, change: &Change) -> Result<bool> {
+        let real = self.tracker.location.real(&change.path);
+        let git = real.ancestors().find(|git| real.strip_prefix(git).is_ok_and(is_ref));
+        let Some((git, left)) = git.zip(change.after.as_ref().and_then(Entry::chunks)) else {
+            return Ok(false);
+        };
+        let Ok((packed, _)) = repository::read(&self.tracker.location, &git.join("packed-refs")) else {
+            return Ok(false);
+        };
+        let id = packed_refs(&packed).remove(real.strip_prefix(git)?);
+        Ok(id.as_deref() == Some(self.store.read(left)?.trim_ascii_end()))
     }
 
     /// Whether git is at work on it, or has since added something to a folder that would go.

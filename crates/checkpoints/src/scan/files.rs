@@ -37,7 +37,14 @@ impl Scan<'_> {
         }
         match self.content_without_reading(path, &stamp, known, cause)? {
             Some(content) => Ok(Some(file(content, metadata))),
-            None => self.copy(dir, path, metadata),
+            None => Ok(self.copy(dir, path, metadata)?.map(|copy| {
+                // A file that has only lost its permissions still holds what it held.
+                let is_untouched = |known: &&Entry| Stamp { changed: stamp.changed, ..known.stamp } == stamp;
+                match (copy.content(), known.filter(is_untouched).and_then(Entry::content)) {
+                    (Some(Content::NotKept(Reason::Unreadable)), Some(held)) => file(held.clone(), metadata),
+                    _ => copy,
+                }
+            })),
         }
     }
 

@@ -18,7 +18,7 @@ use longarm_machine::{files::is_draft_name, sandbox::is_stand_in};
 
 use self::surroundings::Surroundings;
 use crate::{
-    entry::{Entry, State, is_same, mode_of},
+    entry::{Entry, State, is_same, mode_of, with_mode},
     git_paths::{git_folder_of, is_lock},
     places::{Location, is_gone, to_bytes},
     repository::Repository,
@@ -62,6 +62,8 @@ enum Cause<'a> {
     Event,
     /// It can change without an event.
     Poll,
+    /// It is a folder that has come to be ignored, and an undo needs to see into it.
+    Adoption,
     /// Its whole folder is being read.
     Listing(&'a Surroundings),
 }
@@ -92,6 +94,19 @@ impl<'a> Scan<'a> {
     /// Reads a path again, whatever its stamp says.
     pub fn changed(&mut self, path: &Path) -> Result<()> {
         self.look_up(path, Cause::Event)
+    }
+
+    /// Keeps the ignored folders on the way to `path` until the next whole scan. Their files do not seem new.
+    pub fn adopt(&mut self, path: &Path) -> Result<()> {
+        let was_logging = std::mem::replace(&mut self.is_logging, false);
+        for folder in Vec::from_iter(path.ancestors()).into_iter().rev() {
+            if self.sightings.ignored_folders.contains(folder) {
+                self.sightings.has_new_rules = true;
+                self.look_up(folder, Cause::Adoption)?;
+            }
+        }
+        self.is_logging = was_logging;
+        Ok(())
     }
 
     pub fn poll(&mut self, path: &Path) -> Result<()> {
@@ -196,6 +211,7 @@ impl<'a> Scan<'a> {
         };
         let (is_ignored, around) = around.enter(&dir, &self.location.real(path));
         let is_kept = match known.as_ref().map(|known| &known.state) {
+            _ if matches!(cause, Cause::Adoption) => true,
             Some(State::Folder { .. }) if self.is_logging => true,
             Some(State::IgnoredFolder) if self.is_logging => false,
             _ => !is_ignored && path.iter().count() <= DEEPEST,
@@ -208,11 +224,17 @@ impl<'a> Scan<'a> {
             .as_ref()
             .is_some_and(|known| known.state == seen.state && known.stamp.inode == seen.stamp.inode);
         self.record(path, known, Some(seen))?;
+        // A task that locks a folder must not hide what it did in there.
+        let (name, mode) = (path.file_name().unwrap_or_default(), mode_of(metadata));
+        let is_unlocked = (self.is_logging && !is_familiar && mode & 0o500 != 0o500)
+            && parent.set_permissions(name, with_mode(metadata, mode | 0o500)).is_ok();
         let was_unwatched = self.sightings.watcher.watch(&dir, path);
-        if was_unwatched || !is_familiar || matches!(cause, Cause::Listing(_)) {
-            self.list(&dir, path, &around)?;
+        let must_list = was_unwatched || !is_familiar || matches!(cause, Cause::Listing(_));
+        let listed = if must_list { self.list(&dir, path, &around) } else { Ok(()) };
+        if is_unlocked && parent.symlink_metadata(name).is_ok_and(|now| mode_of(&now) == mode | 0o500) {
+            parent.set_permissions(name, with_mode(metadata, mode))?;
         }
-        Ok(())
+        listed
     }
 
     fn repository(&mut self, top: &Path) -> Option<Rc<Repository>> {

@@ -106,3 +106,15 @@ fn names_that_were_one_file_stay_one_and_no_other_name_is_changed() {
     project.undo_whole(task);
     assert_eq!(project.sh("test a -ef b; cat a c d"), "one\nown\nother");
 }
+
+#[test]
+fn a_folder_that_the_task_locks_or_ignores_hides_nothing() {
+    for hide in ["chmod 000 docs other", "echo docs/ >.gitignore"] {
+        let mut project = Project::new("mkdir -p docs/deep; echo one | tee docs/a docs/deep/b >other");
+        let before = project.tree();
+        let (task, _) = project.run(&format!("echo junk >docs/a; rm docs/deep/b; {hide}"));
+        project.run("true");
+        project.undo_whole(task);
+        assert_eq!(project.tree(), before, "{hide}");
+    }
+}

@@ -13,7 +13,7 @@ use std::{
     process::Command,
 };
 
-use longarm_checkpoints::{Checkpoints, Ending, Location, Restored, Summary};
+use longarm_checkpoints::{Checkpoints, Ending, Location, Recording, Restored, Summary};
 use longarm_machine::folder::Folder;
 use longarm_protocol::TaskId;
 use tempfile::TempDir;
@@ -75,11 +75,21 @@ impl Project {
         }
     }
 
+    fn begin(&mut self, id: TaskId) -> Recording {
+        self.checkpoints().advance(&[], &[(id, None)]).unwrap().remove(0)
+    }
+
+    fn end(&mut self, recording: Recording) -> Summary {
+        let id = recording.task();
+        self.checkpoints().advance(&[(recording, Ending::default())], &[]).unwrap();
+        self.checkpoints().summary(id).unwrap()
+    }
+
     fn task(&mut self, work: impl FnOnce(&Self)) -> (TaskId, Summary) {
         let id = TaskId::generate();
-        let recording = self.checkpoints().begin(id, None).unwrap();
+        let recording = self.begin(id);
         work(self);
-        (id, self.checkpoints().end(recording, &Ending::default()).unwrap())
+        (id, self.end(recording))
     }
 
     fn run(&mut self, script: &str) -> (TaskId, Summary) {
@@ -87,11 +97,10 @@ impl Project {
     }
 
     fn undo(&mut self, task: TaskId) -> (TaskId, Restored) {
-        let (id, checkpoints) = (TaskId::generate(), self.checkpoints());
-        let recorded = checkpoints.recorded(task).unwrap().unwrap();
-        let recording = checkpoints.begin(id, None).unwrap();
-        let restored = checkpoints.undo(&recording, recorded).unwrap();
-        checkpoints.end(recording, &Ending::default()).unwrap();
+        let (id, recorded) = (TaskId::generate(), self.checkpoints().recorded(task).unwrap().unwrap());
+        let recording = self.begin(id);
+        let restored = self.checkpoints().undo(&recording, recorded).unwrap();
+        self.end(recording);
         (id, restored)
     }
 

@@ -145,7 +145,7 @@ proptest! {
         let before = project.tree();
 
         let task = TaskId::generate();
-        let recording = project.checkpoints().begin(task, None).unwrap();
+        let recording = project.begin(task);
         apply(&root, &by_task);
         // As when another task starts.
         project.checkpoints().catch_up().unwrap();
@@ -155,7 +155,7 @@ proptest! {
             project.checkpoints = None;
             prop_assert_eq!(project.checkpoints().recorded(task).unwrap().unwrap().standing, Standing::Uncertain);
         } else {
-            let listed = project.checkpoints().end(recording, &Default::default()).unwrap().changed;
+            let listed = project.end(recording).changed;
             let changed: BTreeSet<_> = differences(&before, &after).into_iter().map(|path| unit(path)).collect();
             prop_assert!(listed.iter().all(|path| changed.contains(&**path)), "{listed:?}");
             prop_assert!(changed.iter().all(|path| listed.iter().any(|it| it.starts_with(path))), "{listed:?}");

@@ -103,3 +103,35 @@ fn a_new_repository_goes_unless_the_owner_has_used_it() {
     assert_eq!(names(&project.undo(redo).1.conflicts), [".git"]);
     assert_eq!(project.sh("git log --format=%s"), "owners");
 }
+
+#[test]
+fn packed_branches_come_back_and_a_later_gc_is_no_conflict() {
+    let mut project = Project::new(COMMITTED);
+    project.sh("git branch packed; git pack-refs --all; git branch loose");
+    let before = project.sh(POSITION);
+    let (task, _) = project.run("git branch -qD packed loose");
+    project.undo_whole(task);
+    assert_eq!(project.sh(POSITION), before);
+
+    let (task, _) = project.run("echo two >src/a; git commit -qam two");
+    project.sh("git gc -q");
+    project.undo_whole(task);
+    assert_eq!(project.sh(POSITION), before);
+
+    assert_eq!(names(&project.run("git gc -q").1.changed), [""; 0]);
+    let (_, summary) = project.run("git branch new; git branch -qD packed; git pack-refs --all");
+    assert_eq!(summary.not_kept, [(".git".into(), "git packed its branches meanwhile")]);
+}
+
+#[test]
+fn a_repository_that_is_emptied_comes_back_whole_or_is_named() {
+    for script in ["find .git -mindepth 1 ! -name config -delete", "rm -rf .git/objects"] {
+        assert_eq!(Project::new(COMMITTED).run(script).1.not_kept, [(".git".into(), "not yet copied")]);
+        let mut project = Project::new(COMMITTED);
+        let before = project.tree();
+        project.copy_all();
+        let (task, _) = project.run(script);
+        project.undo_whole(task);
+        assert_eq!(project.tree(), before, "{script}");
+    }
+}

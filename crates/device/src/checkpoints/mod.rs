@@ -1,5 +1,6 @@
 //! Records what each task changes in its workspace, so that it can be shown and undone.
 
+mod batch;
 mod shelf;
 mod summary;
 mod upkeep;
@@ -15,8 +16,12 @@ use std::{
 use longarm_checkpoints::{Checkpoints as Store, Ending, Location, Recorded, Recording};
 use longarm_protocol::{Access, Code, Error, Result, TaskId, refuse};
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::{
+    sync::{OwnedMutexGuard, oneshot::Receiver},
+    time::timeout,
+};
 
+use self::batch::{Answer, Batch};
 pub use self::{
     shelf::remove_denied,
     summary::{Reach, fitted, with_reason},
@@ -36,8 +41,12 @@ pub struct Checkpoints {
     running: Mutex<HashMap<TaskId, (PathBuf, bool)>>,
 }
 
-/// Empty until the store is opened, which blocks.
-type Slot = Arc<tokio::sync::Mutex<Option<Store>>>;
+#[derive(Clone, Default)]
+struct Slot {
+    /// Empty until it is opened, which blocks.
+    store: Arc<tokio::sync::Mutex<Option<Store>>>,
+    waiting: Arc<Mutex<Batch>>,
+}
 
 /// A task's checkpoint, from before its work until [`Self::end`].
 pub struct Checkpoint<'a> {
@@ -81,10 +90,7 @@ impl Checkpoints {
             notices: Vec::new(),
         };
         let (id, peer) = (job.id, job.peer_id().ok());
-        let mut beginning = pin!(self.with(workspace, move |store| {
-            let notices = peer.map(|peer| store.notices_for(peer)).transpose()?;
-            Ok((store.begin(id, peer)?, notices.unwrap_or_default()))
-        }));
+        let mut beginning = pin!(self.in_batch(workspace, |batch| batch.begin(id, peer)));
         let begun = match timeout(NOTICEABLE, &mut beginning).await {
             Ok(begun) => begun,
             Err(_) => {
@@ -98,7 +104,7 @@ impl Checkpoints {
             Ok((recording, notices)) => {
                 (checkpoint.recording, checkpoint.notices) = (Some(recording), notices)
             }
-            Err(error) => job.cannot_undo(format!("anything, since no checkpoint could be made: {error:#}")),
+            Err(error) => job.cannot_undo(format!("anything, since no checkpoint could be made: {error}")),
         }
         Ok(checkpoint)
     }
@@ -123,38 +129,49 @@ impl Checkpoints {
         workspace: &Workspace,
         work: impl FnOnce(&mut Store) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
-        let slot = {
-            let mut open = self.open.lock();
-            let (slot, used) =
-                open.entry(workspace.path.clone()).or_insert_with(|| (Slot::default(), Instant::now()));
-            *used = Instant::now();
-            slot.clone()
+        let slot = self.slot(workspace).store.lock_owned().await;
+        self.on_store(slot, workspace, |store| work(store?)).await
+    }
+
+    /// Whoever gets the store first serves all who wait.
+    async fn in_batch<T>(
+        &self,
+        workspace: &Workspace,
+        join: impl FnOnce(&mut Batch) -> Receiver<Answer<T>>,
+    ) -> Answer<T> {
+        let Slot { store, waiting } = self.slot(workspace);
+        let mut answer = join(&mut waiting.lock());
+        let answer = tokio::select! {
+            biased;
+            answer = &mut answer => answer,
+            slot = store.lock_owned() => {
+                let run = move |store: anyhow::Result<&mut Store>| {
+                    let batch = std::mem::take(&mut *waiting.lock());
+                    batch.run(store)
+                };
+                self.on_store(slot, workspace, run).await;
+                answer.await
+            }
         };
-        let (mut slot, device, workspace) = (slot.lock_owned().await, self.device.clone(), workspace.clone());
-        blocking(move || {
-            let rules = device.policy.rules();
-            // A task that is stopped because its folder was denied must not copy that folder again.
-            rules.check_level_at(&workspace.path, Access::Read)?;
-            slot.take_if(|_| !shelf::has(&device.home, &workspace.path));
-            let cap = rules.config.checkpoint_cap();
-            let location =
-                workspace.open().map(|folder| Location { folder, allowed: workspace.allowed.clone() });
-            let store = match &mut *slot {
-                Some(store) => {
-                    // A task may have deleted the workspace's own folder, which the old handle shows as empty.
-                    if let Ok(location) = location {
-                        store.follow(location, cap);
-                    }
-                    store
-                }
-                None => {
-                    let location = location?;
-                    slot.insert(Store::open(&shelf::prepare(&device.home, &workspace.path)?, cap, location)?)
-                }
-            };
-            work(store)
-        })
-        .await
+        answer.unwrap_or_else(|_| Err("the daemon hit a fault".into()))
+    }
+
+    fn slot(&self, workspace: &Workspace) -> Slot {
+        let mut open = self.open.lock();
+        let (slot, used) =
+            open.entry(workspace.path.clone()).or_insert_with(|| (Slot::default(), Instant::now()));
+        *used = Instant::now();
+        slot.clone()
+    }
+
+    async fn on_store<T: Send + 'static>(
+        &self,
+        mut slot: OwnedMutexGuard<Option<Store>>,
+        workspace: &Workspace,
+        work: impl FnOnce(anyhow::Result<&mut Store>) -> T + Send + 'static,
+    ) -> T {
+        let (device, workspace) = (self.device.clone(), workspace.clone());
+        blocking(move || work(open(&mut slot, &device, &workspace))).await
     }
 
     fn note_start(&self, id: TaskId, workspace: &Workspace) {
@@ -168,6 +185,28 @@ impl Checkpoints {
     }
 }
 
+fn open<'a>(
+    slot: &'a mut Option<Store>,
+    device: &Device,
+    workspace: &Workspace,
+) -> anyhow::Result<&'a mut Store> {
+    let rules = device.policy.rules();
+    // A task that is stopped because its folder was denied must not copy that folder again.
+    rules.check_level_at(&workspace.path, Access::Read)?;
+    slot.take_if(|_| !shelf::has(&device.home, &workspace.path));
+    let cap = rules.config.checkpoint_cap();
+    let location = workspace.open().map(|folder| Location { folder, allowed: workspace.allowed.clone() });
+    let Some(store) = slot else {
+        let location = location?;
+        return Ok(slot.insert(Store::open(&shelf::prepare(&device.home, &workspace.path)?, cap, location)?));
+    };
+    // A task may have deleted the workspace's own folder, which the old handle shows as empty.
+    if let Ok(location) = location {
+        store.follow(location, cap);
+    }
+    Ok(store)
+}
+
 impl Checkpoint<'_> {
     /// Puts what changed into the task's result.
     pub async fn end(mut self, reach: Reach, ending: Ending) {
@@ -176,10 +215,7 @@ impl Checkpoint<'_> {
         let is_overlapped =
             checkpoints.running.lock().get(&id).is_some_and(|(_, is_overlapped)| *is_overlapped);
         let ending = Ending { needs_paths: is_overlapped, ..ending };
-        let ended = checkpoints.with(&self.workspace, move |store| {
-            let summary = store.end(recording, &ending)?;
-            Ok(summary::of(summary, store.ignored_folders(), &reach))
-        });
+        let ended = checkpoints.in_batch(&self.workspace, |batch| batch.end(recording, ending, reach));
         match ended.await {
             Ok(mut found) => self.job.edit_changes(|changes| {
                 changes.not_undoable.append(&mut found.not_undoable);
@@ -188,7 +224,7 @@ impl Checkpoint<'_> {
                 changes.overlapped = is_overlapped.then_some(true);
             }),
             Err(error) => self.job.cannot_undo(format!(
-                "anything for now, since what it changed could not be saved: {error:#}. Its start is saved"
+                "anything for now, since what it changed could not be saved: {error}. Its start is saved"
             )),
         }
     }

@@ -50,8 +50,9 @@ impl Checkpoints {
 
     fn needing_copies(&self) -> Vec<PathBuf> {
         // One that is busy is asked again soon.
-        let needs =
-            |slot: &Slot| slot.try_lock().is_ok_and(|store| store.as_ref().is_some_and(Store::needs_copying));
+        let needs = |slot: &Slot| {
+            slot.store.try_lock().is_ok_and(|store| store.as_ref().is_some_and(Store::needs_copying))
+        };
         self.open.lock().iter().filter(|(_, (slot, _))| needs(slot)).map(|(path, _)| path.clone()).collect()
     }
 
@@ -109,7 +110,7 @@ impl Checkpoints {
     async fn remove(&self, path: PathBuf) {
         let slot = self.open.lock().get(&path).map(|(slot, _)| slot.clone());
         let mut store = match slot {
-            Some(slot) => Some(slot.lock_owned().await),
+            Some(slot) => Some(slot.store.lock_owned().await),
             None => None,
         };
         self.open.lock().remove(&path);
@@ -125,7 +126,7 @@ impl Checkpoints {
         let busy: HashSet<_> = self.running.lock().values().map(|(path, _)| path.clone()).collect();
         let mut open = self.open.lock();
         let mut idle: Vec<(Instant, PathBuf)> = (open.iter())
-            .filter(|(path, (slot, _))| Arc::strong_count(slot) == 1 && !busy.contains(*path))
+            .filter(|(path, (slot, _))| Arc::strong_count(&slot.store) == 1 && !busy.contains(*path))
             .filter(|(path, _)| !self.is_allowed_folder(path))
             .map(|(path, (_, used))| (*used, path.clone()))
             .collect();

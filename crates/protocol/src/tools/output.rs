@@ -44,6 +44,7 @@ pub enum Shortfall {
     NothingCommitted,
     /// An undo left what `conflicts` and `not_undoable` list.
     PartlyUndone,
+    NothingToUndo,
 }
 
 /// What any task may say of itself, beside its tool's output.

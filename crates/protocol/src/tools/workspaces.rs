@@ -58,7 +58,11 @@ pub struct Undone {
 
 impl TaskOutput for Undone {
     fn highlights(&self) -> Highlights {
-        Highlights { shortfall: self.partial.map(|_| Shortfall::PartlyUndone), ..Highlights::default() }
+        let nothing = self.restored.as_ref().is_some_and(Vec::is_empty).then_some(Shortfall::NothingToUndo);
+        Highlights {
+            shortfall: self.partial.map(|_| Shortfall::PartlyUndone).or(nothing),
+            ..Highlights::default()
+        }
     }
 }
 
