@@ -19,6 +19,7 @@ use longarm_machine::{
 
 use crate::{
     entry::{SECOND, Stamp, nanoseconds},
+    git_paths::{git_folder_of, is_ref, packed_refs},
     places::{Location, to_bytes},
 };
 
@@ -88,8 +89,15 @@ pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     parse_index(one).zip(parse_index(other)).is_some_and(|(one, other)| staged(&one).eq(staged(&other)))
 }
 
+/// The id that `packed-refs` gives the branch or tag whose own file would be `path`.
+pub fn packed_id(location: &Location, path: &Path) -> Option<Vec<u8>> {
+    let real = (path.is_absolute() || git_folder_of(path).is_some()).then(|| location.real(path))?;
+    let git = real.ancestors().find(|git| real.strip_prefix(git).is_ok_and(is_ref))?;
+    packed_refs(&read(location, &git.join("packed-refs")).ok()?.0).remove(real.strip_prefix(git).ok()?)
+}
+
 /// A file's bytes, and when it was written.
-pub fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
+fn read(location: &Location, real: &Path) -> io::Result<(Vec<u8>, i128)> {
     let (dir, name) = location.open_parent(real)?;
     let ((file, metadata), mut bytes) = (open_regular(&dir, name)?, Vec::new());
     file.take(LARGEST_INDEX).read_to_end(&mut bytes)?;

@@ -13,8 +13,7 @@ use cap_fs_ext::MetadataExt;
 
 use crate::{
     entry::{Change, Entry, State},
-    git_paths::{is_ref, packed_refs},
-    repository,
+    repository::packed_id,
     store::Store,
     tracker::Tracker,
     units::{self, Kind, Unit, means_the_same},
@@ -120,16 +119,11 @@ impl Restore<'_> {
 
     /// `git gc` takes a branch's file away, and notes the same id in one file for all.
     fn is_packed_as_left(&self, change: &Change) -> Result<bool> {
-        let real = self.tracker.location.real(&change.path);
-        let git = real.ancestors().find(|git| real.strip_prefix(git).is_ok_and(is_ref));
-        let Some((git, left)) = git.zip(change.after.as_ref().and_then(Entry::chunks)) else {
+        let left = change.after.as_ref().and_then(Entry::chunks);
+        let Some((id, left)) = packed_id(&self.tracker.location, &change.path).zip(left) else {
             return Ok(false);
         };
-        let Ok((packed, _)) = repository::read(&self.tracker.location, &git.join("packed-refs")) else {
-            return Ok(false);
-        };
-        let id = packed_refs(&packed).remove(real.strip_prefix(git)?);
-        Ok(id.as_deref() == Some(self.store.read(left)?.trim_ascii_end()))
+        Ok(id == self.store.read(left)?.trim_ascii_end())
     }
 
     /// Whether git is at work on it, or has since added something to a folder that would go.

@@ -11,6 +11,7 @@ use crate::{
     entry::{Content, Entry, LARGEST_FILE, Reason, Stamp, State, mode_of},
     git_paths::is_history,
     places::is_gone,
+    repository::packed_id,
 };
 
 impl Scan<'_> {
@@ -78,6 +79,16 @@ impl Scan<'_> {
             };
         }
         Ok(old)
+    }
+
+    /// What a branch's new file stands in for. Deleting that file would not undo it once git has packed again.
+    pub(super) fn as_packed(&self, path: &Path, new: &Entry) -> Result<Option<Entry>> {
+        let (State::File { mode, .. }, Some(mut line)) = (&new.state, packed_id(self.location, path)) else {
+            return Ok(None);
+        };
+        line.push(b'\n');
+        let content = self.store.copy(&line[..], line.len() as u64)?;
+        Ok(Some(Entry { state: State::File { mode: *mode, content }, ..new.clone() }))
     }
 
     fn content_without_reading(

@@ -262,7 +262,11 @@ impl<'a> Scan<'a> {
         let has_changed = !is_same(known.as_ref(), seen.as_ref());
         self.sightings.has_new_rules |= has_changed && Surroundings::depend_on(path);
         if has_changed && self.is_logging {
-            let before = known.clone().map(|known| self.with_content(path, known)).transpose()?;
+            let before = match (known.clone(), &seen) {
+                (Some(known), _) => Some(self.with_content(path, known)?),
+                (None, Some(seen)) => self.as_packed(path, seen)?,
+                (None, None) => None,
+            };
             self.store.log(path, before.as_ref(), seen.as_ref())?;
             self.heads.extend(git_folder_of(path).filter(|_| path.is_relative()).map(|git| git.join("HEAD")));
         }
