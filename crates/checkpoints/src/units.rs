@@ -131,6 +131,13 @@ fn within_repository(store: &Store, git: &Path, changes: Vec<Change>) -> Result<
     for change in changes {
         let name = change.path.strip_prefix(git)?.to_owned();
         let is_removed = change.before.is_some() && change.after.is_none();
+        if let Some((id, old)) = new_packed.get(&name).zip(change.before.as_ref().and_then(Entry::chunks))
+            && is_removed
+            && id == store.read(old)?.trim_ascii_end()
+        {
+            // It was only packed.
+            continue;
+        }
         let holds_branch = is_removed && branches.iter().any(|branch| branch.starts_with(&name));
         let is_deletion =
             is_removed && is_ref(&name) || name == Path::new("packed-refs") && old_packed != new_packed;
