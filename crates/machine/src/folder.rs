@@ -4,6 +4,7 @@
 //! for us. So the place that was checked is the place that is used, whatever changes meanwhile.
 //! Every call here blocks.
 
+mod names;
 mod place;
 
 use std::{
@@ -15,7 +16,9 @@ use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use crate::protected;
-pub(crate) use place::{Place, open_regular};
+pub use names::with_home;
+pub(crate) use place::Place;
+pub use place::open_regular;
 
 #[derive(Debug)]
 pub struct Folder {
@@ -58,6 +61,11 @@ impl Folder {
         &self.path
     }
 
+    /// For a caller that follows no link, and asks [`Self::refuses`] itself.
+    pub fn handle(&self) -> &Dir {
+        &self.dir
+    }
+
     /// The real path of the allowed folder that this one is, or lies in.
     pub fn root(&self) -> &Path {
         &self.root
@@ -71,6 +79,11 @@ impl Folder {
     /// Whether writing `path` would change git's hooks or config, or an agent's settings.
     pub fn is_protected(&self, path: impl AsRef<Path>) -> Result<bool> {
         self.locate(path.as_ref()).map(|place| self.protects(&place))
+    }
+
+    /// The same for the entry at a relative path, whatever it is or leads to now.
+    pub fn protects_entry(&self, path: &Path) -> bool {
+        path.iter().any(protected::is_protected_name) || self.is_protected(path).unwrap_or(false)
     }
 
     pub(crate) fn protects(&self, place: &Place) -> bool {
@@ -96,7 +109,7 @@ impl Folder {
     }
 
     /// Whether a real path, whose parent is not refused, is.
-    pub(crate) fn refuses(&self, real: &Path) -> bool {
+    pub fn refuses(&self, real: &Path) -> bool {
         real.file_name().is_some_and(protected::is_store_name)
             || self.refused.iter().any(|refused| protected::is_within(real, refused))
     }

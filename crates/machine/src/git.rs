@@ -12,6 +12,7 @@ mod call;
 mod changes;
 mod commit;
 mod config;
+mod index;
 mod layout;
 mod push;
 mod review;
@@ -30,11 +31,10 @@ use crate::{
 pub use changes::{Change, ChangeKind};
 pub use commit::Commit;
 use config::Config;
-use layout::Layout;
-pub(crate) use layout::is_top;
-pub use layout::top_of;
+pub use index::{LARGEST_INDEX, parse_index};
+pub use layout::{Layout, is_top, top_of};
 pub use push::Remote;
-pub use review::{DiffSize, LogEntry, Review, ReviewQuery};
+pub use review::{DiffSize, LogEntry, Review, ReviewQuery, add_page};
 pub use worktree::Worktree;
 
 /// How git is run for one allowed folder.

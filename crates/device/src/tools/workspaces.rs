@@ -1,8 +1,6 @@
 //! `workspace_open` and `workspace_close`.
 
-use std::path::{Path, PathBuf};
-
-use longarm_machine::folder::real_path;
+use longarm_machine::folder::{real_path, with_home};
 use longarm_protocol::{
     Access, Fact, Result, WorkspaceId, refuse,
     tools::{ClosedWorkspace, OpenedWorkspace, WorkspaceClose, WorkspaceOpen},
@@ -28,9 +26,11 @@ impl AnswerQuery for WorkspaceOpen {
 }
 
 impl RunTask for WorkspaceOpen {
+    const IS_CHECKPOINTED: bool = false;
+
     fn line(&self) -> Option<Line> {
         // Symbolic links are not followed, since the daemon's one thread must not wait for a disk.
-        Some(Line::Workspace(with_home(&self.path)))
+        Some(Line::Workspace(with_home(self.path.as_ref()).into_owned()))
     }
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
@@ -42,6 +42,8 @@ impl RunTask for WorkspaceOpen {
 }
 
 impl RunTask for WorkspaceClose {
+    const IS_CHECKPOINTED: bool = false;
+
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let (job, workspace) = (task.job, task.workspace()?);
         if workspace.path == workspace.allowed {
@@ -57,6 +59,7 @@ impl RunTask for WorkspaceClose {
             if whole.contains(&workspace.path) {
                 worktrees::remove(job, &task.services.running, &task.services.agents, &workspace.root)
                     .await?;
+                task.services.checkpoints.remove_within(&workspace.root).await;
                 task.output.set(ClosedWorkspace {
                     worktree_removed: Some(true),
                     branch: Some(record.branch.clone()),
@@ -71,15 +74,8 @@ impl RunTask for WorkspaceClose {
     }
 }
 
-/// `stated`, with the home folder for a leading `~`.
-fn with_home(stated: &str) -> PathBuf {
-    let in_home =
-        Path::new(stated).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    in_home.unwrap_or_else(|| stated.into())
-}
-
 fn find(rules: &Rules, stated: &str) -> Result<Workspace> {
-    let stated = &with_home(stated);
+    let stated = &*with_home(stated.as_ref());
     if !stated.is_absolute() {
         refuse!(
             InvalidArgument,

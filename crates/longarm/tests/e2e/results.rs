@@ -50,6 +50,10 @@ async fn the_file_tools_answer_as_recorded() {
     stack.device.write("photo.png", PNG);
     stack.device.write("program.bin", b"\x7fELF\0\0\x01\x02");
     let write = json!({ "path": "src/a.txt", "content": "one\ntwo ✓\ntwo\n", "retry_token": "t" });
+    let other = log.here("file_write", json!({ "path": "b.txt", "content": "one\n" })).await;
+    for tool in ["git_review", "workspace_undo"] {
+        log.here(tool, json!({ "task_id": other["task_id"] })).await;
+    }
     log.here("file_write", write.clone()).await;
     log.here("file_write", write.clone()).await;
     log.here("file_write", with(&write, json!({ "content": "other" }))).await;
@@ -61,7 +65,11 @@ async fn the_file_tools_answer_as_recorded() {
         log.here("file_read", json!({ "path": path })).await;
     }
     log.here("file_read", json!({ "path": "src/a.txt", "start_line": 2, "line_count": 1 })).await;
+    log.here("file_read", json!({ "paths": ["src/a.txt", "photo.png", "src/A.txt"] })).await;
+    log.here("file_write", json!({ "path": "src/a.txt", "content": "", "if_version": "v0" })).await;
+    log.here("file_edit", json!({ "path": "src/a.txt", "old_text": "two  ✓", "new_text": "" })).await;
     for search in [
+        json!({ "pattern": "✓", "context": 1 }),
         json!({ "pattern": "two" }),
         json!({ "glob": "*.txt" }),
         json!({ "pattern": "absent" }),
