@@ -24,7 +24,6 @@ mod restore;
 mod checkpoints;
 
 pub use checkpoints::{Checkpoints, Recorded, Recording, Standing};
-pub use entry::LARGEST_FILE;
 pub use places::Location;
 pub use restore::Restored;
 pub use store::Ending;

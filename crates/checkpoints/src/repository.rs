@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use gix_index::{
     State as Index,
     entry::{Flags, Stage, stat::Time},
@@ -14,13 +14,13 @@ use gix_index::{
 use gix_object::Find;
 use longarm_machine::{
     folder::open_regular,
-    git::{LARGEST_INDEX, parse_index},
+    git::{LARGEST_INDEX, name_in_index, parse_index},
 };
 
 use crate::{
     entry::{SECOND, Stamp, nanoseconds},
     git_paths::{git_folder_of, is_ref, packed_refs},
-    places::{Location, to_bytes},
+    places::Location,
 };
 
 pub struct Repository {
@@ -52,7 +52,8 @@ impl Repository {
     /// The blob that git made of this file, if the file has not been touched since.
     pub fn blob_of(&self, file: &Path, stamp: &Stamp) -> Option<Vec<u8>> {
         self.objects.as_ref()?;
-        let entry = self.index.entry_by_path_and_stage(self.name_of(file)?.as_ref(), Stage::Unconflicted)?;
+        let name = name_in_index(&self.top, file)?;
+        let entry = self.index.entry_by_path_and_stage(name.as_bstr(), Stage::Unconflicted)?;
         let time = |time: Time| i128::from(time.secs) * SECOND + i128::from(time.nsecs);
         let seen =
             (entry.stat.ino, u64::from(entry.stat.size), time(entry.stat.mtime), time(entry.stat.ctime));
@@ -68,12 +69,6 @@ impl Repository {
             self.objects.as_ref()?.try_find(&ObjectId::try_from(blob).ok()?, &mut buffer).ok()??.data;
         let file = if stored.len() as u64 == size { stored.to_vec() } else { stored.replace("\n", "\r\n") };
         (file.len() as u64 == size).then_some(file)
-    }
-
-    fn name_of(&self, real: &Path) -> Option<BString> {
-        let names: Vec<_> =
-            real.strip_prefix(&self.top).ok()?.iter().map(|name| to_bytes(name.as_ref())).collect();
-        Some(names.join(&b'/').into())
     }
 }
 

@@ -31,7 +31,7 @@ use crate::{
 pub use changes::{Change, ChangeKind};
 pub use commit::Commit;
 use config::Config;
-pub use index::{LARGEST_INDEX, parse_index};
+pub use index::{LARGEST_INDEX, name_in_index, parse_index};
 pub use layout::{Layout, is_top, top_of};
 pub use push::Remote;
 pub use review::{DiffSize, LogEntry, Review, ReviewQuery, add_page};

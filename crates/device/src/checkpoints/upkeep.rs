@@ -68,8 +68,8 @@ impl Checkpoints {
     /// Its first round also ends the tasks that a killed daemon left, before their folders change further.
     async fn keep_pruned(&self) {
         loop {
-            let (home, limit) = (self.device.home.clone(), SystemTime::now() - 24 * KEPT_DAYS as u32 * HOUR);
-            for path in blocking(move || shelf::workspaces(&home)).await {
+            let limit = SystemTime::now() - 24 * KEPT_DAYS as u32 * HOUR;
+            for path in self.stored().await {
                 let is_in_use = self.open.lock().contains_key(&path);
                 let is_old = shelf::last_written(&self.device.home, &path).is_some_and(|time| time < limit);
                 if is_old && !is_in_use && !self.is_allowed_folder(&path) {
@@ -87,8 +87,8 @@ impl Checkpoints {
     async fn drop_denied(&self) {
         let mut changes = self.device.policy.changes();
         loop {
-            let (rules, home) = (changes.borrow_and_update().clone(), self.device.home.clone());
-            let mut known = blocking(move || shelf::workspaces(&home)).await;
+            let rules = changes.borrow_and_update().clone();
+            let mut known = self.stored().await;
             known.extend(self.open.lock().keys().cloned());
             for path in known.into_iter().filter(|path| shelf::is_denied(&rules, path)) {
                 self.remove(path).await;
@@ -99,12 +99,17 @@ impl Checkpoints {
 
     /// Deletes the checkpoints of the workspaces in a folder that has gone.
     pub async fn remove_within(&self, folder: &Path) {
-        let home = self.device.home.clone();
-        for path in blocking(move || shelf::workspaces(&home)).await {
+        for path in self.stored().await {
             if path.starts_with(folder) {
                 self.remove(path).await;
             }
         }
+    }
+
+    /// The workspaces that have a store on disk.
+    async fn stored(&self) -> Vec<PathBuf> {
+        let home = self.device.home.clone();
+        blocking(move || shelf::workspaces(&home)).await
     }
 
     async fn remove(&self, path: PathBuf) {

@@ -13,7 +13,7 @@ use gix_index::State;
 
 use crate::{
     folder::open_regular,
-    git::{LARGEST_INDEX, Layout, parse_index},
+    git::{LARGEST_INDEX, Layout, name_in_index, parse_index},
 };
 
 pub(super) struct Tracked {
@@ -30,8 +30,7 @@ impl Tracked {
 
     /// Whether this is a tracked file, a submodule, or a folder that holds either.
     pub fn has(&self, real: &Path) -> bool {
-        let Ok(inside) = real.strip_prefix(&self.top) else { return false };
-        let path = Vec::from_iter(inside.iter().map(|name| name.as_encoded_bytes())).join(&b'/');
+        let Some(path) = name_in_index(&self.top, real) else { return false };
         let path = path.as_slice().into();
         // An index that cannot be read, or that its reader trips over, tracks nothing.
         let top = &self.top;
