@@ -89,7 +89,7 @@ pub fn of(store: &Store, changes: Vec<Change>) -> Result<Vec<Unit>> {
         }
     }
     for (git, mut changes) in in_git {
-        // In the sandbox `rm -rf .git` leaves the folder itself, but never its HEAD.
+        // `rm -rf .git/*` leaves the folder itself, but never its HEAD.
         let came_or_went = |change: &Change| {
             change.path == git
                 && change.is_real()

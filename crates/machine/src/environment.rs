@@ -2,8 +2,15 @@
 
 use std::{
     collections::BTreeMap,
+    env,
     ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    sync::LazyLock,
 };
+
+use parking_lot::RwLock;
+
+use crate::exposure;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -24,9 +31,86 @@ const HARMLESS: &str = "
     JAVA_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT
     NVM_DIR NODE_PATH VOLTA_HOME PNPM_HOME BUN_INSTALL NPM_CONFIG_REGISTRY
     PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PIP_INDEX_URL UV_DEFAULT_INDEX
+    PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL COREPACK_NPM_REGISTRY GRADLE_USER_HOME
+    GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOTOOLCHAIN GOMODCACHE PLAYWRIGHT_BROWSERS_PATH
+    GIT_AUTHOR_* GIT_COMMITTER_* GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
     SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT TEMP TMP OS USERNAME USERPROFILE HOMEDRIVE HOMEPATH
     APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES* PROGRAMW6432 COMMONPROGRAMFILES* PSMODULEPATH
     COMPUTERNAME NUMBER_OF_PROCESSORS PROCESSOR_*";
+
+/// Variables that list folders from which programs and libraries are loaded.
+const SEARCH_PATHS: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"];
+
+/// Variables that move a folder out of its usual place in the home folder.
+pub const MOVED_BY: [(&str, &str); 13] = [
+    (".codex", "CODEX_HOME"),
+    (".claude", "CLAUDE_CONFIG_DIR"),
+    (".cargo", "CARGO_HOME"),
+    (".rustup", "RUSTUP_HOME"),
+    (".gradle", "GRADLE_USER_HOME"),
+    (".bun", "BUN_INSTALL"),
+    (".local/share/pnpm", "PNPM_HOME"),
+    ("go/pkg/mod", "GOMODCACHE"),
+    ("go", "GOPATH"),
+    (".cache", "XDG_CACHE_HOME"),
+    (".config", "XDG_CONFIG_HOME"),
+    (".local/share", "XDG_DATA_HOME"),
+    (".local/state", "XDG_STATE_HOME"),
+];
+
+/// A search path's entries, each with the exposed folder that it lies in. One that is relative is left out, since it
+/// would load programs from the workspace.
+type SearchPath = (&'static str, Vec<(PathBuf, Option<PathBuf>)>);
+
+static SORTED: LazyLock<RwLock<Vec<SearchPath>>> = LazyLock::new(|| RwLock::new(search_paths()));
+
+fn search_paths() -> Vec<SearchPath> {
+    let with_exposure = |entry: PathBuf| {
+        let exposed = exposure::folder_on_the_way_to(&entry);
+        (entry, exposed)
+    };
+    let entries = |value: &OsStr| env::split_paths(value).filter(|it| it.is_absolute()).map(with_exposure).collect();
+    SEARCH_PATHS.into_iter().filter_map(|name| Some((name, entries(&env::var_os(name)?)))).collect()
+}
+
+pub(crate) fn sort_search_paths() {
+    let sorted = search_paths();
+    *SORTED.write() = sorted;
+}
+
+/// Sets the search paths, without their entries in exposed folders unless `keeps` that folder.
+pub(crate) fn with_search_paths(mut environment: Environment, keeps: impl Fn(&Path) -> bool) -> Environment {
+    for (name, entries) in &*SORTED.read() {
+        let kept = entries.iter().filter(|(_, exposed)| exposed.as_deref().is_none_or(&keeps));
+        if let Some(value) = environment.get_mut(OsStr::new(name)) {
+            *value = env::join_paths(kept.map(|(entry, _)| entry)).unwrap_or_default();
+        }
+    }
+    // An empty one stands for the working folder.
+    environment.retain(|name, value| !value.is_empty() || !SEARCH_PATHS.iter().any(|known| name == known));
+    environment
+}
+
+/// Work that a caller asked for finds its own project's programs, as in the owner's terminal, and no other's.
+pub fn for_work_in(workspace: &Path, environment: Environment) -> Environment {
+    with_search_paths(environment, |exposed| workspace.starts_with(exposed))
+}
+
+/// Looks on the `PATH`, except where a sandbox or a file tool could have put the program.
+pub fn find_program(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let mut trusted = with_search_paths(Environment::from([("PATH".into(), OsString::new())]), |_| false);
+    which::which_in(name, trusted.remove(OsStr::new("PATH")), "/").ok()
+}
+
+/// Where the user has what is usually at this path in the home folder.
+pub fn in_home(usual: &str) -> Option<PathBuf> {
+    let moved = MOVED_BY.iter().find_map(|(start, variable)| {
+        let rest = Path::new(usual).strip_prefix(start).ok()?;
+        let folder = env::split_paths(&env::var_os(variable)?).next()?;
+        folder.is_absolute().then(|| folder.iter().chain(rest).collect())
+    });
+    moved.or_else(|| Some(env::home_dir()?.join(usual)))
+}
 
 /// For commands: paths, locale and toolchain settings, and no secret.
 pub fn without_secrets() -> Environment {
@@ -38,24 +122,22 @@ pub fn without_secrets_but(wanted: &[impl AsRef<str>]) -> Environment {
     let mut environment = inherited();
     environment.retain(|name, value| {
         let name = name.to_string_lossy();
-        wanted.iter().any(|pattern| matches(pattern.as_ref(), &name))
-            || listed(HARMLESS, &name) && !holds_login(&value.to_string_lossy())
+        if wanted.iter().any(|pattern| matches(pattern.as_ref(), &name)) {
+            return true;
+        }
+        // Without a private registry's address, a package manager would turn to the public one.
+        if let Some(text) = value.to_str().filter(|text| text.contains('@')) {
+            *value = without_logins(text).into();
+        }
+        listed(HARMLESS, &name)
     });
     environment
 }
 
 /// For programs that the owner chose and that need the owner's logins: all but Longarm's own variables.
 pub fn inherited() -> Environment {
-    let mut environment: Environment =
-        std::env::vars_os().filter(|(name, _)| !listed(LONGARMS, &name.to_string_lossy())).collect();
-    // A relative or empty entry would load programs and libraries from the workspace, unasked.
-    for search_path in ["PATH", "LD_LIBRARY_PATH"] {
-        if let Some(value) = environment.get_mut(OsStr::new(search_path)) {
-            let absolute = std::env::split_paths(value).filter(|folder| folder.is_absolute());
-            *value = std::env::join_paths(absolute).unwrap_or_default();
-        }
-    }
-    environment
+    let environment = env::vars_os().filter(|(name, _)| !listed(LONGARMS, &name.to_string_lossy())).collect();
+    with_search_paths(environment, |_| false)
 }
 
 /// Whether `name` is in a list of patterns that white space separates.
@@ -70,7 +152,20 @@ fn matches(pattern: &str, name: &str) -> bool {
     }
 }
 
-/// Whether a value holds an address like `https://user:password@host`.
-fn holds_login(value: &str) -> bool {
-    value.split("://").skip(1).any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')))
+/// Takes `user:password@` out of each web address in a text. The user's name in an SSH address is no secret.
+pub(crate) fn without_logins(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let host = piece.split(['/', ' ', '\n', '"', '\'', '<']).next().unwrap_or_default();
+        let login = host.rfind('@').filter(|&at| !kept.ends_with("ssh") || host[..at].contains(':'));
+        kept.extend(["://", &piece[login.map_or(0, |at| at + 1)..]]);
+    }
+    kept
+}
+
+/// The daemon's own variables of these names, Longarm's among them: a project may have a `DATABASE_URL` too.
+#[cfg(target_os = "linux")]
+pub(crate) fn named(names: &[String]) -> impl Iterator<Item = (OsString, OsString)> {
+    names.iter().filter_map(|name| Some((name.into(), env::var_os(name)?)))
 }

@@ -76,31 +76,19 @@ impl Folder {
         self.locate(path.as_ref()).map(|place| place.real)
     }
 
-    /// Whether writing `path` would change git's hooks or config, or an agent's settings.
+    /// Whether writing `path` could make a program of the owner's run something.
     pub fn is_protected(&self, path: impl AsRef<Path>) -> Result<bool> {
         self.locate(path.as_ref()).map(|place| self.protects(&place))
     }
 
     /// The same for the entry at a relative path, whatever it is or leads to now.
     pub fn protects_entry(&self, path: &Path) -> bool {
-        path.iter().any(protected::is_protected_name) || self.is_protected(path).unwrap_or(false)
+        protected::covers(&self.root, &self.path.join(path), true) || self.is_protected(path).unwrap_or(false)
     }
 
     pub(crate) fn protects(&self, place: &Place) -> bool {
-        // A protected path may itself be a link, as `.git/hooks` often is, to an innocent name.
-        let leads_here = |entry: protected::Protected| {
-            self.locate(&entry.path).is_ok_and(|target| protected::is_within(&place.real, &target.real))
-        };
-        // The projects around a subfolder are beyond its handle, so their links are followed by path.
-        let mut around = self.path.ancestors().skip(1).take_while(|outer| outer.starts_with(&self.root));
-        let leads_in = |entry: protected::Protected| {
-            real_path(&entry.path).is_ok_and(|target| protected::is_within(&place.real, &target))
-        };
-        let below_root = place.real.strip_prefix(&self.root).unwrap_or(&place.real);
-        place.through_protected_name
-            || below_root.iter().any(protected::is_protected_name)
-            || protected::inside(&self.path).any(leads_here)
-            || around.any(|outer| protected::inside(outer).any(leads_in))
+        protected::covers(&self.root, &place.real, false)
+            || place.links.iter().any(|link| protected::covers(&self.root, link, false))
     }
 
     /// The refused paths inside the root, beside those that are refused by name alone.

@@ -33,6 +33,8 @@ pub use commit::Commit;
 use config::Config;
 pub use index::{LARGEST_INDEX, name_in_index, parse_index};
 pub use layout::{Layout, is_top, top_of};
+#[cfg(target_os = "linux")]
+pub(crate) use layout::{path_in, pointed_to_by};
 pub use push::Remote;
 pub use review::{DiffSize, LogEntry, Review, ReviewQuery, add_page};
 pub use worktree::Worktree;
@@ -59,6 +61,9 @@ pub struct Repository {
 
 impl Git {
     pub async fn open(&self, folder: Folder) -> Result<Repository> {
+        if let Some((sandbox, top)) = self.sandbox.as_ref().zip(top_of(folder.path())) {
+            sandbox.hand_to_owner(top).await;
+        }
         let layout = Layout::find(&folder, &self.allowed)?;
         let config = Config::read(&layout).await?;
         Ok(Repository { git: self.clone(), folder, layout, config })

@@ -3,7 +3,7 @@
 #[cfg(unix)]
 use crate::process::keeper;
 #[cfg(target_os = "linux")]
-use crate::sandbox::linux::{init, shield};
+use crate::sandbox::linux::launcher;
 
 /// Our own binary. This name still works after an upgrade has replaced its file.
 #[cfg(target_os = "linux")]
@@ -27,14 +27,12 @@ pub fn run_if_helper() {
 }
 
 #[cfg(unix)]
-pub(crate) fn run_if_named(mut args: impl Iterator<Item = std::ffi::OsString>) {
+fn run_if_named(mut args: impl Iterator<Item = std::ffi::OsString>) {
     let Some(flag) = args.next() else { return };
     let outcome = match (flag.to_str(), args.next()) {
-        (Some(keeper::FLAG), None) => keeper::run(),
+        (Some(keeper::FLAG), None) => keeper::run(keeper::IDLE_LIFE),
         #[cfg(target_os = "linux")]
-        (Some(init::FLAG), Some(ports)) => init::run(ports, args),
-        #[cfg(target_os = "linux")]
-        (Some(shield::FLAG), Some(init)) => shield::run(init, args),
+        (Some(launcher::FLAG), Some(bubblewrap)) => launcher::run(bubblewrap.as_ref()),
         _ => return,
     };
     std::process::exit(outcome.unwrap_or_else(|error| {

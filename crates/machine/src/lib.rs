@@ -2,9 +2,11 @@
 
 pub mod attachments;
 pub mod environment;
+pub mod exposure;
 pub mod files;
 pub mod folder;
 pub mod git;
+mod git_data;
 mod helper;
 pub mod json_text;
 mod look_alike;
@@ -14,6 +16,7 @@ pub mod proxy;
 pub mod sandbox;
 pub mod search;
 pub mod service;
+mod stamp;
 #[cfg(unix)]
 mod terminal;
 pub mod time_limit;

@@ -3,16 +3,18 @@
 mod command;
 #[cfg(unix)]
 mod descendants;
+mod family;
 #[cfg(unix)]
 pub(crate) mod handover;
 #[cfg(unix)]
 pub(crate) mod keeper;
 #[cfg(unix)]
 mod order;
+#[cfg(target_os = "linux")]
+pub(crate) mod sockets;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod system;
-mod wrapper;
 
 use std::{ffi::OsString, io, path::PathBuf, process::ExitStatus, time::Duration};
 
@@ -20,8 +22,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{environment::Environment, time_limit::within};
 pub use command::{Command, Ending, Keyboard, shell};
+pub use family::Family;
+#[cfg(unix)]
+pub(crate) use system::{Keeper, KeeperSlot};
+#[cfg(target_os = "linux")]
+pub(crate) use system::start_helper;
 use system::{Stream, reader, writer};
-pub(crate) use wrapper::Wrapper;
 
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
 pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
@@ -35,13 +41,17 @@ pub struct Launch {
     /// The whole environment: nothing else is inherited.
     pub env: Environment,
     pub cwd: PathBuf,
-    /// Set where the program only wraps the one that was asked for.
-    pub(crate) wrapper: Option<Wrapper>,
+    pub family: Family,
+    /// Set where only this keeper may start it, as the one in a sandbox.
+    #[cfg(unix)]
+    pub(crate) keeper: Option<KeeperSlot>,
 }
 
 impl Launch {
     pub fn new(program: impl Into<PathBuf>, env: Environment, cwd: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), args: Vec::new(), env, cwd: cwd.into(), wrapper: None }
+        Self { program: program.into(), args: Vec::new(), env, cwd: cwd.into(), family: Family::default(),
+#[cfg(unix)]
+keeper: None }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
@@ -68,7 +78,7 @@ pub struct Pipes {
 /// it dies. It cannot reach our terminal, so a password prompt fails instead of waiting unseen.
 pub struct Tree {
     system: system::Tree,
-    wrapper: Option<Wrapper>,
+    family: Family,
 }
 
 impl Tree {
@@ -77,13 +87,13 @@ impl Tree {
         let (their_stdin, stdin) = io::pipe()?;
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = io::pipe()?;
-        let mut pipes = Pipes { stdin: writer(stdin)?, stdout: reader(stdout)?, stderr: reader(stderr)? };
+        let pipes = Pipes { stdin: writer(stdin)?, stdout: reader(stdout)?, stderr: reader(stderr)? };
         let streams = [their_stdin.into(), their_stdout.into(), their_stderr.into()];
-        Ok((Self::spawn_on(launch, streams, &mut pipes.stderr).await?, pipes))
+        Ok((Self::spawn_on(launch, streams).await?, pipes))
     }
 
-    /// Starts a program on the given standard input, output and error. `errors` is our end of the last.
-    async fn spawn_on(launch: &Launch, streams: [Stream; 3], errors: &mut Reader) -> io::Result<Self> {
+    /// Starts a program on the given standard input, output and error.
+    async fn spawn_on(launch: &Launch, streams: [Stream; 3]) -> io::Result<Self> {
         let system = system::Tree::spawn(launch, streams).await.map_err(|error| {
             let message = if launch.cwd.is_dir() {
                 format!("cannot start {}: {error}", launch.program.display())
@@ -92,19 +102,13 @@ impl Tree {
             };
             io::Error::new(error.kind(), message)
         })?;
-        let mut tree = Self { system, wrapper: launch.wrapper.clone() };
-        if let Some(wrapper) = &launch.wrapper {
-            wrapper.confirm_start(&mut tree, errors).await?;
-        }
-        Ok(tree)
+        Ok(Self { system, family: launch.family.clone() })
     }
 
     /// The program's status, once nothing of the tree is left. Cancel safe, and may be repeated.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.system.wait().await;
-        if let Some(wrapper) = &self.wrapper {
-            wrapper.wind_up().await;
-        }
+        self.family.set_keeper(0);
         status
     }
 

@@ -3,37 +3,23 @@
 //! A *protected* path decides what runs later, outside any sandbox, so changing it takes a person's
 //! approval. A *credential store* is never shown at all.
 
+mod launchers;
+mod links;
+mod named;
+
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
-use crate::process::Launch;
+pub(crate) use self::{launchers::launcher_at, links::{end_of, way_to}, named::Named};
+use crate::{exposure, process::Launch};
 
-/// Git's hooks and config, and agents' settings, relative to a project. A folder ends in `/`.
-pub const IN_PROJECT: &[&str] = &[
-    ".git/hooks/",
-    ".git/config",
-    ".git/config.worktree",
-    ".claude/",
-    ".mcp.json",
-    ".codex/",
-    ".gemini/",
-    ".opencode/",
-    "opencode.json",
-    "opencode.jsonc",
-];
-
-/// Their counterparts in the home folder, and the folders that an agent's sandbox is given, which must
-/// not become links. They count when an allowed folder contains them.
-pub const IN_HOME: &[&str] = &[
-    ".gitconfig",
-    ".config/git/",
-    ".claude.json",
-    ".config/opencode/",
-    ".local/share/opencode/",
-    ".local/state/opencode/",
+/// Every sandbox shows these, read-only.
+pub(crate) const SYSTEM_FOLDERS: &[&str] = &[
+    "/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/gnu", "/snap",
+    "/home/linuxbrew/.linuxbrew", "/run/current-system/sw", "/sys/devices/system/cpu",
 ];
 
 /// Names that hold credentials wherever they are, such as in a backup of a home folder.
@@ -97,46 +83,27 @@ pub fn distrust_bare_repositories(launch: Launch) -> Launch {
         .env("GIT_CONFIG_COUNT", (index + 1).to_string())
 }
 
-/// A protected path, which need not exist.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Protected {
-    pub path: PathBuf,
-    pub is_folder: bool,
-}
-
-/// The protected paths of a workspace, given by its real path. Links among them are not followed.
-pub fn inside(workspace: &Path) -> impl Iterator<Item = Protected> {
-    let entry = |base: &Path, name: &str| Protected {
-        path: base.join(name.trim_end_matches('/')),
-        is_folder: name.ends_with('/'),
+/// Whether a real path in the allowed folder `root` is protected from the file tools. That is all that a sandbox's
+/// guard would set aside, all of any `.git`, and what a sandbox gets read-only. This blocks.
+pub(crate) fn covers(root: &Path, path: &Path, may_be_link: bool) -> bool {
+    let is_named_by = |project: &Path| {
+        let is_project = project == root || project.join(".git").symlink_metadata().is_ok();
+        is_project && Named::of(project).paths.iter().any(|named| is_within(path, named))
     };
-    let in_home = HOME.iter().flat_map(move |home| IN_HOME.iter().map(move |name| entry(home, name)));
-    let in_project = IN_PROJECT.iter().map(move |name| entry(workspace, name));
-    let hooks = moved_hooks(workspace).map(|path| Protected { path, is_folder: true });
-    in_project.chain(hooks).chain(in_home.filter(move |protected| protected.path.starts_with(workspace)))
-}
-
-/// The folder inside a project that its `core.hooksPath` names, as husky and its like set it.
-fn moved_hooks(project: &Path) -> Option<PathBuf> {
-    let config = project.join(".git/config");
-    config.metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
-    let config = std::fs::read(config).ok()?;
-    let config = String::from_utf8_lossy(&config);
-    let mut settings = config.lines().filter_map(|line| line.split_once('='));
-    let (_, value) = settings.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("hooksPath"))?;
-    let mut hooks: PathBuf = project.join(value.trim().trim_matches('"')).components().collect();
-    // Husky's hooks are in `_`, and each runs its namesake in the folder above.
-    if hooks.ends_with("_") {
-        hooks.pop();
-    }
-    let inside = hooks.strip_prefix(project).ok()?;
-    (inside.iter().next().is_some() && inside.iter().all(|name| name != "..")).then_some(hooks)
-}
-
-/// Whether a name is protected at any depth, since a nested project is a project too. All of `.git`
-/// counts, because several of its files can send git to other hooks and config.
-pub fn is_protected_name(name: &OsStr) -> bool {
-    IN_PROJECT.iter().filter_map(|path| path.split('/').next()).any(|first| same_name(name, first.as_ref()))
+    // A bare repository, too, has a config and hooks.
+    let is_in_repository = |folder: &Path| {
+        let is_guarded = ["config", "hooks"].iter().any(|name| is_within(path, &folder.join(name)));
+        is_guarded && folder.join("HEAD").is_file()
+    };
+    let mut steps = path.ancestors().take_while(|step| step.starts_with(root));
+    let outer = root.parent().and_then(crate::git::top_of);
+    launcher_at(root, path, may_be_link).is_some()
+        || outer.is_some_and(is_named_by)
+        || steps.any(|step| {
+            step != root && step.file_name().is_some_and(|name| same_name(name, ".git".as_ref()))
+                || exposure::is_kept_from(root, step)
+                || step != path && (is_in_repository(step) || is_named_by(step))
+        })
 }
 
 /// The user's credential stores, present or not, and the real places of those that are links.
@@ -181,9 +148,11 @@ fn same_name(one: &OsStr, other: &OsStr) -> bool {
     if one.is_ascii() && other.is_ascii() {
         return one.eq_ignore_ascii_case(other);
     }
-    let folded = |name: &OsStr| {
-        let invisible = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-        name.to_string_lossy().replace(invisible, "").to_uppercase().to_lowercase()
-    };
     folded(one) == folded(other)
+}
+
+fn folded(name: &OsStr) -> String {
+    let name = name.to_string_lossy();
+    let invisible = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.replace(invisible, "").to_uppercase().to_lowercase() }
 }

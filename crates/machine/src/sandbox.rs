@@ -8,24 +8,17 @@ mod missing;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Guard, Sandbox, finish_cleaning_up, is_stand_in};
+pub use linux::{is_watchable, Forwarding, Sandbox, Session, SetAside, finish_cleaning_up};
 #[cfg(not(target_os = "linux"))]
-pub use missing::{Guard, Sandbox, finish_cleaning_up, is_stand_in};
+pub use missing::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up};
 
 use crate::proxy::Ask;
 
-/// What a sandbox shows beside system folders and toolchains. Where paths nest, the deeper one decides.
+/// What one program may reach.
 #[derive(Clone)]
 pub struct Confinement {
-    /// A real path: no part of it may be a link.
-    pub workspace: PathBuf,
-    pub read_only: bool,
-    /// Shown read-only. One that lies in a writable folder cannot be created either.
-    pub readable: Vec<PathBuf>,
-    /// Kept from change where the sandbox could write them, and never a reason to show anything.
-    /// Whatever a sandbox could have made belongs here, since it may be a link to anywhere.
-    pub protected: Vec<PathBuf>,
-    /// One that is missing is created as a folder, unless its name has an extension.
+    pub terms: Terms,
+    /// Beside the workspace. One that is missing is created as a folder, unless its name has an extension.
     pub writable: Vec<PathBuf>,
     /// Reached without asking: `example.com`, `*.example.com` or `example.com:8443`.
     /// A `127.0.0.1:PORT` or `localhost:PORT` is also forwarded from that same port inside.
@@ -34,17 +27,70 @@ pub struct Confinement {
     pub ask: Ask,
 }
 
-impl Confinement {
-    pub fn new(workspace: impl Into<PathBuf>, ask: Ask) -> Self {
+/// What a sandbox shows beside the system and the owner's set-up. Programs with equal terms share a warm one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Terms {
+    /// A real path, as the next three are. Its tasks share a loopback.
+    pub workspace: PathBuf,
+    /// What may be written: the workspace, or the top of the repository around it.
+    pub root: PathBuf,
+    /// The allowed folder that holds the root or, for a worktree, its repository.
+    pub allowed: PathBuf,
+    /// Its workspaces share a home folder and caches.
+    pub project: PathBuf,
+    pub role: Role,
+    pub read_only: bool,
+    /// Shown read-only, where nothing else shows them.
+    pub readable: Vec<PathBuf>,
+    /// Folders in the root that stay read-only.
+    pub lowered: Vec<PathBuf>,
+    /// Kept out of sight like the credential stores, if the root holds them.
+    pub hidden: Vec<PathBuf>,
+    /// Those of the daemon's variables that the owner lets in.
+    pub variables: Vec<String>,
+}
+
+/// Each has a home folder of its own, so that none can plant a setting for another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Command,
+    /// `state` is what it keeps in its home folder, even where the owner's is the workspace.
+    Agent { name: String, state: Vec<String> },
+    /// Longarm's own git, which writes a repository and no file of its working tree.
+    Git,
+}
+
+impl Terms {
+    pub fn new(workspace: impl Into<PathBuf>) -> Self {
         let workspace = workspace.into();
         Self {
+            root: workspace.clone(),
+            allowed: workspace.clone(),
+            project: workspace.clone(),
             workspace,
+            role: Role::Command,
             read_only: false,
             readable: Vec::new(),
-            protected: Vec::new(),
-            writable: Vec::new(),
-            hosts: Vec::new(),
-            ask,
+            lowered: Vec::new(),
+            hidden: Vec::new(),
+            variables: Vec::new(),
         }
     }
+}
+
+impl Confinement {
+    /// With no network.
+    pub fn offline(terms: Terms) -> Self {
+        let ask: Ask = std::sync::Arc::new(|_| Box::pin(async { false }));
+        Self { terms, writable: Vec::new(), hosts: Vec::new(), ask }
+    }
+}
+
+/// How the owner's files came to differ from what work in a sandbox left.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Findings {
+    /// Hooks and settings of the owner's repositories, which have changed in the sandbox alone.
+    pub kept_inside: Vec<PathBuf>,
+    /// Whole sentences, each with its mend.
+    pub notices: Vec<String>,
 }

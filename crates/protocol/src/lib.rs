@@ -13,6 +13,7 @@ mod loopback;
 pub mod pairing;
 mod permission;
 mod question;
+mod registry;
 mod report;
 mod scope;
 pub mod stream;
@@ -27,6 +28,7 @@ pub use inventory::{Access, AllowedFolder, Inventory};
 pub use loopback::is_loopback;
 pub use permission::Permission;
 pub use question::{Approval, Decision, Question};
+pub use registry::Registry;
 pub use report::{Fact, Note, Report, Status};
 pub use scope::{Scope, Scopes};
 

@@ -18,6 +18,14 @@ pub enum Permission {
     Host {
         host: String,
     },
+    /// Connections from the sandbox to each host of a [`crate::Registry`].
+    Registry {
+        name: String,
+    },
+    /// Connections from the sandbox to the computer's own loopback.
+    LocalPort {
+        port: u16,
+    },
     /// Input to a command that runs outside the sandbox.
     Typing {
         text: String,
@@ -34,6 +42,13 @@ pub enum Permission {
     },
 }
 
+impl Permission {
+    /// Otherwise it holds in one workspace.
+    pub fn holds_for_project(&self) -> bool {
+        matches!(self, Self::Host { .. } | Self::Registry { .. } | Self::LocalPort { .. })
+    }
+}
+
 /// Ends the sentence "Always allow …".
 impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,6 +60,8 @@ impl fmt::Display for Permission {
                 write!(formatter, "the command `{line}`, without a sandbox, with {options}")
             }
             Self::Host { host } => write!(formatter, "the host {host}"),
+            Self::Registry { name } => write!(formatter, "the package registry {name}"),
+            Self::LocalPort { port } => write!(formatter, "port {port} of the computer's own loopback"),
             Self::Typing { text, line } => write!(formatter, "typing {text:?} into the command `{line}`"),
             Self::Push { branch, address } => write!(formatter, "pushing the branch {branch} to {address}"),
             Self::McpTool { server, tool } => {

@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalId, Fields, Permission};
+use crate::{ApprovalId, Fields, Permission, Registry};
 
 #[derive(Clone, Debug)]
 pub enum Question {
@@ -17,6 +17,14 @@ pub enum Question {
     Connect {
         host: String,
         wanted_by: String,
+    },
+    ReachLocalPort {
+        port: u16,
+        wanted_by: String,
+    },
+    /// Each file that was set aside, with what it holds.
+    PutBack {
+        files: Vec<(PathBuf, String)>,
     },
     Type {
         text: String,
@@ -52,14 +60,22 @@ impl Question {
     pub fn summary(&self) -> String {
         match self {
             Self::RunUnsandboxed { line, .. } => format!("Run without a sandbox: {line}"),
-            Self::Connect { host, .. } => format!("Connect to {host}"),
+            Self::Connect { host, .. } => match Registry::of(host) {
+                Some(registry) => format!("Connect to {host}, and the rest of the package registry {}", registry.name),
+                None => format!("Connect to {host}"),
+            },
+            Self::ReachLocalPort { port, .. } => format!("Reach port {port} of this computer from the sandbox"),
+            Self::PutBack { files } => {
+                let paths = Vec::from_iter(files.iter().map(|(path, _)| path.display().to_string()));
+                format!("Keep what can run programs outside the sandbox: {}", paths.join(", "))
+            }
             Self::Type { text, line } => format!("Type {text:?} into: {line}"),
             Self::Push { branch, address, .. } => format!("Push the branch {branch} to {address}"),
             Self::CallMcpTool { server, tool, arguments } => {
                 format!("Call {tool} on the MCP server {server}: {}", serde_json::json!(arguments))
             }
             Self::ChangeProtectedFile { path, .. } => {
-                format!("Change {}, which can make git or an agent run programs", path.display())
+                format!("Change {}, which can make git, an editor, a shell or an agent run programs", path.display())
             }
             Self::AgentAction { summary, .. } => summary.clone(),
         }
@@ -72,7 +88,20 @@ impl Question {
                 format!("Run in {}, without a sandbox:\n\n{line}", folder.display())
             }
             Self::Connect { host, wanted_by } => {
-                format!("Let the sandbox send to and receive from {host}. It is wanted by {wanted_by}")
+                let hosts = Registry::of(host).map_or(host.clone(), |registry| registry.hosts.join(", "));
+                format!("Let the sandbox send to and receive from {hosts}. It is wanted by {wanted_by}")
+            }
+            Self::ReachLocalPort { port, wanted_by } => format!(
+                "Let the sandbox use whatever listens on localhost:{port} of this computer. This covers all of the \
+                 workspace's tasks while this one runs. It is wanted by {wanted_by}"
+            ),
+            Self::PutBack { files } => {
+                let files = files.iter().map(|(path, text)| format!("\n\n--- {}\n{text}", path.display()));
+                format!(
+                    "These were written while sandboxed work ran, and were set aside. Git, an editor, a shell or an \
+                     agent would act on them by itself. Allow puts them in their places.{}",
+                    files.collect::<String>()
+                )
             }
             Self::Type { text, line } => {
                 format!("Type {text:?} into this command, which runs outside any sandbox:\n\n{line}")
@@ -93,11 +122,15 @@ impl Question {
     pub fn permission(&self) -> Option<Permission> {
         match self.clone() {
             Self::RunUnsandboxed { line, .. } => Some(Permission::Command { line, options: None }),
-            Self::Connect { host, .. } => Some(Permission::Host { host }),
+            Self::Connect { host, .. } => Some(match Registry::of(&host) {
+                Some(registry) => Permission::Registry { name: registry.name.into() },
+                None => Permission::Host { host },
+            }),
+            Self::ReachLocalPort { port, .. } => Some(Permission::LocalPort { port }),
             Self::Type { text, line } => Some(Permission::Typing { text, line }),
             Self::Push { branch, address, .. } => Some(Permission::Push { branch, address }),
             Self::CallMcpTool { server, tool, .. } => Some(Permission::McpTool { server, tool }),
-            Self::ChangeProtectedFile { .. } => None,
+            Self::ChangeProtectedFile { .. } | Self::PutBack { .. } => None,
             Self::AgentAction { command, .. } => command,
         }
     }

@@ -14,7 +14,7 @@ use std::{
 use anyhow::Result;
 use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::fs::{Dir, Metadata};
-use longarm_machine::{files::is_draft_name, sandbox::is_stand_in};
+use longarm_machine::files::is_draft_name;
 
 use self::surroundings::Surroundings;
 use crate::{
@@ -33,7 +33,7 @@ const DEEPEST: usize = 128;
 #[derive(Default)]
 pub struct Sightings {
     pub watcher: Watcher,
-    /// The paths that can change without an event: hard links, and the sandbox's stand-ins.
+    /// The paths that can change without an event, being hard links.
     pub unwatched: BTreeSet<PathBuf>,
     pub ignored_folders: BTreeSet<PathBuf>,
     /// Files were deferred since the copying last began.
@@ -181,15 +181,14 @@ impl<'a> Scan<'a> {
     /// Also notes whether it needs polling.
     fn is_the_users(&mut self, path: &Path, metadata: &Metadata) -> bool {
         let real = self.location.real(path);
-        let is_stand_in = (metadata.is_symlink() || mode_of(metadata) & 0o1000 != 0) && is_stand_in(&real);
         let is_shared = metadata.is_file() && metadata.nlink() > 1 && git_folder_of(path).is_none();
-        if path.is_relative() && (is_stand_in || is_shared) {
-            self.found_new_links |= self.sightings.unwatched.insert(path.to_owned()) && is_shared;
+        if path.is_relative() && is_shared {
+            self.found_new_links |= self.sightings.unwatched.insert(path.to_owned());
         } else {
             self.sightings.unwatched.remove(path);
         }
         let is_refused = path.is_relative() && self.location.folder.refuses(&real);
-        !(is_stand_in || is_refused || is_lock(path) || path.file_name().is_some_and(is_draft_name))
+        !(is_refused || is_lock(path) || path.file_name().is_some_and(is_draft_name))
     }
 
     fn look_at_folder(

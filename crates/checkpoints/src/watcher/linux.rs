@@ -12,17 +12,11 @@ use std::{
 };
 
 use cap_std::fs::Dir;
+use longarm_machine::sandbox::is_watchable;
 use rustix::{
-    fs::{
-        fstatfs,
-        inotify::{self, CreateFlags, ReadFlags, WatchFlags},
-    },
+    fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
     io::Errno,
 };
-
-/// ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs. Others may be changed where this kernel does not see it.
-const LOCAL_FILE_SYSTEMS: [u32; 8] =
-    [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
 
 const EVENTS: WatchFlags = WatchFlags::ATTRIB
     .union(WatchFlags::CLOSE_WRITE)
@@ -51,9 +45,8 @@ impl Watcher {
     /// Returns whether changes in it may have gone unseen until now.
     pub fn watch(&mut self, dir: &Dir, path: &Path) -> bool {
         let Some(queue) = &self.queue else { return true };
-        let is_local = fstatfs(dir).is_ok_and(|system| LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)));
         match inotify::add_watch(queue, format!("/proc/self/fd/{}", dir.as_raw_fd()), EVENTS) {
-            Ok(id) if is_local => self.folders.insert(id, path.to_owned()).is_none_or(|known| known != path),
+            Ok(id) if is_watchable(dir) => self.folders.insert(id, path.to_owned()).is_none_or(|known| known != path),
             // Its parent tells when it becomes readable.
             Err(Errno::ACCESS) => true,
             _ => {

@@ -1,19 +1,17 @@
 //! What a folder holds.
 
-use std::{ffi::OsString, io, path::Path};
+use std::{ffi::OsString, io};
 
 use cap_std::fs::Dir;
 use longarm_protocol::{budget, tools::FolderEntry};
 
 use super::{Kind, Listing, Range};
-use crate::{protected::is_protected_name, sandbox::is_stand_in};
 
 /// What the keys and punctuation of an entry weigh.
 const ENTRY_WEIGHT: usize = 120;
 
-pub(super) fn list(dir: &Dir, real: &Path, range: Range) -> io::Result<Listing> {
-    let mut all = sorted_entries(dir)?;
-    all.retain(|(name, _)| !(is_protected_name(name) && is_stand_in(&real.join(name))));
+pub(super) fn list(dir: &Dir, range: Range) -> io::Result<Listing> {
+    let all = sorted_entries(dir)?;
     let total_entries = all.len();
     let mut spent = 0;
     let entries: Vec<_> = (all.into_iter())

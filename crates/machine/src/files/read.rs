@@ -77,7 +77,7 @@ pub fn read(folder: &Folder, path: &str, range: Range) -> Result<Reading> {
     let (mut file, metadata) = place.open()?;
     let failed = |error| place.explain(&error);
     if metadata.is_dir() {
-        return listing::list(&place.open_folder()?, &place.real, range).map(Reading::Folder).map_err(failed);
+        return listing::list(&place.open_folder()?, range).map(Reading::Folder).map_err(failed);
     }
 
     // Knowing the size saves the read that would only find the end.

@@ -59,7 +59,7 @@ pub fn replace(
     check: &dyn Fn(Option<&Metadata>) -> Result<()>,
 ) -> Result<Outcome> {
     let mut place = folder.locate(path)?;
-    if place.through_link {
+    if !place.links.is_empty() {
         refuse!(Conflict, "{} is a link, or lies behind one. Remove the link first.", path.display());
     }
     let check = |old: Option<&File>| {

@@ -12,7 +12,6 @@ use cap_std::fs::{Dir, OpenOptions};
 use longarm_protocol::{Code, Error, Result, refuse};
 
 use super::{Folder, check_name, explain, names, off_limits, with_home};
-use crate::{protected, sandbox::is_stand_in};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -27,8 +26,8 @@ pub(crate) struct Place<'a> {
     /// The names below those: folders that are missing, then the last name.
     below: Vec<OsString>,
     pub(crate) real: PathBuf,
-    pub(crate) through_link: bool,
-    pub(super) through_protected_name: bool,
+    /// The real paths of the links on the way.
+    pub(crate) links: Vec<PathBuf>,
     /// How many of the last names ahead a person gave, and may have mistyped. Those from a link are exact.
     inexact: usize,
 }
@@ -54,13 +53,12 @@ impl Folder {
             entered: Vec::new(),
             below: Vec::new(),
             real: self.path.clone(),
-            through_link: false,
-            through_protected_name: false,
+            links: Vec::new(),
             inexact,
         };
         for _ in 0..=MOST_LINKS {
             match place.follow(&ahead)? {
-                Some(past_link) => (ahead, place.through_link) = (past_link, true),
+                Some(past_link) => ahead = past_link,
                 None => return Ok(place),
             }
         }
@@ -126,7 +124,6 @@ impl Place<'_> {
         if cfg!(windows) && is_windows_alias(&name.to_string_lossy()) {
             refuse!(InvalidArgument, "{name:?} is a short name or an alias on Windows. Use the full name.");
         }
-        self.through_protected_name |= protected::is_protected_name(name);
         if self.below.is_empty() {
             let failure = match (!is_last).then(|| self.dir().open_dir_nofollow(name)) {
                 Some(Ok(dir)) => {
@@ -138,10 +135,9 @@ impl Place<'_> {
             };
             if failure.as_ref().is_none_or(|error| error.kind() != io::ErrorKind::NotFound) {
                 if let Ok(target) = self.dir().read_link_contents(name) {
-                    if !is_stand_in(&self.real) {
-                        self.real.pop();
-                        return Ok(Some(target));
-                    }
+                    self.links.push(self.real.clone());
+                    self.real.pop();
+                    return Ok(Some(target));
                 } else if let Some(error) = failure {
                     return Err(self.explain(&error));
                 }
@@ -184,9 +180,7 @@ impl Place<'_> {
 
     /// Opens the file or folder here, for reading.
     pub(crate) fn open(&self) -> Result<(File, Metadata)> {
-        self.entry().and_then(|(dir, name)| open_regular(dir, name)).map_err(|error| {
-            self.explain(&if is_stand_in(&self.real) { io::ErrorKind::NotFound.into() } else { error })
-        })
+        self.entry().and_then(|(dir, name)| open_regular(dir, name)).map_err(|error| self.explain(&error))
     }
 
     /// Opens the file here, as [`open_regular`] does.

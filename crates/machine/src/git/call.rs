@@ -4,7 +4,6 @@ use std::{
     ffi::{OsStr, OsString},
     io,
     path::Path,
-    sync::Arc,
     time::Duration,
 };
 
@@ -15,7 +14,7 @@ use super::{Layout, Repository, config::Settings};
 use crate::{
     environment::{self, Environment},
     process::{Launch, Pipes, Tree, exit_code},
-    sandbox::{Confinement, Sandbox},
+    sandbox::{Confinement, Role, Sandbox, Terms},
     time_limit::within,
 };
 
@@ -25,7 +24,6 @@ const MOST_OUTPUT: u64 = 64 << 20;
 /// Of git's variables, those that say who the user is and how to reach a server. Others could redirect it.
 pub(super) const USERS_VARIABLES: &str =
     "GIT_AUTHOR_* GIT_COMMITTER_* GIT_SSH* GIT_SSL_* GIT_ASKPASS GIT_EXEC_PATH";
-const CONFIG_VARIABLES: &str = "GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM";
 
 const QUIET: [(&str, &str); 7] = [
     ("LC_ALL", "C"),
@@ -67,10 +65,9 @@ impl Repository {
     }
 
     pub(super) fn confine(&self, call: Call, read_only: bool) -> Call {
-        let confinement = || Confinement {
-            read_only,
-            readable: self.config.users_files().map(|(_, path)| path).collect(),
-            ..Confinement::new(&self.layout.top, Arc::new(|_| Box::pin(async { false })))
+        let confinement = || {
+            let (allowed, role) = (self.git.allowed.clone(), Role::Git);
+            Confinement::offline(Terms { project: allowed.clone(), allowed, role, read_only, ..Terms::new(&self.layout.top) })
         };
         Call { confined: self.git.sandbox.clone().map(|sandbox| (sandbox, confinement())), ..call }
     }
@@ -78,8 +75,7 @@ impl Repository {
 
 impl Call {
     pub fn new(layout: &Layout, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        let wanted = [USERS_VARIABLES, CONFIG_VARIABLES].map(str::split_whitespace);
-        let environment = environment::without_secrets_but(&wanted.into_iter().flatten().collect::<Vec<_>>());
+        let environment = environment::without_secrets_but(&Vec::from_iter(USERS_VARIABLES.split_whitespace()));
         Self::with(environment, &layout.top, args)
             .env("GIT_DIR", &layout.own)
             .env("GIT_WORK_TREE", &layout.top)
@@ -184,9 +180,9 @@ impl Call {
                 .env(format!("GIT_CONFIG_KEY_{index}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let (launch, _guard) = match confined {
+        let (launch, session) = match confined {
             Some((sandbox, confinement)) => {
-                sandbox.confine(launch, confinement).await.map(|(launch, guard)| (launch, Some(guard)))?
+                sandbox.confine(launch, confinement).await.map(|(launch, session)| (launch, Some(session)))?
             }
             None => (launch, None),
         };
@@ -210,7 +206,13 @@ impl Call {
             Ok(line(&bytes))
         };
         let ((), (code, stdout), stderr) = tokio::try_join!(feed, finish, complaints)?;
-        Ok(Output { code, stdout, stderr })
+        let notices = match session {
+            Some(session) => session.end().await.notices,
+            None => Vec::new(),
+        };
+        // What it did has not reached the repository, or has lost a race there.
+        let failure = (!notices.is_empty()).then(|| Output { code: 128, stdout: Vec::new(), stderr: notices.join(" ") });
+        Ok(failure.unwrap_or(Output { code, stdout, stderr }))
     }
 }
 
@@ -224,7 +226,7 @@ impl Output {
                 "This repository needs a filter program of its own, which Longarm does not run. Use git through \
                  shell_run instead. {said}"
             ),
-            _ if said.contains("cannot lock ref") || said.contains(".lock'") => {
+            _ if said.contains("cannot lock ref") || said.contains(".lock'") || said.contains("a lock file") => {
                 refuse!(Conflict, "{name} clashed with a branch, or with another git at work: {said}")
             }
             code => refuse!(Unavailable, "{name} failed with status {code}: {said}"),

@@ -8,7 +8,7 @@ use std::{
 use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Result, refuse};
 
-use crate::folder::{Folder, open_regular, real_path};
+use crate::{folder::{Folder, open_regular, real_path}, protected::end_of};
 
 /// Real paths.
 pub struct Layout {
@@ -65,9 +65,9 @@ impl Layout {
             if own.join("commondir").exists() { path_in(&own, "commondir", "")? } else { own.clone() };
         // A repository elsewhere vouches for its worktree by naming it back, where no caller can write.
         let is_vouched_for = || {
-            !is_allowed(&own)
-                && own.parent() == Some(&common.join("worktrees"))
-                && path_in(&own, "gitdir", "").is_some_and(|named| named == git)
+            let is_its_worktree = own.parent() == Some(&common.join("worktrees"))
+                && path_in(&own, "gitdir", "").is_some_and(|named| named == git);
+            !is_allowed(&own) && (is_its_worktree || is_submodule_of(&own, top))
         };
         (is_allowed(&own) && is_allowed(&common) || is_vouched_for()).then(|| Self {
             top: top.to_owned(),
@@ -81,10 +81,29 @@ impl Layout {
     }
 }
 
+/// Whether `own` is the folder of a submodule of a repository around `top`, and has its files there.
+fn is_submodule_of(own: &Path, top: &Path) -> bool {
+    let is_named = |line: &str| line.trim().strip_prefix("worktree = ").is_some_and(|path| end_of(&own.join(path)) == top);
+    top.ancestors().skip(1).any(|outer| own.starts_with(outer.join(".git/modules")))
+        && text_of(own, "config").is_some_and(|config| config.lines().any(is_named))
+}
+
+/// The folder that a working tree's `.git` file names, which need not exist.
+#[cfg(target_os = "linux")]
+pub(crate) fn pointed_to_by(top: &Path) -> Option<PathBuf> {
+    line_in(top, ".git", "gitdir: ").map(|path| end_of(&path))
+}
+
 /// The real path that a one-line file names after `prefix`.
-fn path_in(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
-    let (file, _) =
-        open_regular(&Dir::open_ambient_dir(folder, ambient_authority()).ok()?, name.as_ref()).ok()?;
-    let line = io::read_to_string(file.take(8192)).ok()?;
-    real_path(&folder.join(line.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']))).ok()
+pub(crate) fn path_in(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    real_path(&line_in(folder, name, prefix)?).ok()
+}
+
+fn line_in(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    Some(folder.join(text_of(folder, name)?.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
+}
+
+fn text_of(folder: &Path, name: &str) -> Option<String> {
+    let (file, _) = open_regular(&Dir::open_ambient_dir(folder, ambient_authority()).ok()?, name.as_ref()).ok()?;
+    io::read_to_string(file.take(8192)).ok()
 }

@@ -17,12 +17,12 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// A command line for this system's shell, with no secrets and nothing that waits for a person unseen.
 pub fn shell(line: &str, cwd: &Path) -> Launch {
-    let env = environment::without_secrets();
+    let env = environment::for_work_in(cwd, environment::without_secrets());
     #[cfg(unix)]
     let launch = {
         // Callers write bash, whatever the owner's own shell is.
         static SHELL: std::sync::LazyLock<std::path::PathBuf> =
-            std::sync::LazyLock::new(|| which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
+            std::sync::LazyLock::new(|| environment::find_program("bash").unwrap_or("/bin/sh".into()));
         Launch::new(&*SHELL, env, cwd).args(["-c", "--", line])
     };
     #[cfg(windows)]
@@ -102,9 +102,9 @@ impl Command {
     }
 
     /// Output and errors share one stream, since nothing else keeps them in order.
-    async fn start_on(launch: &Launch, input: Stream, both: Stream, mut output: Reader) -> io::Result<Self> {
+    async fn start_on(launch: &Launch, input: Stream, both: Stream, output: Reader) -> io::Result<Self> {
         Ok(Self {
-            tree: Tree::spawn_on(launch, [input, both.try_clone()?, both], &mut output).await?,
+            tree: Tree::spawn_on(launch, [input, both.try_clone()?, both]).await?,
             output,
         })
     }

@@ -35,9 +35,9 @@ pub(super) const ASK_TO_END: u8 = b'T';
 
 const TAKEN: u8 = b'K';
 
-const IDLE_LIFE: Duration = Duration::from_secs(10);
+pub(crate) const IDLE_LIFE: Duration = Duration::from_secs(10);
 
-pub(crate) fn run() -> io::Result<i32> {
+pub(crate) fn run(idle_life: Duration) -> io::Result<i32> {
     setsid()?;
     #[cfg(target_os = "linux")]
     {
@@ -45,11 +45,11 @@ pub(crate) fn run() -> io::Result<i32> {
         // Orphans become our children instead of init's, so none can get away.
         rustix::process::set_child_subreaper(Some(getpid()))?;
     }
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve())?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(idle_life))?;
     Ok(0)
 }
 
-async fn serve() -> io::Result<()> {
+async fn serve(idle_life: Duration) -> io::Result<()> {
     // Signals for the owner's group or name must not end us before the tree. A handler, unlike
     // ignoring them, is not inherited by the program.
     for kind in [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::terminate()] {
@@ -60,7 +60,7 @@ async fn serve() -> io::Result<()> {
     owner.set_nonblocking(true)?;
     let mut owner = UnixStream::from_std(owner)?;
 
-    while let Ok(order) = timeout(IDLE_LIFE, Order::receive(&mut owner)).await {
+    while let Ok(order) = timeout(idle_life, Order::receive(&mut owner)).await {
         let order = order?;
         owner.write_u8(TAKEN).await?;
         let leader = match start(order) {
@@ -91,13 +91,7 @@ fn start(order: Order) -> io::Result<Pid> {
             ioctl_tiocsctty(stdio::stdin())?;
         }
         #[cfg(target_os = "linux")]
-        {
-            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            // This fork has our code loaded already, which takes most of a helper's time.
-            if launch.program == std::path::Path::new(crate::helper::OURSELVES) {
-                crate::helper::run_if_named(launch.args.iter().cloned());
-            }
-        }
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
         Ok(())
     };
     // SAFETY: a keeper has one thread, so its fork finds no lock held.
@@ -151,5 +145,9 @@ fn kill_what_is_left(leader: Pid) -> bool {
 
 /// Returns how many processes took the signal.
 fn signal_all(signal: Signal) -> usize {
+    // The first process of a sandbox reaches all the others in one step, however fast they multiply.
+    if getpid().is_init() {
+        return kill_process_group(Pid::INIT, signal).is_ok().into();
+    }
     descendants::of(getpid()).into_iter().filter(|&process| kill_process(process, signal).is_ok()).count()
 }

@@ -2,6 +2,9 @@
 
 use std::{collections::HashMap, fmt, net::IpAddr};
 
+use longarm_protocol::Registry;
+use tokio_util::sync::CancellationToken;
+
 use super::Ask;
 
 pub(crate) struct Destination {
@@ -35,6 +38,8 @@ pub(crate) struct Gate {
     answers: parking_lot::Mutex<HashMap<String, bool>>,
     /// One question at a time, so that many connections to one host make one question.
     asking: tokio::sync::Mutex<()>,
+    /// Ends its questions and its connections.
+    pub closed: CancellationToken,
 }
 
 impl Gate {
@@ -46,6 +51,7 @@ impl Gate {
             ask,
             answers: <_>::default(),
             asking: <_>::default(),
+            closed: <_>::default(),
         }
     }
 
@@ -61,7 +67,9 @@ impl Gate {
         if self.always_allows(destination) {
             return true;
         }
-        let name = destination.to_string();
+        let host = destination.to_string();
+        // No host has a space in its name.
+        let name = Registry::of(&host).map_or(host.clone(), |registry| format!("registry {}", registry.name));
         if let Some(answer) = self.answer(&name) {
             return answer;
         }
@@ -69,7 +77,7 @@ impl Gate {
         if let Some(answer) = self.answer(&name) {
             return answer;
         }
-        let answer = (self.ask)(name.clone()).await;
+        let answer = (self.ask)(host).await;
         self.answers.lock().insert(name, answer);
         answer
     }
@@ -79,17 +87,11 @@ impl Gate {
     }
 
     /// The ports of this computer that are always allowed. Clients bypass a proxy for those.
-    pub fn loopback_destinations(&self) -> Vec<Destination> {
-        let mut found: Vec<_> = (self.always.iter())
-            .filter_map(|pattern| {
-                let (host, port) = pattern.rsplit_once(':')?;
-                matches!(host, "127.0.0.1" | "localhost")
-                    .then_some(Destination::new(host, port.parse().ok()?))
-            })
-            .collect();
-        found.sort_by_key(|destination| destination.port);
-        found.dedup_by_key(|destination| destination.port);
-        found
+    pub fn local_ports(&self) -> impl Iterator<Item = u16> {
+        self.always.iter().filter_map(|pattern| {
+            let (host, port) = pattern.rsplit_once(':')?;
+            port.parse().ok().filter(|_| matches!(host, "127.0.0.1" | "localhost"))
+        })
     }
 
     fn answer(&self, name: &str) -> Option<bool> {

@@ -2,8 +2,8 @@
 
 use std::{
     io,
-    net::{IpAddr, SocketAddr},
-    sync::{Arc, LazyLock},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -20,34 +20,37 @@ use super::{
 };
 
 /// Further ones wait, so that a sandbox cannot use up the daemon's descriptors.
-const MOST_CONNECTIONS: usize = 128;
+const MOST_CONNECTIONS: usize = 256;
 const BUFFER: usize = 32 * 1024;
 
 /// The proxy that this computer itself must use.
 static OUTER_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
-/// Serves until dropped: as a proxy, or with `fixed` as a plain forwarder to that one destination.
-pub(crate) async fn serve(listener: TcpListener, gate: Arc<Gate>, fixed: Option<Destination>) {
-    let fixed = fixed.map(Arc::new);
+/// Hands each connection to `carry`, until dropped.
+pub(crate) async fn serve<Carried: Future<Output: Send> + Send + 'static>(
+    listener: TcpListener,
+    carry: impl Fn(TcpStream) -> Carried,
+) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match (accepted, &fixed) {
-                (Ok((client, _)), None) => drop(connections.spawn(proxy(client, gate.clone()))),
-                (Ok((client, _)), Some(fixed)) => drop(connections.spawn(forward(client, fixed.clone()))),
+            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+                Ok((client, _)) => drop(connections.spawn(carry(client))),
                 // Out of descriptors: some will come free.
-                (Err(_), _) => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }
     }
 }
 
-async fn forward(client: TcpStream, to: Arc<Destination>) -> io::Result<()> {
-    relay(client, TcpStream::connect((&*to.host, to.port)).await?).await
+/// Joins a connection to a port of this computer's own loopback.
+pub(crate) async fn forward(client: TcpStream, port: u16) -> io::Result<()> {
+    let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+    relay(client, TcpStream::connect(&addresses[..]).await?).await
 }
 
-async fn proxy(mut client: TcpStream, gate: Arc<Gate>) -> io::Result<()> {
+pub(crate) async fn proxy(mut client: TcpStream, gate: &Gate) -> io::Result<()> {
     let Some(request) = Request::read(&mut client).await else {
         return refuse(
             client,
@@ -57,7 +60,7 @@ async fn proxy(mut client: TcpStream, gate: Arc<Gate>) -> io::Result<()> {
         .await;
     };
     let destination = &request.destination;
-    match open(&request, &gate, &mut client).await {
+    match open(&request, gate, &mut client).await {
         Ok(Some(mut server)) => {
             server.write_all(&request.early_bytes).await?;
             relay(client, server).await

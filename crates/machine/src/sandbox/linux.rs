@@ -1,267 +1,273 @@
 //! The sandbox on Linux.
 //!
-//! 1. bubblewrap makes the namespaces, and mounts the [`view`].
-//! 2. Its first process is our [`init`], which hands the daemon its listening sockets and waits.
-//! 3. The daemon's [`guard`] has the [`shield`] mount over the paths that [`protection`] names, lets the
-//!    program start, and serves as its proxy.
+//! - bubblewrap makes a user and a network namespace, which a [`launcher`] holds for a workspace's [`network`].
+//! - Each program runs in a cell of its [`site`], which shows what the [`plan`] says.
+//! - The owner's repositories are written through a [`mirror`].
+//! - The rest of what it writes is an [`area`], in which the [`guard`] sets aside what would run outside.
 
-mod ending;
-mod exclusion;
+mod area;
+mod diagnosis;
+mod disk;
 mod guard;
-pub(crate) mod init;
-mod program;
-mod projects;
-mod protection;
-mod repository;
-pub(crate) mod shield;
-mod stand_in;
-mod toolchains;
+pub(crate) mod launcher;
+mod mirror;
+mod network;
+mod plan;
+mod session;
+mod setup;
+mod site;
+mod sockets;
 mod view;
 
 use std::{
-    ffi::OsStr,
-    fs,
-    hash::{DefaultHasher, Hash, Hasher},
-    io,
+    collections::HashMap,
+    fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
+    thread,
     time::Duration,
 };
 
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{ending::finish_cleaning_up, guard::Guard, stand_in::is_stand_in};
+pub use self::{area::is_watchable, guard::SetAside, network::Forwarding, session::Session};
 use self::{
-    program::Program,
-    protection::Protection,
-    repository::Worktree,
-    view::{View, with_real_folder},
+    area::{Area, Bounds},
+    guard::Guard,
+    mirror::Mirrors,
+    network::Network,
+    session::Stay,
+    setup::home::Home,
+    site::Site,
 };
-use super::Confinement;
+use super::{Confinement, Role, Terms};
 use crate::{
     environment::{self, Environment},
-    process::{Command, Ending, Launch, Wrapper},
+    process::{Command, Ending, Launch},
     protected::credential_stores,
-    proxy::Gate,
 };
-
-/// Where a sandbox finds our own files.
-mod inside {
-    pub const BINARY: &str = "/run/longarm/longarm";
-    pub const SOCKET: &str = "/run/longarm/socket";
-    pub const SHARED: &str = "/run/longarm/shared";
-    /// Reading it finds no file, and writing it meets a read-only folder.
-    pub const NOWHERE: &str = "/run/longarm/shared/protected-by-longarm";
-    pub const CACHE: &str = "/var/cache/longarm";
-    /// Above the ports that the system hands out, so that it is in no program's way.
-    pub const PROXY_PORT: u16 = 61080;
-}
-
-/// Each tool's variable, and its folder in the cache.
-const CACHES: [(&str, &str); 9] = [
-    ("XDG_CACHE_HOME", "xdg"),
-    ("CARGO_HOME", "cargo"),
-    ("npm_config_cache", "npm"),
-    ("pnpm_config_store_dir", "pnpm"),
-    ("YARN_GLOBAL_FOLDER", "yarn"),
-    ("BUN_INSTALL_CACHE_DIR", "bun"),
-    ("GOMODCACHE", "go"),
-    ("GRADLE_USER_HOME", "gradle"),
-    ("NUGET_PACKAGES", "nuget"),
-];
-
-/// Variables that point at what the sandbox does not show.
-const OUT_OF_REACH: &str = "
-    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NPM_CONFIG_CACHE
-    DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK XDG_RUNTIME_DIR";
 
 /// What a daemon that runs as root could read among the system's files.
 const ROOTS_SECRETS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private";
 
+const TENDING_INTERVAL: Duration = Duration::from_millis(200);
+
+/// A site's temporary files go with it.
+const IDLE_SITE_LIFE: Duration = Duration::from_secs(3600);
+
+/// Each can hold two processes, and a watch on every folder of its area.
+const MOST_IDLE_SITES: usize = 16;
+
+static ALL: Mutex<Vec<Weak<Sites>>> = Mutex::new(Vec::new());
+
 /// A sandbox that was seen to work on this computer.
 #[derive(Clone)]
-pub struct Sandbox(Arc<Setup>);
+pub struct Sandbox(Arc<Sites>);
 
-struct Setup {
+struct Sites {
     bubblewrap: PathBuf,
-    program: Program,
+    shared: Arc<Shared>,
+    sites: Mutex<HashMap<Terms, Arc<Site>>>,
+    areas: Mutex<HashMap<Bounds, Weak<Area>>>,
+    /// By workspace. Our own git has the empty path.
+    networks: Mutex<HashMap<PathBuf, Weak<Network>>>,
+}
+
+struct Shared {
     state: PathBuf,
     /// Our own folder in the state.
     folder: PathBuf,
+    guard: Guard,
+    mirrors: Mirrors,
+    stays: Mutex<Vec<Weak<Stay>>>,
 }
 
 impl Sandbox {
     /// Runs a command in a sandbox. The error says why this computer has none, and how to mend that.
     pub async fn probe(state: &Path) -> Result<Self, String> {
-        let search_path = environment::inherited().remove(OsStr::new("PATH"));
-        let bubblewrap = which::which_in("bwrap", search_path, "/")
-            .map_err(|_| "bubblewrap is not installed; install the package `bubblewrap`")?;
-        let sandbox = Self::prepare(bubblewrap, state)
-            .await
-            .map_err(|error| format!("cannot prepare the sandbox in {}: {error}", state.display()))?;
-        sandbox.try_out().await.map_err(|error| {
-            format!("bubblewrap does not work here ({error}); it needs Linux 5.12 and user namespaces")
-        })?;
-        Ok(sandbox)
+        let bubblewrap =
+            environment::find_program("bwrap").ok_or("bubblewrap is not installed; install the package `bubblewrap`")?;
+        let unprepared = |error| format!("cannot prepare the sandbox in {}: {error}", state.display());
+        let sandbox = Self::new(bubblewrap.clone(), state).map_err(unprepared)?;
+        // A daemon may be at work in the state folder.
+        let trial = tempfile::tempdir_in(&sandbox.0.shared.folder).map_err(unprepared)?;
+        let tried = Self::new(bubblewrap, trial.path()).map_err(unprepared)?.try_out().await;
+        tried.map(|()| sandbox).map_err(|error| diagnosis::explain(&error))
     }
 
-    async fn prepare(bubblewrap: PathBuf, state: &Path) -> io::Result<Self> {
-        let shared = state.join("sandbox/shared");
-        fs::create_dir_all(&shared)?;
-        fs::write(shared.join("gitconfig"), repository::identity().await)?;
-        shield::prepare(&shared)?;
+    fn new(bubblewrap: PathBuf, state: &Path) -> io::Result<Self> {
+        fs::create_dir_all(state.join("sandbox"))?;
         let state = state.canonicalize()?;
         let folder = state.join("sandbox");
-        Ok(Self(Arc::new(Setup { bubblewrap, program: Program::with_spare_in(&folder), state, folder })))
+        let (guard, mirrors) = (Guard::new(state.clone()), Mirrors::new(folder.join("repositories")));
+        let shared = Arc::new(Shared { state, folder, guard, mirrors, stays: Mutex::default() });
+        let (sites, areas, networks) = Default::default();
+        let sites = Arc::new(Sites { bubblewrap, shared, sites, areas, networks });
+        let tended = Arc::downgrade(&sites);
+        ALL.lock().push(tended.clone());
+        thread::Builder::new().name("sandboxes".into()).spawn(move || {
+            while tended.upgrade().inspect(|sites| sites.tend()).is_some() {
+                thread::sleep(TENDING_INTERVAL);
+            }
+        })?;
+        Ok(Self(sites))
     }
 
     async fn try_out(&self) -> io::Result<()> {
-        let trial = tempfile::tempdir_in(&self.0.folder)?;
-        let workspace = trial.path();
-        let launch = Launch::new("/bin/sh", Environment::new(), workspace).args(["-c", ":"]);
-        let confinement = Confinement::new(workspace, Arc::new(|_| Box::pin(async { false })));
-        let (launch, _guard) = self.confine(launch, confinement).await?;
+        let workspace = self.0.shared.state.join("trial");
+        fs::create_dir(&workspace)?;
+        // Without this file, nobody could tell what a sandbox runs.
+        let launch = Launch::new("/bin/sh", Environment::new(), &workspace).args(["-c", ": </proc/$$/task/$$/children"]);
+        let (launch, session) = self.confine(launch, Confinement::offline(Terms { role: Role::Git, ..Terms::new(workspace) })).await?;
         let mut said = String::new();
         let listen = |text: String| {
             said += &text;
             async {}
         };
-        let command = Command::start(&launch).await;
-        fs::remove_dir(self.cache_of(workspace)?)?;
-        let ending = command?.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
+        let ending = Command::start(&launch).await?.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
+        session.end().await;
         match ending {
             Ending::Exited(0) => Ok(()),
             _ => Err(io::Error::other(said.trim())),
         }
     }
 
-    /// Turns a launch into one that runs the same program inside. It can be started once, and that start
-    /// fails unless the program itself gets to run.
-    pub async fn confine(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Guard)> {
-        let sandbox = self.clone();
-        tokio::task::spawn_blocking(move || sandbox.wrap(launch, confinement)).await?
-    }
-
-    /// Walks the workspace, which can take seconds.
-    fn wrap(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Guard)> {
-        let Confinement { workspace, read_only, readable, protected, writable, hosts, ask } = confinement;
-        let gate = Arc::new(Gate::new(&hosts, ask));
-        let worktree = Worktree::of(&workspace);
-
-        let mut protection = Protection::of(&workspace, worktree.as_ref())?;
-        let read_only = read_only || protection.covers_the_workspace();
-        let secrets = self.secrets();
-
-        let mut view = View::of_system(secrets.clone());
-        toolchains::show(&mut view, &launch);
-        view.share(&workspace, !read_only)?;
-        if let Some(worktree) = &worktree {
-            view.share(&worktree.common, !read_only)?;
-            view.share(&worktree.own, !read_only)?;
-        }
-        for path in &writable {
-            if path.extension().is_none() && !path.exists() {
-                fs::create_dir_all(path)?;
-            }
-            // What must be protected in it was found by listing it.
-            projects::check_listable(path)?;
-            view.show_writable(path);
-            protection.exempt(path);
-        }
-        readable.iter().for_each(|path| view.show(path));
-        readable.iter().chain(&protected).for_each(|path| protection.add_setting(path));
-        // Last, so that it holds whatever has brought a secret into view.
-        for secret in &secrets {
-            if view.shows(secret) && !is_granted(secret, &readable, &writable) {
-                protection.hide(&mut view, secret);
+    /// Deals with what an earlier daemon left. Only the state folder's one daemon may call it, first. This blocks.
+    pub fn recover(&self) {
+        let shared = &self.0.shared;
+        shared.guard.tidy();
+        Area::recover_all(shared);
+        shared.mirrors.tidy();
+        for entry in fs::read_dir(&shared.folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if !["set-aside", "repositories", "projects"].iter().any(|kept| name == *kept) && !name.as_encoded_bytes().starts_with(b".") {
+                fs::remove_file(entry.path()).unwrap_or_else(|_| disk::discard(&entry.path()));
             }
         }
-
-        let project = worktree.as_ref().and_then(|worktree| worktree.common.parent()).unwrap_or(&workspace);
-        view.place(&self.cache_of(project)?, inside::CACHE, true);
-        view.place(&self.0.program.path()?, inside::BINARY, false);
-        view.place(&self.0.folder.join("shared"), inside::SHARED, false);
-        let door = guard::Door::open(&self.0.folder)?;
-        view.place(door.path(), inside::SOCKET, false);
-
-        let forwarded = gate.loopback_destinations().into_iter().map(|destination| destination.port);
-        let ports: Vec<_> =
-            [inside::PROXY_PORT].into_iter().chain(forwarded).map(|port| port.to_string()).collect();
-        let wrapped = Launch::new(&self.0.bubblewrap, environment_inside(launch.env), "/")
-            .args(["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"])
-            .args(["--cap-drop", "ALL", "--as-pid-1"])
-            .args(view.arguments())
-            .args([OsStr::new("--chdir"), launch.cwd.as_ref()])
-            .args(["--", inside::BINARY, init::FLAG, &ports.join(",")])
-            .args([launch.program])
-            .args(launch.args);
-        let wrapper = Wrapper::default();
-        let guard = Guard::start(door, view, protection, gate, wrapper.clone());
-        Ok((Launch { wrapper: Some(wrapper), ..wrapped }, guard))
     }
 
-    /// Removes the stand-ins that a killed daemon left in a workspace.
-    pub fn tidy(&self, workspace: &Path) {
-        if let Ok(protection) = Protection::of(workspace, Worktree::of(workspace).as_ref()) {
-            protection.adopt_leftovers();
+    /// Where the home folder that programs with these terms get lies outside.
+    pub fn home_of(&self, terms: &Terms) -> io::Result<PathBuf> {
+        let folder = self.0.shared.home_of(terms).folder;
+        fs::create_dir_all(&folder).map(|()| folder)
+    }
+
+    /// Call it before anything outside reads the repository of the working tree at `top`. One that a sandbox made is
+    /// reviewed, and from then on no sandbox writes it but through a mirror.
+    pub async fn hand_to_owner(&self, top: &Path) {
+        let areas = self.0.areas.lock().values().filter_map(Weak::upgrade).filter(|it| top.starts_with(it.root())).collect::<Vec<_>>();
+        let (sites, top) = (self.0.clone(), top.to_owned());
+        if !areas.is_empty() {
+            let hand_over = move || {
+                areas.iter().for_each(|area| area.hand_to_owner(&top));
+                sites.follow_plans();
+            };
+            let _ = spawn_blocking(hand_over).await;
         }
     }
 
-    fn secrets(&self) -> Vec<PathBuf> {
-        let roots = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
-        credential_stores()
-            .iter()
-            .cloned()
-            .chain(roots.map(PathBuf::from))
-            .chain([self.0.state.clone()])
-            .collect()
-    }
-
-    /// Each project has its own, so that one cannot plant a package or a setting for another.
-    fn cache_of(&self, project: &Path) -> io::Result<PathBuf> {
-        let mut hasher = DefaultHasher::new();
-        project.hash(&mut hasher);
-        let cache = self.0.folder.join(format!("caches/{:016x}", hasher.finish()));
-        fs::create_dir_all(&cache)?;
-        Ok(cache)
+    /// Turns a launch into one that runs the same program inside. It can be started once.
+    pub async fn confine(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Session)> {
+        let sites = self.0.clone();
+        let begin = move || Stay::begin(&sites.shared, sites.site_for(&confinement.terms)?, launch, confinement);
+        spawn_blocking(begin).await?.map_err(|error| io::Error::other(format!("the sandbox did not start: {error}")))
     }
 }
 
-/// Whether it is named itself, or is a file right in a writable folder, as an agent's login is.
-fn is_granted(secret: &Path, readable: &[PathBuf], writable: &[PathBuf]) -> bool {
-    let names = |paths: &[PathBuf], wanted: &Path| {
-        let leads_there = |named: &PathBuf| {
-            credential_stores().contains(named) && named.canonicalize().is_ok_and(|real| real == wanted)
+impl Sites {
+    fn site_for(&self, terms: &Terms) -> io::Result<Arc<Site>> {
+        let mut sites = self.sites.lock();
+        if let Some(site) = sites.get(terms).filter(|site| site.is_usable()) {
+            return Ok(site.clone());
+        }
+        let area = (terms.role != Role::Git).then(|| self.area_for(terms));
+        let site = Arc::new(Site::new(&self.shared, terms.clone(), self.network_for(terms)?, area));
+        let replaced = sites.insert(terms.clone(), site.clone());
+        drop(sites);
+        drop(replaced);
+        Ok(site)
+    }
+
+    fn area_for(&self, terms: &Terms) -> Arc<Area> {
+        let mut out_of_reach = [self.shared.secrets(terms), terms.lowered.clone()].concat();
+        out_of_reach.retain(|path| path.starts_with(&terms.root) && *path != terms.root);
+        let bounds = Bounds { root: terms.root.clone(), allowed: terms.allowed.clone(), out_of_reach };
+        let mut areas = self.areas.lock();
+        areas.retain(|_, area| area.strong_count() > 0);
+        let known = areas.get(&bounds).and_then(Weak::upgrade).filter(|area| area.is_current());
+        let area = known.unwrap_or_else(|| Area::new(&self.shared, bounds.clone(), None));
+        areas.insert(bounds, Arc::downgrade(&area));
+        area
+    }
+
+    fn network_for(&self, terms: &Terms) -> io::Result<Arc<Network>> {
+        let key = match terms.role {
+            Role::Git => PathBuf::new(),
+            // Through another task's server, it could change things after all.
+            _ if terms.read_only => return Network::start(&self.bubblewrap).map(Arc::new),
+            _ => terms.workspace.clone(),
         };
-        paths.iter().map(|path| with_real_folder(path)).any(|named| named == wanted || leads_there(&named))
-    };
-    let real_folder = secret.parent().and_then(|folder| folder.canonicalize().ok());
-    let holds_login = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| Some(real) == real_folder);
-    names(readable, secret) || names(writable, secret) || !secret.is_dir() && writable.iter().any(holds_login)
+        let mut networks = self.networks.lock();
+        networks.retain(|_, network| network.strong_count() > 0);
+        let known = networks.get(&key).and_then(Weak::upgrade).filter(|network| network.launcher.is_alive());
+        let network = known.map_or_else(|| Network::start(&self.bubblewrap).map(Arc::new), Ok)?;
+        networks.insert(key, Arc::downgrade(&network));
+        Ok(network)
+    }
+
+    fn follow_plans(&self) {
+        let mut stays = self.shared.stays.lock();
+        stays.retain(|stay| stay.strong_count() > 0);
+        let running: Vec<_> = stays.iter().filter_map(Weak::upgrade).filter(|stay| stay.site.area.is_some()).collect();
+        drop(stays);
+        // Files that are changing right now can fail one attempt.
+        for error in running.iter().filter_map(|stay| stay.follow_plan().err()) {
+            tracing::debug!(%error, "cannot bring a running sandbox up to date");
+        }
+    }
+
+    fn tend(&self) {
+        self.follow_plans();
+        let mut sites = self.sites.lock();
+        let idle = sites.values().filter(|site| Arc::strong_count(site) == 1);
+        let mut idle: Vec<_> = idle.map(|site| (site.last_used.lock().elapsed(), site.terms.clone())).collect();
+        idle.sort_by_key(|(age, _)| *age);
+        let old = idle.iter().enumerate().filter(|(place, (age, _))| *place >= MOST_IDLE_SITES || *age > IDLE_SITE_LIFE);
+        let old: Vec<_> = old.filter_map(|(_, (_, terms))| sites.remove(terms)).collect();
+        let kept: Vec<_> = sites.values().cloned().collect();
+        drop(sites);
+        drop(old);
+        kept.iter().for_each(|site| site.drop_spare_cells());
+    }
 }
 
-fn environment_inside(mut env: Environment) -> Environment {
-    env.retain(|name, _| !environment::listed(OUT_OF_REACH, &name.to_string_lossy()));
-    let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
-    for (name, folder) in CACHES {
-        set(name, &format!("{}/{folder}", inside::CACHE));
+impl Shared {
+    fn secrets(&self, terms: &Terms) -> Vec<PathBuf> {
+        let roots = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
+        let others = roots.map(PathBuf::from).chain([self.state.clone()]);
+        credential_stores().iter().chain(&terms.hidden).cloned().chain(others).collect()
     }
-    for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
-        set(name, &format!("http://127.0.0.1:{}", inside::PROXY_PORT));
+
+    /// What can write nothing else must not plant anything for those who can.
+    fn home_of(&self, terms: &Terms) -> Home {
+        let project = self.folder.join("projects").join(disk::name_for(&terms.project));
+        let project = if terms.read_only { project.join("read-only") } else { project };
+        let name = match &terms.role {
+            Role::Command => "home".to_owned(),
+            Role::Agent { name, .. } => format!("agent-{}", disk::name_for(name)),
+            Role::Git => "git".to_owned(),
+        };
+        Home { folder: project.join(name), caches: project.join("caches") }
     }
-    // The sandbox has a loopback of its own, for the servers that tests start.
-    set("NO_PROXY", "localhost,127.0.0.1,::1");
-    set("no_proxy", "localhost,127.0.0.1,::1");
-    set("NODE_USE_ENV_PROXY", "1");
-    // Package managers would give up long before a person has approved their host.
-    for name in ["CARGO_HTTP_TIMEOUT", "PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT"] {
-        set(name, "900");
+}
+
+/// Blocks until the sessions that were dropped have ended. Call it before the process exits.
+pub fn finish_cleaning_up() {
+    session::finish_ending();
+    for sites in ALL.lock().iter().filter_map(Weak::upgrade) {
+        let areas: Vec<_> = sites.areas.lock().values().filter_map(Weak::upgrade).collect();
+        areas.iter().for_each(|area| area.close());
     }
-    set("npm_config_fetch_timeout", "900000");
-    // This would ask for a host that the command has no need of.
-    set("npm_config_update_notifier", "false");
-    set("PIP_DISABLE_PIP_VERSION_CHECK", "1");
-    set("GIT_CONFIG_GLOBAL", &format!("{}/gitconfig", inside::SHARED));
-    set("TMPDIR", "/tmp");
-    env
 }

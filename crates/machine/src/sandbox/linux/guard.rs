@@ -1,190 +1,244 @@
-//! The daemon's side of one running sandbox.
+//! Knows what each guarded file should hold, and sets aside what sandboxed work puts there instead.
+//!
+//! There is one for all areas, since they can overlap and must not undo each other's work.
+
+mod shelf;
+mod version;
 
 use std::{
-    collections::BTreeMap,
-    fs::File,
+    collections::{BTreeMap, BTreeSet, HashSet},
+    ffi::OsString,
     io,
-    os::fd::AsRawFd,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, SystemTime},
 };
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
-use tempfile::NamedTempFile;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, Interest, unix::AsyncFd},
-    net::{TcpListener, UnixListener, UnixStream},
-    task::{AbortHandle, JoinSet, spawn_blocking},
-    time::{sleep, timeout},
-};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    ending::{self, Running},
-    protection::Protection,
-    shield::{self, Cover},
-    view::View,
-};
-use crate::{
-    process::{Wrapper, handover},
-    proxy::{self, Gate},
-};
+pub use self::shelf::SetAside;
+pub(super) use self::version::Version;
+use super::area::Activity;
+use crate::stamp::Stamp;
 
-/// Lets a program outside finish replacing a file, before a stand-in could get in its way.
-const SETTLE: Duration = Duration::from_millis(10);
+/// For each path. They let `git stash` and a switch of branches bring back what the owner had.
+const MOST_EARLIER: usize = 8;
 
-/// How often to look for a protected file that was renamed away, which raises no event.
-const RECHECK: Duration = Duration::from_secs(2);
+#[derive(PartialEq, Eq)]
+pub(super) enum Verdict {
+    Harmless,
+    /// With the harmless part of it, where that can be told.
+    Harmful(Option<Vec<u8>>),
+}
 
-/// The socket that a sandbox's first process connects to.
-pub(super) struct Door(NamedTempFile<UnixListener>);
-
-impl Door {
-    pub fn open(folder: &Path) -> io::Result<Self> {
-        // A socket's address holds about 100 bytes, so it goes through a handle on the folder.
-        let handle = File::open(folder)?;
-        let short = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
-        let bind = |path: &Path| UnixListener::bind(short.join(path.file_name().unwrap_or_default()));
-        tempfile::Builder::new().prefix("door-").make_in(folder, bind).map(Self)
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    async fn admit_one(self) -> io::Result<UnixStream> {
-        Ok(self.0.as_file().accept().await?.0)
+impl From<bool> for Verdict {
+    fn from(is_harmless: bool) -> Self {
+        if is_harmless { Self::Harmless } else { Self::Harmful(None) }
     }
 }
 
-/// Keeps a sandbox protected and on the network. Dropping it ends the sandbox, and cleans up after it in the
-/// background. Waiting for its tree waits for that too.
-pub struct Guard {
-    task: AbortHandle,
-    gate: Arc<Gate>,
-    running: ending::Shared,
-    wrapper: Wrapper,
+pub(super) trait Rules {
+    /// `None` unless the path is guarded. Paths that play the same part in different projects get the same name.
+    fn name_of(&self, path: &Path, is_link: bool) -> Option<PathBuf>;
+    fn judge(&self, path: &Path, version: &Version) -> Verdict;
+}
+
+/// Every call here blocks.
+pub(super) struct Guard {
+    state: PathBuf,
+    files: Mutex<BTreeMap<PathBuf, Known>>,
+    /// Nobody has been asked about these yet.
+    waiting: Mutex<Vec<SetAside>>,
+    activities: Mutex<Vec<Weak<Activity>>>,
+    /// The identities of the owner's repositories.
+    owners: Mutex<HashSet<String>>,
+    edition: AtomicU64,
+}
+
+#[derive(Default)]
+struct Known {
+    /// `None` while the path is empty.
+    version: Option<Version>,
+    /// `None` if the file must be read again.
+    stamp: Option<Stamp>,
+    earlier: Vec<Version>,
+}
+
+/// What it takes to go on after a crash.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    files: Vec<(OsString, Version)>,
+    owners: HashSet<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Review {
+    pub has_changed: bool,
+    pub has_left_some: bool,
+}
+
+fn below<'a, T>(files: &'a BTreeMap<PathBuf, T>, root: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a T)> {
+    files.range(root.to_owned()..).take_while(move |(path, _)| path.starts_with(root))
+}
+
+impl Known {
+    fn set(&mut self, version: Option<Version>) {
+        let old = std::mem::replace(&mut self.version, version);
+        let is_worth_keeping = |old: &Version| !self.earlier.contains(old) && old.content().is_none_or(|it| it.len() < 1 << 20);
+        self.earlier.extend(old.filter(is_worth_keeping));
+        self.earlier.drain(..self.earlier.len().saturating_sub(MOST_EARLIER));
+    }
+
+    fn has_had(&self, version: &Version) -> bool {
+        self.version.iter().chain(&self.earlier).any(|known| known.acts_like(version))
+    }
 }
 
 impl Guard {
-    pub(super) fn start(
-        door: Door,
-        view: View,
-        protection: Protection,
-        gate: Arc<Gate>,
-        wrapper: Wrapper,
-    ) -> Self {
-        let running =
-            Running { init: None, protection, _cleaned_up: wrapper.cleaned_up.clone().drop_guard() };
-        let running = Arc::new(Mutex::new(Some(running)));
-        let watch =
-            Arc::new(Watch { view, gate: gate.clone(), running: running.clone(), wrapper: wrapper.clone() });
-        let task = tokio::spawn(async move {
-            let exited = &watch.wrapper.exited;
-            if let Some(Err(error)) = exited.run_until_cancelled(watch.run(door)).await {
-                tracing::debug!(%error, "a sandbox lost its guard, and ends");
-            }
-            exited.cancelled().await;
-            ending::begin(&watch.running);
-        });
-        Self { task: task.abort_handle(), gate, running, wrapper }
+    pub fn new(state: PathBuf) -> Self {
+        let (files, waiting, activities, owners, edition) = Default::default();
+        Self { state, files, waiting, activities, owners, edition }
     }
 
-    /// Makes the proxy ask again about hosts that were allowed or denied before.
-    pub fn forget_answers(&self) {
-        self.gate.forget_answers();
-    }
-}
-
-impl Drop for Guard {
-    fn drop(&mut self) {
-        self.task.abort();
-        if !self.wrapper.cleaned_up.is_cancelled() {
-            ending::begin(&self.running);
-        }
-    }
-}
-
-struct Watch {
-    view: View,
-    gate: Arc<Gate>,
-    running: ending::Shared,
-    wrapper: Wrapper,
-}
-
-impl Watch {
-    /// Returning, for whatever reason, hangs up on the sandbox and so ends it.
-    async fn run(self: &Arc<Self>, door: Door) -> io::Result<()> {
-        let mut line = door.admit_one().await?;
-        let init = line.peer_cred()?.pid().and_then(Pid::from_raw).ok_or(io::ErrorKind::NotFound)?;
-        let handle = pidfd_open(init, PidfdFlags::empty())?;
-        self.with_running(|running| running.init = Some(handle))?;
-
-        let mut servers = JoinSet::new();
-        for fixed in [None].into_iter().chain(self.gate.loopback_destinations().into_iter().map(Some)) {
-            let [listener] = line.async_io(Interest::READABLE, || handover::receive(&line)).await?;
-            rustix::io::ioctl_fionbio(&listener, true)?;
-            servers.spawn(proxy::serve(TcpListener::from_std(listener.into())?, self.gate.clone(), fixed));
-        }
-
-        let root = PathBuf::from(format!("/proc/{init}/root"));
-        if let Err(error) = self.raise_shield(init, &root).await {
-            return line.write_all(format!("{error}\n").as_bytes()).await;
-        }
-        let mounts = watch_mounts(init)?;
-        line.write_all(b"\n").await?;
-        let program_runs = line.read_u8().await?;
-        self.wrapper.started.cancel();
-        line.write_u8(program_runs).await?;
-        loop {
-            if let Ok(changed) = timeout(RECHECK, mounts.ready(Interest::PRIORITY)).await {
-                changed?.clear_ready();
-                sleep(SETTLE).await;
-            }
-            // Files that are changing right now can fail one attempt.
-            if self.mend_shield(init, &root).await.is_err() {
-                sleep(SETTLE).await;
-                self.mend_shield(init, &root).await?;
-            }
-        }
+    pub fn tidy(&self) {
+        *self.waiting.lock() = SetAside::tidy(&self.state);
     }
 
-    async fn raise_shield(self: &Arc<Self>, init: Pid, root: &Path) -> io::Result<()> {
-        shield::apply(init, &self.covers(root, |_, _| true).await?).await
+    pub fn follow(&self, activity: &Arc<Activity>) {
+        let mut activities = self.activities.lock();
+        activities.retain(|known| known.strong_count() > 0);
+        activities.push(Arc::downgrade(activity));
     }
 
-    async fn mend_shield(self: &Arc<Self>, init: Pid, root: &Path) -> io::Result<()> {
-        let covers = self.covers(root, |root, path| !shield::is_covered(root, path)).await?;
-        if covers.is_empty() { Ok(()) } else { shield::apply(init, &covers).await }
+    /// Whether sandboxed work can have made this change.
+    pub fn is_suspect(&self, path: &Path, changed_at: SystemTime) -> bool {
+        let activities: Vec<_> = self.activities.lock().iter().filter_map(Weak::upgrade).collect();
+        activities.iter().any(|activity| path.starts_with(&activity.root) && activity.can_have_made(changed_at))
     }
 
-    /// Makes the stand-ins, which waits for the workspace's disk.
-    async fn covers(
-        self: &Arc<Self>,
-        root: &Path,
-        is_wanted: fn(&Path, &Path) -> bool,
-    ) -> io::Result<BTreeMap<PathBuf, Cover>> {
-        let (watch, root) = (self.clone(), root.to_owned());
-        let work_out = move || {
-            // This also fails once the sandbox has ended.
-            watch.view.verify(&root)?;
-            let mut covers = watch.with_running(|running| running.protection.covers(&watch.view))??;
-            covers.retain(|path, _| is_wanted(&root, path));
-            Ok(covers)
+    pub fn is_owners(&self, repository: &str) -> bool {
+        self.owners.lock().contains(repository)
+    }
+
+    pub fn note_owners(&self, repository: &str) {
+        self.edition.fetch_add(self.owners.lock().insert(repository.into()).into(), Ordering::SeqCst);
+    }
+
+    /// Grows whenever a snapshot would differ.
+    pub fn edition(&self) -> u64 {
+        self.edition.load(Ordering::SeqCst)
+    }
+
+    pub fn snapshot(&self, root: &Path) -> Snapshot {
+        let files = self.files.lock();
+        let files = below(&files, root).filter_map(|(path, known)| Some((path.into(), known.version.clone()?)));
+        Snapshot { files: files.collect(), owners: self.owners.lock().clone() }
+    }
+
+    pub fn restore(&self, snapshot: Snapshot) {
+        let known = |(path, version): (OsString, _)| (path.into(), Known { version: Some(version), ..Known::default() });
+        self.files.lock().extend(snapshot.files.into_iter().map(known));
+        self.owners.lock().extend(snapshot.owners);
+    }
+
+    /// Looks at these paths, and at each file known below `root`: a write through a hard link raises no event for it.
+    pub fn review(&self, rules: &impl Rules, root: &Path, new: &[PathBuf], is_patient: bool) -> Review {
+        let (mut files, mut review) = (self.files.lock(), Review::default());
+        let has_changed = |path: &Path, known: &Known| {
+            known.version.is_some() && path.symlink_metadata().ok().is_none_or(|now| known.stamp != Some(Stamp::of(&now)))
         };
-        spawn_blocking(work_out).await?
+        let changed = below(&files, root).filter(|(path, known)| has_changed(path, known)).map(|(path, _)| path);
+        for path in BTreeSet::from_iter(changed.chain(new).cloned()) {
+            let (version, stamp) = Version::read(&path).unzip();
+            let known = files.entry(path.clone()).or_default();
+            known.stamp = stamp.filter(|stamp| !stamp.is_fresh());
+            if known.version == version {
+                continue;
+            }
+            let name = rules.name_of(&path, matches!(version, Some(Version::Link(_))));
+            let suspect = version.as_ref().zip(stamp).zip(name).filter(|((_, stamp), _)| self.is_suspect(&path, stamp.changed_at()));
+            let now = match suspect {
+                None => version,
+                // It runs nothing, and its writer may only be slow.
+                Some(((version, _), _)) if version.content() == Some(&[]) && known.version.is_some() => continue,
+                Some(((version, stamp), name)) => {
+                    let is_alike = |(other, known): (&PathBuf, &Known)| other.ends_with(&name) && known.has_had(version);
+                    let is_owners = version.content() == Some(&[]) || below(&files, root).any(is_alike);
+                    match if is_owners { Verdict::Harmless } else { rules.judge(&path, version) } {
+                        Verdict::Harmless => Some(version.clone()),
+                        Verdict::Harmful(_) if is_patient && stamp.is_fresh() => {
+                            review.has_left_some = true;
+                            files.entry(path).and_modify(Known::look_again);
+                            continue;
+                        }
+                        Verdict::Harmful(rest) => self.set_aside(&path, version, rest, &files[&path]),
+                    }
+                }
+            };
+            files.entry(path).or_default().set(now);
+            review.has_changed = true;
+        }
+        self.edition.fetch_add(review.has_changed.into(), Ordering::SeqCst);
+        review
     }
 
-    fn with_running<T>(&self, action: impl FnOnce(&mut Running) -> T) -> io::Result<T> {
-        self.running.lock().as_mut().map(action).ok_or(io::ErrorKind::Interrupted.into())
+    /// Returns what is in its place now.
+    fn set_aside(&self, path: &Path, version: &Version, rest: Option<Vec<u8>>, known: &Known) -> Option<Version> {
+        let report = |error: io::Error| tracing::warn!(%error, path = %path.display(), "cannot set a file aside");
+        if let Ok(taken) = SetAside::take(&self.state, path, version.clone()).map_err(report) {
+            let mut waiting = self.waiting.lock();
+            waiting.extract_if(.., |it| it.path() == path && it.version == *version).for_each(SetAside::discard);
+            waiting.push(taken);
+        }
+        let rest = rest.map(|content| Version::File { content: content.into(), mode: 0o644 });
+        let stays = rest.or(known.version.clone()).filter(|it| *it != NEVER_SEEN);
+        stays.iter().for_each(|stays| stays.write(path, None).unwrap_or_else(report));
+        // Whatever is really there is looked at again.
+        stays.or(Some(NEVER_SEEN))
+    }
+
+    /// Takes those of these files that are not known yet as they stand.
+    pub fn accept_unknown(&self, paths: &[PathBuf]) {
+        let mut files = self.files.lock();
+        for path in paths {
+            let known = files.entry(path.clone()).or_default();
+            known.version = known.version.take().or_else(|| Some(Version::read(path)?.0));
+            self.edition.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+
+    /// The latest of each path below `root` that waits for a person, once none has been added for a while.
+    pub fn take_waiting(&self, root: &Path, quiet_for: Duration) -> Vec<SetAside> {
+        let mut waiting = self.waiting.lock();
+        let is_recent = |it: &SetAside| it.time().elapsed().is_ok_and(|age| age < quiet_for);
+        if waiting.iter().any(|it| it.path().starts_with(root) && is_recent(it)) {
+            return Vec::new();
+        }
+        let taken = waiting.extract_if(.., |it| it.path().starts_with(root)).inspect(SetAside::mark_asked);
+        BTreeMap::from_iter(taken.map(|it| (it.path().to_owned(), it))).into_values().collect()
+    }
+
+    /// For what a person has approved.
+    pub fn put_back(&self, approved: SetAside) -> io::Result<()> {
+        let (mut files, path) = (self.files.lock(), approved.path().to_owned());
+        let version = Some(approved.version.clone()).filter(|it| !matches!(it, Version::Unread(..)));
+        approved.put_back()?;
+        let version = version.or_else(|| Some(Version::read(&path)?.0));
+        files.entry(path).or_default().set(version);
+        self.edition.fetch_add(1, Ordering::SeqCst);
+        Ok(())
     }
 }
 
-/// Has a priority event whenever a mount comes or goes.
-#[expect(unsafe_code, reason = "registering a descriptor has no safe interface")]
-fn watch_mounts(process: Pid) -> io::Result<AsyncFd<File>> {
-    let table = File::open(format!("/proc/{process}/mountinfo"))?;
-    // SAFETY: a `File` keeps its descriptor open and unchanged.
-    Ok(unsafe { AsyncFd::register_with_interest(table, Interest::PRIORITY) }?)
+/// No file is ever read as this, so its path is looked at once more.
+const NEVER_SEEN: Version = Version::Unread(0, 0, 0);
+
+impl Known {
+    fn look_again(&mut self) {
+        self.version.get_or_insert(NEVER_SEEN);
+    }
 }
