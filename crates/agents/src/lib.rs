@@ -13,6 +13,7 @@ pub mod json_rpc;
 mod needs;
 mod profile;
 mod runtime;
+mod store;
 mod tool_call;
 mod turn;
 
@@ -21,7 +22,8 @@ pub use agent::Agent;
 pub use codex_relay::relay_if_started_as_codex;
 pub use conversation::{Conversation, Prompt};
 pub use needs::Needs;
-pub use profile::{Profile, Stance};
+pub use profile::{Profile, Stance, state_folders};
 pub use runtime::{Opening, Resumable, Runtime};
+pub use store::Store;
 pub use tool_call::{Diff, ToolCall, ToolKind, ToolStatus};
 pub use turn::{Event, Permission, Stop, Turn};

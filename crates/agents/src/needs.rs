@@ -2,14 +2,10 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
-use longarm_machine::{
-    environment::{self, Environment},
-    sandbox::is_stand_in,
-};
+use longarm_machine::environment::{self, Environment};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -36,7 +32,7 @@ const SCRIPT_EXTENSIONS: [&str; 8] = ["sh", "bash", "zsh", "py", "js", "mjs", "t
 pub struct Needs {
     /// Its programs and settings.
     pub readable: Vec<PathBuf>,
-    /// Its login and conversations.
+    /// What the owner lets it change outside the workspace.
     pub writable: Vec<PathBuf>,
     /// Its model provider.
     pub hosts: Vec<String>,
@@ -55,7 +51,6 @@ impl Agent {
     /// Adds what its profile and its settings call for to what the owner `granted`. This blocks briefly.
     pub fn needs(&self, support: &Path, granted: Needs) -> Needs {
         let (profile, mut needs) = (self.profile, granted);
-        let state: Vec<_> = profile.state.iter().filter_map(|path| in_home(path)).collect();
         let settings: Vec<_> =
             profile.settings.iter().filter_map(|path| in_home(path)).flat_map(expand).collect();
         let text =
@@ -72,30 +67,8 @@ impl Agent {
 
         needs.readable.extend(self.program_files(support));
         needs.readable.extend(settings);
-        needs.writable.extend(state);
+        needs.readable.extend(profile.state.iter().filter_map(|path| in_home(path)).flat_map(scripts_in));
         needs
-    }
-
-    /// The scripts in its state folders. It can make such entries itself, so they are to be protected,
-    /// and never followed.
-    pub fn scripts(&self) -> Vec<PathBuf> {
-        self.profile
-            .state
-            .iter()
-            .filter_map(|path| in_home(path))
-            .flat_map(|folder| scripts_in(&folder))
-            .collect()
-    }
-
-    /// Writes ahead what the agent would write in `workspace` and the sandbox will not let it.
-    pub fn prepare(&self, workspace: &Path) {
-        let Some((name, content)) = self.profile.project_file else { return };
-        let path = workspace.join(name);
-        let is_real = |folder: &Path| folder.is_dir() && !folder.is_symlink() && !is_stand_in(folder);
-        if path.parent().is_some_and(is_real) {
-            // Usually it is there already. Any other failure shows when the agent starts.
-            let _ = fs::File::create_new(path).and_then(|mut file| file.write_all(content.as_bytes()));
-        }
     }
 
     /// The files that its command names, each with the npm packages that it was installed among.
@@ -113,7 +86,7 @@ impl Agent {
     }
 }
 
-fn in_home(path: &str) -> Option<PathBuf> {
+pub(crate) fn in_home(path: &str) -> Option<PathBuf> {
     let moved = MOVED_BY.iter().find_map(|(usual, variable)| {
         let (rest, folder) =
             (Path::new(path).strip_prefix(usual).ok()?, PathBuf::from(std::env::var_os(variable)?));
@@ -133,8 +106,10 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn scripts_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(folder)
+/// A link is left out, since whoever could write in the folder chose where it leads.
+fn scripts_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    entries(&folder)
+        .filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()))
         .filter(|path| path.extension().is_some_and(|found| SCRIPT_EXTENSIONS.iter().any(|it| found == *it)))
 }
 

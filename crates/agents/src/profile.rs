@@ -1,5 +1,7 @@
 //! All that differs between agents, as data.
 
+use crate::store::{Conversations, Layout, Login};
+
 /// How much an agent is told to ask. The caller answers what it does ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stance {
@@ -19,12 +21,16 @@ pub struct Profile {
     pub(crate) login_command: &'static str,
     /// The environment variables that it needs. A `*` at the end matches the rest of a name.
     pub(crate) variables: &'static [&'static str],
-    /// Where it keeps its login and conversations.
+    /// Where it keeps its login and conversations. No sandbox reaches these.
     pub(crate) state: &'static [&'static str],
     /// What it obeys or runs in a terminal too, and so must not be changed from inside the sandbox.
     pub(crate) settings: &'static [&'static str],
-    /// A file of a project, and its content. The agent writes it if only its folder exists, and dies if it cannot.
-    pub(crate) project_file: Option<(&'static str, &'static str)>,
+    pub(crate) logins: &'static [Login],
+    /// Small files that a private home gets a copy of, and never gives back.
+    pub(crate) given: &'static [&'static str],
+    /// The same for JSON files that tell of other projects too, which are filtered.
+    pub(crate) given_in_part: &'static [&'static str],
+    pub(crate) conversations: Option<Conversations>,
     /// Its model provider.
     pub(crate) hosts: &'static [&'static str],
     /// Where it sends statistics and looks for updates. Nobody should be asked about those.
@@ -83,6 +89,11 @@ impl Profile {
     }
 }
 
+/// Where the known agents keep logins and conversations, relative to the home folder.
+pub fn state_folders() -> impl Iterator<Item = &'static str> {
+    KNOWN.iter().flat_map(|profile| profile.state).copied()
+}
+
 pub(crate) static KNOWN: [Profile; 4] = [CODEX, CLAUDE, OPENCODE, GEMINI];
 
 pub(crate) static GENERIC: Profile = Profile {
@@ -91,7 +102,10 @@ pub(crate) static GENERIC: Profile = Profile {
     variables: &[],
     state: &[],
     settings: &[],
-    project_file: None,
+    logins: &[],
+    given: &[],
+    given_in_part: &[],
+    conversations: None,
     hosts: &[],
     needless_hosts: &[],
     args: &[],
@@ -116,11 +130,22 @@ const CODEX: Profile = Profile {
         ".codex/packages",
         ".codex/plugins",
         ".codex/rules",
-        ".codex/shell_snapshots",
         ".codex/AGENTS.md",
         ".codex/skills",
     ],
-    project_file: None,
+    logins: &[
+        Login {
+            path: ".codex/auth.json",
+            refreshed: &["id_token", "access_token", "refresh_token", "last_refresh"],
+        },
+        Login {
+            path: ".codex/.credentials.json",
+            refreshed: &["access_token", "refresh_token", "expires_at"],
+        },
+    ],
+    given: &[".codex/installation_id"],
+    given_in_part: &[],
+    conversations: Some(Conversations::Files(Layout::Codex)),
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
     needless_hosts: &["ab.chatgpt.com"],
     args: &[],
@@ -144,10 +169,6 @@ const CLAUDE: Profile = Profile {
     variables: &["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "ENABLE_TOOL_SEARCH"],
     state: &[".claude"],
     settings: &[
-        ".claude.json",
-        // The first is read in its place if it exists, and the second under `CLAUDE_CONFIG_DIR`.
-        ".claude/.config.json",
-        ".claude/.claude.json",
         ".claude/settings.json",
         ".claude/settings.local.json",
         ".claude/CLAUDE.md",
@@ -158,10 +179,16 @@ const CLAUDE: Profile = Profile {
         ".claude/plugins",
         ".claude/rules",
         ".claude/scripts",
-        ".claude/shell-snapshots",
         ".claude/skills",
     ],
-    project_file: None,
+    logins: &[Login {
+        path: ".claude/.credentials.json",
+        refreshed: &["accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"],
+    }],
+    given: &[],
+    // The second is read in place of the first if it exists, and the third under `CLAUDE_CONFIG_DIR`.
+    given_in_part: &[".claude.json", ".claude/.config.json", ".claude/.claude.json"],
+    conversations: Some(Conversations::Files(Layout::Claude)),
     hosts: &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"],
     needless_hosts: &["statsig.anthropic.com", "http-intake.logs.us5.datadoghq.com"],
     args: &[],
@@ -206,10 +233,16 @@ const OPENCODE: Profile = Profile {
     state: &[".local/share/opencode", ".local/state/opencode"],
     // It does not start unless it can add files beside its settings, so it gets that folder's entries alone.
     settings: &[".config/opencode/*", ".local/share/opencode/bin"],
-    project_file: Some((
-        ".opencode/.gitignore",
-        "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore",
-    )),
+    logins: &[
+        Login { path: ".local/share/opencode/auth.json", refreshed: &["access", "refresh", "expires"] },
+        Login {
+            path: ".local/share/opencode/mcp-auth.json",
+            refreshed: &["accessToken", "refreshToken", "expiresAt"],
+        },
+    ],
+    given: &[".local/state/opencode/model.json"],
+    given_in_part: &[],
+    conversations: Some(Conversations::Database(".local/share/opencode/opencode.db")),
     hosts: &[
         "opencode.ai",
         "models.opencode.ai",
@@ -268,7 +301,18 @@ const GEMINI: Profile = Profile {
         ".gemini/policies",
         ".gemini/skills",
     ],
-    project_file: None,
+    logins: &[Login {
+        path: ".gemini/oauth_creds.json",
+        refreshed: &["id_token", "access_token", "refresh_token", "expiry_date"],
+    }],
+    given: &[
+        ".gemini/installation_id",
+        ".gemini/google_accounts.json",
+        ".gemini/gemini-credentials.json",
+        ".gemini/mcp-oauth-tokens.json",
+    ],
+    given_in_part: &[],
+    conversations: Some(Conversations::Files(Layout::Gemini)),
     hosts: &[
         "generativelanguage.googleapis.com",
         "cloudcode-pa.googleapis.com",
