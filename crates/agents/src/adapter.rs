@@ -64,7 +64,7 @@ impl Adapter {
 
 /// Works beside `folder` and renames at the end, so that an install cut short is never taken for a whole one.
 async fn npm_install(package: &str, folder: &Path) -> io::Result<()> {
-    let npm = which::which("npm").map_err(|_| io::Error::other("npm was not found"))?;
+    let npm = environment::find_program("npm").ok_or_else(|| io::Error::other("npm was not found"))?;
     let staging = folder.with_added_extension("partial");
     let _ = tokio::fs::remove_dir_all(&staging).await;
     tokio::fs::create_dir_all(&staging).await?;

@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_machine::{environment::Environment, process::Launch, protected};
+use longarm_machine::{
+    environment::{Environment, find_program},
+    process::Launch,
+    protected,
+};
 use longarm_protocol::{Code, Result};
 
 use crate::{
@@ -29,11 +33,11 @@ impl Agent {
     }
 
     fn find(profile: &'static Profile) -> Option<Self> {
-        let own = which::which(profile.name).ok();
+        let own = find_program(profile.name);
         let program = match &profile.adapter {
             // The pinned adapter comes first, since other versions have other modes.
             Some(_) if own.is_some() => None,
-            Some(adapter) => Some(which::which(adapter.program).ok()?),
+            Some(adapter) => Some(find_program(adapter.program)?),
             None => Some(own?),
         };
         let args = profile.args.iter().map(|&arg| arg.to_owned()).collect();

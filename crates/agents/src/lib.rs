@@ -22,7 +22,7 @@ pub use agent::Agent;
 pub use codex_relay::relay_if_started_as_codex;
 pub use conversation::{Conversation, Prompt};
 pub use needs::Needs;
-pub use profile::{Profile, Stance, state_folders};
+pub use profile::{Profile, Stance, state_paths};
 pub use runtime::{Opening, Resumable, Runtime};
 pub use store::Store;
 pub use tool_call::{Diff, ToolCall, ToolKind, ToolStatus};

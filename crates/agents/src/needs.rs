@@ -5,20 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_machine::environment::{self, Environment};
+use longarm_machine::environment::{self, Environment, in_home};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::Agent;
-
-/// Variables that move a folder out of its usual place in the home folder.
-const MOVED_BY: [(&str, &str); 5] = [
-    (".codex", "CODEX_HOME"),
-    (".claude", "CLAUDE_CONFIG_DIR"),
-    (".config", "XDG_CONFIG_HOME"),
-    (".local/share", "XDG_DATA_HOME"),
-    (".local/state", "XDG_STATE_HOME"),
-];
 
 /// In lower case, what comes before a provider's address or the name of its key's variable in agents' settings.
 const BEFORE_ADDRESS: [&str; 2] = ["base_url", "baseurl"];
@@ -76,7 +67,7 @@ impl Agent {
         let Some(program) = &self.program else {
             return self.profile.adapter.iter().map(|adapter| adapter.folder(support)).collect();
         };
-        let named = which::which(program).into_iter().chain(self.args.iter().map(PathBuf::from));
+        let named = environment::find_program(program).into_iter().chain(self.args.iter().map(PathBuf::from));
         let with_packages = |file: PathBuf| {
             let real = file.canonicalize().unwrap_or_default();
             let packages = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
@@ -84,15 +75,6 @@ impl Agent {
         };
         named.filter(|path| path.is_absolute() && path.is_file()).flat_map(with_packages).collect()
     }
-}
-
-pub(crate) fn in_home(path: &str) -> Option<PathBuf> {
-    let moved = MOVED_BY.iter().find_map(|(usual, variable)| {
-        let (rest, folder) =
-            (Path::new(path).strip_prefix(usual).ok()?, PathBuf::from(std::env::var_os(variable)?));
-        folder.is_absolute().then(|| folder.iter().chain(rest).collect())
-    });
-    moved.or_else(|| Some(std::env::home_dir()?.join(path)))
 }
 
 /// A last name of `*` stands for each entry of its folder.

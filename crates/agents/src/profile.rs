@@ -22,7 +22,7 @@ pub struct Profile {
     /// The environment variables that it needs. A `*` at the end matches the rest of a name.
     pub(crate) variables: &'static [&'static str],
     /// Where it keeps its login and conversations. No sandbox reaches these.
-    pub(crate) state: &'static [&'static str],
+    pub state: &'static [&'static str],
     /// What it obeys or runs in a terminal too, and so must not be changed from inside the sandbox.
     pub(crate) settings: &'static [&'static str],
     pub(crate) logins: &'static [Login],
@@ -90,8 +90,8 @@ impl Profile {
 }
 
 /// Where the known agents keep logins and conversations, relative to the home folder.
-pub fn state_folders() -> impl Iterator<Item = &'static str> {
-    KNOWN.iter().flat_map(|profile| profile.state).copied()
+pub fn state_paths() -> impl Iterator<Item = &'static str> {
+    KNOWN.iter().flat_map(|profile| profile.state.iter().chain(profile.given_in_part)).copied()
 }
 
 pub(crate) static KNOWN: [Profile; 4] = [CODEX, CLAUDE, OPENCODE, GEMINI];

@@ -18,6 +18,8 @@ pub struct Circumstances {
     /// Its output goes on after this page.
     pub more: bool,
     pub has_open_peer: bool,
+    /// What the computer has to add.
+    pub advice: Option<String>,
 }
 
 pub fn next(task: &Task, circumstances: &Circumstances) -> String {
@@ -27,7 +29,11 @@ pub fn next(task: &Task, circumstances: &Circumstances) -> String {
     });
     let paging = (circumstances.more && task.status().is_final())
         .then(|| "It has ended, and tail is how the output ends; call task_status with task_id and cursor for the rest.".into());
-    [repeat, paging, about(task, circumstances)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    [repeat, paging, about(task, circumstances), circumstances.advice.clone()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
@@ -46,6 +52,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
         }
         Status::Queued if Utc::now() - task.created_at > PROMPT_START => {
             "It is waiting behind earlier tasks, which task_status without task_id lists; task_cancel on one that never ends frees it. Call task_status with task_id and cursor to wait for it; do not send it again."
+        }
+        Status::Running if !task.progress().ports.is_empty() => {
+            "It listens on ports, which the workspace's other tasks reach on localhost. If it is a server, go on with those and end it with task_cancel; otherwise call task_status with task_id and cursor to wait for it."
         }
         Status::Queued | Status::Running => {
             "Call task_status with task_id and cursor to wait for it; do not send it again."
@@ -76,7 +85,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
     Some(advice.into())
 }
 
-fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstances) -> Option<String> {
+fn completed(
+    Circumstances { highlights, more, has_open_peer, advice, .. }: &Circumstances,
+) -> Option<String> {
     let failure = highlights.exit_code.filter(|&code| code != 0);
     let failure = failure.map(|code| {
         format!("The command exited with code {code}, which usually means that it failed; read its output.")
@@ -94,7 +105,7 @@ fn completed(Circumstances { highlights, more, has_open_peer, .. }: &Circumstanc
     });
     match (failure, shortfall) {
         (Some(failure), Some(shortfall)) => Some(format!("{failure} {shortfall}")),
-        (None, None) if *more => None,
+        (None, None) if *more || advice.is_some() => None,
         (None, None) if *has_open_peer => {
             Some("It is done; the conversation keeps its history for your next message.".into())
         }

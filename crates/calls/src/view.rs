@@ -26,6 +26,9 @@ const MESSAGE: usize = 5_000;
 /// The most of either, or of the request, in a line of a list.
 const LINE_MESSAGE: usize = 280;
 
+/// The most that a computer may add to `next`.
+const ADVICE: usize = 3_000;
+
 /// Room for `next`, `cursor` and the envelope, which are added after the output is measured.
 const RESERVE: usize = 2_000;
 
@@ -64,7 +67,10 @@ impl Views<'_> {
         let (task, tasks, Sighting { position, replayed, online }) =
             (&snapshot.task, &self.ledger.tasks, sighting);
         let (heading, peer) = self.heading(task, MESSAGE).await?;
+        let has_advice = task.details.as_ref().is_some_and(|details| details.contains_key("advice"));
+        let advice = has_advice.then(|| budget::brief(&task.progress().advice.join(" "), ADVICE));
         let mut room = budget::RESULT - RESERVE - budget::weight_of_json(&heading);
+        room -= advice.as_deref().map_or(0, budget::weight);
         let fitted = Fitted::of(task, if task.output_length > 0 { MAX_RESULT.min(room) } else { room });
         room -= fitted.weight;
 
@@ -93,7 +99,14 @@ impl Views<'_> {
             tail,
             next: advice::next(
                 task,
-                &Circumstances { highlights: highlights(task), replayed, online, more, has_open_peer },
+                &Circumstances {
+                    highlights: highlights(task),
+                    replayed,
+                    online,
+                    more,
+                    has_open_peer,
+                    advice,
+                },
             ),
             artifacts: if position == 0 { tasks.artifacts(task).await? } else { Vec::new() },
             created_at: task.created_at,

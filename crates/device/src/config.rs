@@ -13,7 +13,7 @@ use longarm_machine::folder::{Folder, real_path};
 use longarm_protocol::Access;
 use serde::{Deserialize, Serialize};
 
-use crate::home::Home;
+use crate::{grants::Grants, home::Home};
 
 pub(crate) const FILE: &str = "config.toml";
 
@@ -26,6 +26,9 @@ pub struct Config {
     pub checkpoint_megabytes: Option<NonZeroU32>,
     /// Real paths.
     pub folders: BTreeMap<PathBuf, Access>,
+    /// By allowed folder. They hold for all that lies in it, and for its worktrees.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub grants: BTreeMap<PathBuf, Grants>,
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// Each agent's command.
     pub agents: BTreeMap<String, Vec<String>>,
@@ -79,7 +82,7 @@ impl Config {
         let is_unmatchable = |folder: &&PathBuf| {
             !folder.is_absolute() || folder.components().any(|name| name == Component::ParentDir)
         };
-        match config.folders.keys().find(is_unmatchable) {
+        match config.folders.keys().chain(config.grants.keys()).find(is_unmatchable) {
             Some(folder) => Err(unreadable(&format_args!(
                 "write the folder {} as its full path, with no ~ or ..",
                 folder.display()
@@ -127,6 +130,7 @@ impl Config {
         let path = real_path(folder).unwrap_or_else(|_| named.clone());
         // A link may have taken its place since it was allowed.
         let was_allowed = self.folders.extract_if(.., |key, _| *key == path || *key == named).count() > 0;
+        self.grants.retain(|key, _| *key != path && *key != named);
         match self.root_of(&path) {
             Some((root, _)) => bail!(
                 "{} lies inside {}, which is allowed; deny that, and allow its parts",
@@ -143,6 +147,14 @@ impl Config {
     /// In bytes.
     pub(crate) fn checkpoint_cap(&self) -> u64 {
         u64::from(self.checkpoint_megabytes.map_or(4_096, NonZeroU32::get)) << 20
+    }
+
+    pub(crate) fn grants_at(&self, path: &Path) -> Grants {
+        let mut all = Grants::default();
+        path.ancestors()
+            .filter_map(|folder| self.grants.get(folder))
+            .for_each(|grants| all.add(grants.clone()));
+        all
     }
 
     /// The innermost allowed folder that holds `path`.

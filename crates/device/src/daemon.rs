@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     agents, approvals, blocking::blocking, device::Device, git, home::Home, identity::Identity, inventory,
-    job::Running, journal::Journal, link::Link, options::Options, policy::Policy, runner::Runner, sandbox,
+    job::Running, journal::Journal, link::Link, options::Options, policy::Policy, runner::Runner,
     services::Services, status,
 };
 
@@ -62,8 +62,8 @@ pub async fn run(
 
 /// Deals with what a killed daemon, or an earlier version, left behind.
 async fn tidy(device: &Device) {
-    if let Some(sandbox) = &device.sandbox {
-        sandbox::tidy(sandbox, &device.policy.rules());
+    if let Some(sandbox) = device.sandbox.clone() {
+        blocking(move || sandbox.recover()).await;
     }
     git::tidy(&device.home);
     let home = device.home.clone();

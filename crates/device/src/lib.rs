@@ -4,6 +4,7 @@
 
 mod artifacts;
 mod blocking;
+mod grants;
 mod home;
 mod lines;
 mod options;
@@ -16,13 +17,20 @@ mod session;
 pub mod status;
 mod worktree_record;
 
+mod exposure;
+
 mod policy;
+
+mod project;
 
 mod sandbox;
 
 mod device;
 
 mod job;
+
+mod confined;
+mod listening;
 
 mod checkpoints;
 mod commands;
@@ -51,6 +59,8 @@ pub use agents::try_agents;
 pub use checkpoints::remove_denied as remove_denied_checkpoints;
 pub use config::{McpServer, McpTransport};
 pub use daemon::run;
+pub use exposure::distrust_exposed_folders;
+pub use grants::Grants;
 pub use home::Home;
 pub use inventory::inventory;
 pub use options::Options;

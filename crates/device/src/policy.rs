@@ -16,6 +16,7 @@ use tokio::sync::watch;
 
 use crate::{
     config::{self, Config},
+    exposure,
     home::Home,
     worktree_record::{Closing, Record},
 };
@@ -24,7 +25,7 @@ use crate::{
 pub struct Rules {
     pub config: Config,
     pub problem: Option<String>,
-    home: Home,
+    pub home: Home,
 }
 
 /// A folder that the rules allow.
@@ -98,6 +99,7 @@ impl Rules {
     pub fn load(home: &Home) -> Self {
         let (config, problem) = Config::load(home)
             .map_or_else(|error| (Config::default(), Some(error.to_string())), |config| (config, None));
+        exposure::follow(home, &config);
         Self { config, problem, home: home.clone() }
     }
 

@@ -1,10 +1,12 @@
 //! Whether this computer has a sandbox, and what the rules make of it for one workspace.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::LazyLock};
 
 use longarm_machine::{
+    environment::in_home,
+    protected::end_of,
     proxy,
-    sandbox::{Confinement, Sandbox},
+    sandbox::{Confinement, Sandbox, Terms},
 };
 use longarm_protocol::{Access, Result};
 use tokio::sync::OnceCell;
@@ -32,22 +34,28 @@ pub async fn describe(home: &Home, options: &Options) -> String {
     }
 }
 
-/// Confines to the workspace. A folder in it that is allowed only for reading stays read-only.
-pub fn confinement(workspace: &Workspace, ask: proxy::Ask) -> Result<Confinement> {
-    let mut confinement = Confinement::new(workspace.open()?.path(), ask);
-    confinement.readable.extend(read_only_folders(&workspace.lowered));
-    Ok(confinement)
-}
-
-/// Those of a workspace's lowered folders that a sandbox must keep from being written.
-pub fn read_only_folders(lowered: &[(PathBuf, Access)]) -> impl Iterator<Item = PathBuf> {
-    lowered
-        .iter()
-        .filter(|(path, access)| *access == Access::Read && path.exists())
-        .map(|(path, _)| path.clone())
-}
-
-/// Removes what the sandboxes of a killed daemon left in the allowed folders.
-pub fn tidy(sandbox: &Sandbox, rules: &Rules) {
-    rules.config.folders.keys().for_each(|folder| sandbox.tidy(folder));
+/// What the rules show a command in the workspace. This blocks briefly.
+pub fn confinement(rules: &Rules, workspace: &Workspace, ask: proxy::Ask) -> Result<Confinement> {
+    static AGENTS_STATE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+        longarm_agents::state_paths().filter_map(in_home).map(|path| end_of(&path)).collect()
+    });
+    workspace.open()?;
+    let (top, grants) = (rules.top_above(workspace, Access::Read), rules.grants_for(workspace));
+    let (writable_top, readable_top) = match top {
+        Some(top) if top.access >= Access::Ask => (Some(top), None),
+        top => (None, top),
+    };
+    let root = writable_top.as_ref().unwrap_or(workspace);
+    let is_read_only = |(path, access): &&(PathBuf, Access)| *access == Access::Read && path.exists();
+    let terms = Terms {
+        root: root.path.clone(),
+        allowed: root.allowed.clone(),
+        project: rules.project_of(workspace),
+        readable: grants.readable.iter().cloned().chain(readable_top.map(|top| top.path)).collect(),
+        lowered: root.lowered.iter().filter(is_read_only).map(|(path, _)| path.clone()).collect(),
+        hidden: AGENTS_STATE.clone(),
+        variables: grants.variables.iter().cloned().collect(),
+        ..Terms::new(&workspace.path)
+    };
+    Ok(Confinement { terms, writable: Vec::new(), hosts: grants.destinations(), ask })
 }

@@ -14,8 +14,6 @@ use uuid::Uuid;
 
 use crate::home::Home;
 
-const FOLDER: &str = "worktrees";
-
 /// The worktrees in which no work may start, since they are being removed.
 static CLOSING: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -31,10 +29,19 @@ pub struct Record {
 impl Record {
     /// The top and the record of the worktree that `path` lies in.
     pub fn around(home: &Home, path: &Path) -> Option<(PathBuf, Self)> {
-        let folder = home.path().join(FOLDER);
+        let folder = folder(home);
         let top = folder.join(path.strip_prefix(&folder).ok()?.iter().next()?);
         let record = serde_json::from_slice(&fs::read(home.device(&file_of(&top))).ok()?).ok()?;
         Some((top, record))
+    }
+
+    /// Each with its top.
+    pub fn all(home: &Home) -> impl Iterator<Item = (PathBuf, Self)> {
+        fs::read_dir(folder(home))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| Self::around(home, &entry.path()))
     }
 
     pub fn store(&self, home: &Home, top: &Path) -> Result<()> {
@@ -49,15 +56,15 @@ impl Record {
     }
 }
 
+pub fn folder(home: &Home) -> PathBuf {
+    home.path().join("worktrees")
+}
+
 /// Where a branch's worktree goes. People can read the name, and it is never that of another.
 pub fn top_for(home: &Home, repository: &Path, branch: &str) -> PathBuf {
     let project = repository.file_name().unwrap_or_default().to_string_lossy();
     let unique = Uuid::new_v5(&Uuid::NAMESPACE_URL, format!("{}\0{branch}", repository.display()).as_bytes());
-    home.path().join(FOLDER).join(format!(
-        "{}-{:08x}",
-        slug(&format!("{project} {branch}"), 60),
-        unique.as_fields().0
-    ))
+    folder(home).join(format!("{}-{:08x}", slug(&format!("{project} {branch}"), 60), unique.as_fields().0))
 }
 
 /// The leading words of `text` that fit in `length` bytes, in a form that suits any file or branch name.

@@ -133,5 +133,5 @@ fn home() -> anyhow::Result<Home> {
             .data_dir()
             .join("longarm"),
     };
-    Home::open(&path)
+    Home::open(&path).inspect(longarm_device::distrust_exposed_folders)
 }

@@ -40,3 +40,8 @@ pub fn check() -> anyhow::Result<()> {
         None => Ok(()),
     }
 }
+
+/// A caller wrote the text, and must not steer the terminal with it.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_debug().to_string() } else { it.into() }).collect()
+}

@@ -42,7 +42,7 @@ const HARMLESS: &str = "
 const SEARCH_PATHS: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"];
 
 /// Variables that move a folder out of its usual place in the home folder.
-pub const MOVED_BY: [(&str, &str); 13] = [
+const MOVED_BY: [(&str, &str); 13] = [
     (".codex", "CODEX_HOME"),
     (".claude", "CLAUDE_CONFIG_DIR"),
     (".cargo", "CARGO_HOME"),
@@ -69,7 +69,8 @@ fn search_paths() -> Vec<SearchPath> {
         let exposed = exposure::folder_on_the_way_to(&entry);
         (entry, exposed)
     };
-    let entries = |value: &OsStr| env::split_paths(value).filter(|it| it.is_absolute()).map(with_exposure).collect();
+    let entries =
+        |value: &OsStr| env::split_paths(value).filter(|it| it.is_absolute()).map(with_exposure).collect();
     SEARCH_PATHS.into_iter().filter_map(|name| Some((name, entries(&env::var_os(name)?)))).collect()
 }
 
@@ -98,8 +99,12 @@ pub fn for_work_in(workspace: &Path, environment: Environment) -> Environment {
 
 /// Looks on the `PATH`, except where a sandbox or a file tool could have put the program.
 pub fn find_program(name: impl AsRef<OsStr>) -> Option<PathBuf> {
-    let mut trusted = with_search_paths(Environment::from([("PATH".into(), OsString::new())]), |_| false);
-    which::which_in(name, trusted.remove(OsStr::new("PATH")), "/").ok()
+    which::which_in(name, trusted_path(), "/").ok()
+}
+
+/// The `PATH` on which [`find_program`] looks.
+pub fn trusted_path() -> Option<OsString> {
+    with_search_paths(Environment::from([("PATH".into(), OsString::new())]), |_| false).into_values().next()
 }
 
 /// Where the user has what is usually at this path in the home folder.

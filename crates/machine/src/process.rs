@@ -23,10 +23,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::{environment::Environment, time_limit::within};
 pub use command::{Command, Ending, Keyboard, shell};
 pub use family::Family;
-#[cfg(unix)]
-pub(crate) use system::{Keeper, KeeperSlot};
 #[cfg(target_os = "linux")]
 pub(crate) use system::start_helper;
+#[cfg(unix)]
+pub(crate) use system::{Keeper, KeeperSlot};
 use system::{Stream, reader, writer};
 
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
@@ -49,9 +49,15 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(program: impl Into<PathBuf>, env: Environment, cwd: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), args: Vec::new(), env, cwd: cwd.into(), family: Family::default(),
-#[cfg(unix)]
-keeper: None }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env,
+            cwd: cwd.into(),
+            family: Family::default(),
+            #[cfg(unix)]
+            keeper: None,
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {

@@ -13,13 +13,27 @@ use std::{
     sync::LazyLock,
 };
 
-pub(crate) use self::{launchers::launcher_at, links::{end_of, way_to}, named::Named};
+pub use self::links::end_of;
+pub(crate) use self::{launchers::launcher_at, links::way_to, named::Named};
 use crate::{exposure, process::Launch};
 
 /// Every sandbox shows these, read-only.
 pub(crate) const SYSTEM_FOLDERS: &[&str] = &[
-    "/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/gnu", "/snap",
-    "/home/linuxbrew/.linuxbrew", "/run/current-system/sw", "/sys/devices/system/cpu",
+    "/usr",
+    "/etc",
+    "/opt",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix",
+    "/gnu",
+    "/snap",
+    "/home/linuxbrew/.linuxbrew",
+    "/run/current-system/sw",
+    "/sys/devices/system/cpu",
 ];
 
 /// Names that hold credentials wherever they are, such as in a backup of a home folder.
@@ -154,5 +168,9 @@ fn same_name(one: &OsStr, other: &OsStr) -> bool {
 fn folded(name: &OsStr) -> String {
     let name = name.to_string_lossy();
     let invisible = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    if name.is_ascii() { name.to_ascii_lowercase() } else { name.replace(invisible, "").to_uppercase().to_lowercase() }
+    if name.is_ascii() {
+        name.to_ascii_lowercase()
+    } else {
+        name.replace(invisible, "").to_uppercase().to_lowercase()
+    }
 }

@@ -10,7 +10,10 @@ mod server;
 use std::{pin::Pin, sync::Arc};
 
 #[cfg(target_os = "linux")]
-pub(crate) use {gate::Gate, server::{forward, proxy, serve}};
+pub(crate) use {
+    gate::Gate,
+    server::{forward, proxy, serve},
+};
 
 /// Decides whether a host may be reached. It gets `host`, or `host:port` for a port other than 80 and 443.
 /// Its future is dropped if the sandbox ends first.

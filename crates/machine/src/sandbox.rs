@@ -8,7 +8,7 @@ mod missing;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{is_watchable, Forwarding, Sandbox, Session, SetAside, finish_cleaning_up};
+pub use linux::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, is_watchable};
 #[cfg(not(target_os = "linux"))]
 pub use missing::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up};
 
@@ -55,7 +55,10 @@ pub struct Terms {
 pub enum Role {
     Command,
     /// `state` is what it keeps in its home folder, even where the owner's is the workspace.
-    Agent { name: String, state: Vec<String> },
+    Agent {
+        name: String,
+        state: Vec<String>,
+    },
     /// Longarm's own git, which writes a repository and no file of its working tree.
     Git,
 }

@@ -53,7 +53,9 @@ impl Service {
     /// This program, with the caller's paths and locale and none of their secrets. A service manager supplies
     /// almost no environment, and agents fail without `PATH`, `HOME` and `USER`.
     pub fn of_this_program(arguments: Vec<String>, state: PathBuf, also_record: &[&str]) -> io::Result<Self> {
-        let mut environment: BTreeMap<_, _> = environment::without_secrets_but(also_record)
+        // The daemon sorts the search paths itself, and its sandboxes get them whole.
+        let whole = environment::with_search_paths(environment::without_secrets_but(also_record), |_| true);
+        let mut environment: BTreeMap<_, _> = whole
             .into_iter()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .filter(|(name, _)| !environment::listed(OF_THIS_LOGIN, name))
@@ -144,7 +146,8 @@ fn home() -> io::Result<PathBuf> {
 /// Runs a service manager's command and gives its output, or its complaint in one line.
 fn run(program: &str, arguments: &[&str]) -> io::Result<String> {
     let failed = |why: &str| io::Error::other(format!("`{program} {}` failed: {why}", arguments.join(" ")));
-    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
+    let found = environment::find_program(program).ok_or_else(|| failed("it is not installed"))?;
+    let output = Command::new(found).args(arguments).stdin(Stdio::null()).output();
     let output = output.map_err(|error| failed(&error.to_string()))?;
     if !output.status.success() {
         return Err(failed(

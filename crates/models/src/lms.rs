@@ -60,7 +60,7 @@ impl Server {
 async fn lms(arguments: &[&str]) -> Result<String> {
     // A service's PATH rarely has the folder that LM Studio installs into.
     let installed = || which::which_in("lms", Some(env::home_dir()?.join(".lmstudio").join("bin")), ".").ok();
-    let Some(program) = which::which("lms").ok().or_else(installed) else {
+    let Some(program) = longarm_machine::environment::find_program("lms").or_else(installed) else {
         refuse!(Unavailable, "LM Studio's `lms` command was not found. Install LM Studio and open it once.");
     };
     // Not a process tree of ours: the LM Studio that this starts is meant to outlive the daemon.

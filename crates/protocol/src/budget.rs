@@ -83,6 +83,14 @@ pub fn count_within(items: &[impl serde::Serialize], budget: usize) -> usize {
     fitting.count().max(items.len().min(1))
 }
 
+/// As many as fit, and then how many do not.
+pub fn fitted(lines: impl IntoIterator<Item = String>, weight: usize) -> Vec<String> {
+    let mut lines = Vec::from_iter(lines);
+    let left_out = lines.split_off(count_within(&lines, weight)).len();
+    lines.extend((left_out > 0).then(|| format!("… and {left_out} more")));
+    lines
+}
+
 /// The position or id that a list's `cursor` stands for.
 pub fn parse_cursor<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>> {
     cursor.map(str::parse).transpose().map_err(|_| {

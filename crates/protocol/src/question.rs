@@ -61,10 +61,14 @@ impl Question {
         match self {
             Self::RunUnsandboxed { line, .. } => format!("Run without a sandbox: {line}"),
             Self::Connect { host, .. } => match Registry::of(host) {
-                Some(registry) => format!("Connect to {host}, and the rest of the package registry {}", registry.name),
+                Some(registry) => {
+                    format!("Connect to {host}, and the rest of the package registry {}", registry.name)
+                }
                 None => format!("Connect to {host}"),
             },
-            Self::ReachLocalPort { port, .. } => format!("Reach port {port} of this computer from the sandbox"),
+            Self::ReachLocalPort { port, .. } => {
+                format!("Reach port {port} of this computer from the sandbox")
+            }
             Self::PutBack { files } => {
                 let paths = Vec::from_iter(files.iter().map(|(path, _)| path.display().to_string()));
                 format!("Keep what can run programs outside the sandbox: {}", paths.join(", "))
@@ -75,7 +79,10 @@ impl Question {
                 format!("Call {tool} on the MCP server {server}: {}", serde_json::json!(arguments))
             }
             Self::ChangeProtectedFile { path, .. } => {
-                format!("Change {}, which can make git, an editor, a shell or an agent run programs", path.display())
+                format!(
+                    "Change {}, which can make git, an editor, a shell or an agent run programs",
+                    path.display()
+                )
             }
             Self::AgentAction { summary, .. } => summary.clone(),
         }

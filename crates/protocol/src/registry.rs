@@ -14,7 +14,13 @@ static KNOWN: [Registry; 9] = [
     Registry { name: "Go", hosts: &["proxy.golang.org", "sum.golang.org"] },
     Registry {
         name: "Maven Central and Gradle",
-        hosts: &["repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org", "plugins-artifacts.gradle.org", "services.gradle.org"],
+        hosts: &[
+            "repo.maven.apache.org",
+            "repo1.maven.org",
+            "plugins.gradle.org",
+            "plugins-artifacts.gradle.org",
+            "services.gradle.org",
+        ],
     },
     Registry { name: "RubyGems", hosts: &["rubygems.org", "index.rubygems.org"] },
     Registry { name: "NuGet", hosts: &["api.nuget.org", "globalcdn.nuget.org"] },

@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 use super::{Homes, project::Project, report};
 use crate::Profile;
 
-/// Any other list or object may hold other projects' paths, past prompts, or an MCP server's secrets.
-const HARMLESS: [&str; 8] = [
+/// Any other list or object may hold other projects' paths or past prompts.
+const HARMLESS: [&str; 9] = [
+    "mcpServers",
     "oauthAccount",
     "customApiKeyResponses",
     "cachedGrowthBookFeatures",

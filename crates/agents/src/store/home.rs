@@ -14,10 +14,11 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, OpenOptions},
 };
-use longarm_machine::folder::{open_regular, real_path};
+use longarm_machine::{
+    environment::in_home,
+    folder::{open_regular, real_path},
+};
 use serde::{Deserialize, Serialize};
-
-use crate::needs::in_home;
 
 /// The limit for logins, settings and notes.
 pub(super) const SMALL: u64 = 32 << 20;

@@ -31,11 +31,11 @@ fn only_this_project_comes_in() {
             rig.project.to_str().unwrap(): { "hasTrustDialogAccepted": true, "history": ["foreign"] },
             rig.other.to_str().unwrap(): { "lastSessionId": "foreign" },
         });
-        let state = json!({ "userID": "me", "projects": projects, "mcpServers": { "a": "foreign" } });
+        let state = json!({ "userID": "me", "projects": projects, "mcpServers": { "a": "own server" } });
         write(rig.owner.join(".claude.json"), state);
         rig.store("claude").bring_in();
         let seen = all_in(&rig.private);
-        for wanted in ["ours", "below", "remembered", "userID", "hasTrustDialogAccepted"] {
+        for wanted in ["ours", "below", "remembered", "userID", "own server", "hasTrustDialogAccepted"] {
             assert!(seen.contains(wanted), "{wanted}");
         }
         assert!(!seen.contains("foreign"), "{seen}");

@@ -46,7 +46,9 @@ impl Watcher {
     pub fn watch(&mut self, dir: &Dir, path: &Path) -> bool {
         let Some(queue) = &self.queue else { return true };
         match inotify::add_watch(queue, format!("/proc/self/fd/{}", dir.as_raw_fd()), EVENTS) {
-            Ok(id) if is_watchable(dir) => self.folders.insert(id, path.to_owned()).is_none_or(|known| known != path),
+            Ok(id) if is_watchable(dir) => {
+                self.folders.insert(id, path.to_owned()).is_none_or(|known| known != path)
+            }
             // Its parent tells when it becomes readable.
             Err(Errno::ACCESS) => true,
             _ => {

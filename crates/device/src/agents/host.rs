@@ -1,26 +1,19 @@
 //! Starts an agent's process, restricted as tightly as its workspace's access level calls for.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use longarm_agents::{Agent, Needs, Runtime, Stance};
-use longarm_machine::{
-    environment, proxy,
-    sandbox::{Confinement, Guard, Sandbox},
-};
-use longarm_protocol::{Access, Code, Error, Question, Result};
-use parking_lot::Mutex;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use longarm_machine::{environment, process::Family, sandbox::Sandbox};
+use longarm_protocol::{Access, Error, Result};
 
+use super::sandboxed::{Sandboxed, Tenant};
 use crate::{
     device::Device,
+    grants::Grants,
     home::Home,
     job::Job,
+    listening,
     policy::{Rules, Workspace},
-    sandbox::read_only_folders,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -29,7 +22,10 @@ const START_PATIENCE: Duration = Duration::from_secs(60);
 pub struct Restrictions {
     pub workspace: Workspace,
     pub stance: Stance,
-    sandbox: Option<(Guard, Asker)>,
+    sandbox: Option<Sandboxed>,
+    family: Family,
+    /// Those on which it listened before its first turn.
+    own_ports: Vec<u16>,
     terms: Terms,
     /// The reading of the config that gave the terms.
     rules: Arc<Rules>,
@@ -41,20 +37,21 @@ struct Terms {
     agent: String,
     command: Option<Vec<String>>,
     granted: Needs,
-    lowered: Vec<(PathBuf, Access)>,
+    grants: Grants,
+    /// The folder that it may write, and those in it that have a lower level.
+    reach: (PathBuf, Vec<(PathBuf, Access)>),
 }
-
-/// The turn that a sandboxed agent's wish for a new host is put to. Outside a turn the answer is no.
-type Asker = Arc<Mutex<Option<(Weak<Job>, CancellationToken)>>>;
 
 impl Terms {
     fn of(rules: &Rules, agent: &str, workspace: &Workspace) -> Self {
-        let config = &rules.config;
+        let (config, top) = (&rules.config, rules.top_above(workspace, Access::Ask));
+        let Workspace { path, lowered, .. } = top.unwrap_or_else(|| workspace.clone());
         Self {
             agent: agent.to_owned(),
             command: config.agents.get(agent).cloned(),
             granted: config.agent_needs.get(agent).cloned().unwrap_or_default(),
-            lowered: workspace.lowered.clone(),
+            grants: rules.grants_for(workspace),
+            reach: (path, lowered),
         }
     }
 }
@@ -72,13 +69,27 @@ impl Restrictions {
         self.sandbox.is_some()
     }
 
-    /// Lets the agent ask `job`'s person for new hosts, until the result is dropped.
-    pub fn ask_through(&self, job: &Arc<Job>) -> Option<DropGuard> {
-        let (guard, asker) = self.sandbox.as_ref()?;
-        let turn_over = CancellationToken::new();
-        *asker.lock() = Some((Arc::downgrade(job), turn_over.clone()));
-        guard.forget_answers();
-        Some(turn_over.drop_guard())
+    /// For an agent that has started, and waits for its first turn.
+    pub async fn note_ready(&mut self) {
+        self.own_ports = listening::ports_of(&self.family).await;
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.rest().await;
+        }
+    }
+
+    pub async fn during_turn(&self, job: &Arc<Job>, turn: impl Future<Output = Result<()>>) -> Result<()> {
+        let turn = listening::watch(job, &self.family, &self.own_ports, turn);
+        match &self.sandbox {
+            Some(sandbox) => Box::pin(sandbox.during_turn(job, turn)).await,
+            None => turn.await,
+        }
+    }
+
+    /// For an agent whose process has ended.
+    pub async fn end(self) {
+        if let Some(sandbox) = self.sandbox {
+            sandbox.end().await;
+        }
     }
 }
 
@@ -118,42 +129,24 @@ impl<'a> Host<'a> {
         let terms = Terms::of(&rules, &agent.name, &rules.workspace(&workspace.path, workspace.access)?);
         let needs = agent.needs(&support, terms.granted.clone());
         let env = if trusted { environment::inherited() } else { needs.environment() };
+        let env = environment::for_work_in(&workspace.path, env);
         let launch = agent.launch(env, folder.path(), stance, &support, progress).await?;
-        let Some(sandbox) = sandbox else {
-            return Ok((
-                Runtime::start(agent, &launch, START_PATIENCE).await?,
-                Restrictions { workspace, stance, sandbox: None, terms, rules },
-            ));
+        let family = launch.family.clone();
+        let (runtime, sandbox) = match sandbox {
+            None => (Runtime::start(agent, &launch, START_PATIENCE).await?, None),
+            Some(sandbox) => {
+                let tenant = Tenant { agent, needs, workspace: &workspace, read_only };
+                let (launch, sandboxed) = Sandboxed::prepare(sandbox, &rules, tenant, launch).await?;
+                let runtime =
+                    Runtime::start(agent, &launch, START_PATIENCE).await.map_err(with_sandbox_hint)?;
+                (runtime, Some(sandboxed))
+            }
         };
-
-        agent.prepare(folder.path());
-        let asker = Asker::default();
-        let Needs { mut readable, writable, hosts, .. } = needs;
-        readable.extend(read_only_folders(&terms.lowered));
-        let plain = Confinement::new(folder.path(), ask_for_hosts(agent, asker.clone()));
-        let confinement =
-            Confinement { read_only, readable, protected: agent.scripts(), writable, hosts, ..plain };
-        let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(|error| {
-            Code::AgentUnavailable.because(format!("The sandbox for {} failed: {error}.", agent.name))
-        })?;
-        let runtime = Runtime::start(agent, &launch, START_PATIENCE).await.map_err(with_sandbox_hint)?;
-        Ok((runtime, Restrictions { workspace, stance, sandbox: Some((guard, asker)), terms, rules }))
+        Ok((
+            runtime,
+            Restrictions { workspace, stance, sandbox, family, own_ports: Vec::new(), terms, rules },
+        ))
     }
-}
-
-fn ask_for_hosts(agent: &Agent, asker: Asker) -> proxy::Ask {
-    let (needless, wanted_by) =
-        (agent.profile.needless_hosts, format!("the agent {}, or a command that it runs.", agent.name));
-    Arc::new(move |host| {
-        let turn = asker.lock().clone().filter(|_| !needless.contains(&host.as_str()));
-        let question = Question::Connect { host, wanted_by: wanted_by.clone() };
-        Box::pin(async move {
-            let Some((Some(job), turn_over)) = turn.map(|(job, over)| (job.upgrade(), over)) else {
-                return false;
-            };
-            turn_over.run_until_cancelled(job.approve(question)).await.is_some_and(|answer| answer.is_ok())
-        })
-    })
 }
 
 fn with_sandbox_hint(error: Error) -> Error {

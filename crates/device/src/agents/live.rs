@@ -25,7 +25,7 @@ impl Live {
         show(format!("Starting {}", agent.name));
         agents.pool.make_room(device.limits().live_agents).await;
 
-        let (mut runtime, restrictions) =
+        let (mut runtime, mut restrictions) =
             Host::of(device).start(&agent, workspace, peer.read_only, show).await?;
         let (cwd, reopen) = (peer.workspace.as_path(), peer.conversation.as_deref());
         if let Some(conversation) = reopen.filter(|_| is_new) {
@@ -33,8 +33,13 @@ impl Live {
         }
         let opening = Opening { cwd, stance: restrictions.stance, model: peer.model.as_deref(), reopen };
         let conversation = runtime.open(opening).await?;
-
+        restrictions.note_ready().await;
         Ok(Box::new(Self { peer, conversation, restrictions }))
+    }
+
+    pub async fn end(self: Box<Self>) {
+        self.conversation.close().await;
+        self.restrictions.end().await;
     }
 
     /// Whether ending the process loses nothing.

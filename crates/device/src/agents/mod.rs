@@ -7,6 +7,7 @@ mod model_peer;
 mod permission;
 mod pool;
 mod resume;
+mod sandboxed;
 mod trial;
 mod turn;
 

@@ -101,7 +101,7 @@ fn idle(slots: &HashMap<PeerId, Slot>) -> impl Iterator<Item = (PeerId, &Live, I
 impl Lease<'_> {
     pub async fn sleep(&mut self) {
         if let Some(live) = self.live.take() {
-            live.conversation.close().await;
+            live.end().await;
         }
     }
 }

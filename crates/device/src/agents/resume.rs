@@ -74,9 +74,11 @@ async fn list(device: &Device, agent: &Agent, workspace: Workspace) -> Result<Ve
         refuse!(AgentUnavailable, "The agent {name} lists its conversations once it has had a first peer.");
     }
     let listing = async {
-        let (mut runtime, _restrictions) = host.start(agent, workspace, true, drop).await?;
-        let list = runtime.resumable(&cwd).await?;
-        list.ok_or_else(|| {
+        let (mut runtime, restrictions) = host.start(agent, workspace, true, drop).await?;
+        let list = runtime.resumable(&cwd).await;
+        drop(runtime);
+        restrictions.end().await;
+        list?.ok_or_else(|| {
             Code::AgentUnavailable.because(format!("The agent {name} cannot list its conversations."))
         })
     };

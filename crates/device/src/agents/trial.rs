@@ -5,18 +5,21 @@ use std::{
     sync::Arc,
 };
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use longarm_agents::{Agent, Opening};
-use longarm_machine::folder::real_path;
+use longarm_machine::{folder::real_path, sandbox::Sandbox};
 use longarm_protocol::{Access, Code, Result};
 
 use super::host::Host;
-use crate::{home::Home, options::Options, policy::Rules, sandbox};
+use crate::{home::Home, options::Options, policy::Rules};
 
 /// Opens a conversation with each in an empty folder, and sends nothing. Some agents notice a missing login
 /// only at the first message.
 pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<()>)> {
-    let sandbox = sandbox::find(home, options).await.ok();
+    // The trial's private homes go with this folder.
+    let scratch = tempfile::tempdir_in(home.path()).ok().filter(|_| !options.no_sandbox);
+    let sandbox =
+        OptionFuture::from(scratch.as_ref().map(|it| Sandbox::probe(it.path()))).await.and_then(Result::ok);
     let try_one = async |agent: &Agent| {
         let no_folder =
             |error| Code::Unavailable.because(format!("Cannot make a temporary folder: {error}."));
@@ -32,6 +35,7 @@ pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<(
             .await?
             .close()
             .await;
+        restrictions.end().await;
         Ok(())
     };
     let agents = super::available(&Rules::load(home), options);

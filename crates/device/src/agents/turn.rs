@@ -48,25 +48,26 @@ impl Agents {
         let Live { peer, conversation, restrictions } = self.wake(job, id, &mut lease).await?;
         let conversation_id = peer.conversation.is_none().then(|| conversation.id().to_owned());
         let is_first = conversation_id.is_some();
-        let mut turn = conversation.send(prompt)?;
-        // Recorded before the agent hears a word, so that no crash can lead to a blank agent in this one's place.
-        if is_first {
-            peer.conversation = conversation_id;
-            self.save(id, peer).await;
-        }
-
-        let mut activity = Activity::new(job, restrictions, destination.output());
-        let asking = restrictions.ask_through(job);
-        let outcome = tokio::select! {
-            biased;
-            error = job.stopped() => Err(error),
-            outcome = follow(job, &mut turn, restrictions, peer.read_only, &mut activity, destination) => outcome,
-            error = no_longer_allowed(job, restrictions) => Err(error),
+        let work = async {
+            let mut turn = conversation.send(prompt)?;
+            // Recorded before the agent hears a word, so that no crash can lead to a blank agent in this one's place.
+            if is_first {
+                peer.conversation = conversation_id;
+                self.save(id, peer).await;
+            }
+            let mut activity = Activity::new(job, restrictions, destination.output());
+            let outcome = tokio::select! {
+                biased;
+                error = job.stopped() => Err(error),
+                outcome = follow(job, &mut turn, restrictions, peer.read_only, &mut activity, destination) => outcome,
+                error = no_longer_allowed(job, restrictions) => Err(error),
+            };
+            if outcome.is_err() {
+                Box::pin(turn.cancel()).await;
+            }
+            outcome
         };
-        drop(asking);
-        if outcome.is_err() {
-            Box::pin(turn.cancel()).await;
-        }
+        let outcome = restrictions.during_turn(job, work).await;
 
         let signed_out = outcome.as_ref().is_err_and(|error| error.code == Code::AgentAuthRequired);
         if signed_out && is_first {

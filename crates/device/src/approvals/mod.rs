@@ -17,8 +17,8 @@ use crate::home::Home;
 
 const FILE: &str = "approvals.json";
 
-/// Format 1 has no number: it is [`ByWorkspace`] of sentences.
-const FORMAT: u64 = 2;
+/// Format 1 has no number: it is [`ByWorkspace`] of sentences. Format 2 has no projects.
+const FORMAT: u64 = 3;
 
 /// By the workspace's path. The empty path is for tools that have no workspace.
 pub type ByWorkspace<T> = BTreeMap<String, BTreeSet<T>>;
@@ -26,9 +26,25 @@ pub type ByWorkspace<T> = BTreeMap<String, BTreeSet<T>>;
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Approvals {
     allowed: ByWorkspace<Permission>,
+    /// By the project's path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    allowed_in_projects: ByWorkspace<Permission>,
     /// Sentences of format 1 that stand for no permission. They allow nothing, and are listed until forgotten.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     not_understood: ByWorkspace<String>,
+}
+
+/// Where a question is asked.
+pub(crate) struct Place {
+    pub workspace: String,
+    pub project: String,
+}
+
+impl Place {
+    /// The folder in which "always" would hold.
+    pub fn of(&self, permission: Option<&Permission>) -> &str {
+        if permission.is_some_and(Permission::holds_for_project) { &self.project } else { &self.workspace }
+    }
 }
 
 #[derive(Serialize)]
@@ -56,18 +72,26 @@ impl Approvals {
         Ok(outcome)
     }
 
-    pub(crate) fn allows(&self, workspace: &str, permission: &Permission) -> bool {
-        self.allowed.get(workspace).is_some_and(|allowed| allowed.contains(permission))
+    pub(crate) fn allows(&self, place: &Place, permission: &Permission) -> bool {
+        let saved = [self.allowed.get(&place.workspace), self.allowed_in_projects.get(&place.project)];
+        saved.into_iter().flatten().any(|allowed| allowed.contains(permission))
     }
 
-    pub(crate) fn allow(&mut self, workspace: String, permission: Permission) {
-        self.allowed.entry(workspace).or_default().insert(permission);
+    pub(crate) fn allow(&mut self, place: &Place, permission: Permission) {
+        let saved =
+            if permission.holds_for_project() { &mut self.allowed_in_projects } else { &mut self.allowed };
+        saved.entry(place.of(Some(&permission)).to_owned()).or_default().insert(permission);
     }
 
     pub fn in_words(&self) -> ByWorkspace<String> {
         let mut words = ByWorkspace::new();
-        for (workspace, allowed) in &self.allowed {
-            words.entry(workspace.clone()).or_default().extend(allowed.iter().map(Permission::to_string));
+        for (saved, reach) in [(&self.allowed, ""), (&self.allowed_in_projects, ", in the whole project")] {
+            for (folder, allowed) in saved {
+                words
+                    .entry(folder.clone())
+                    .or_default()
+                    .extend(allowed.iter().map(|it| format!("{it}{reach}")));
+            }
         }
         for (workspace, sentences) in &self.not_understood {
             let marked =
@@ -79,7 +103,12 @@ impl Approvals {
 
     /// Forgets those whose workspace or words hold `text`, and gives the words.
     pub fn forget(&mut self, text: &str) -> Vec<String> {
-        [forget(&mut self.allowed, text), forget(&mut self.not_understood, text)].concat()
+        [
+            forget(&mut self.allowed, text),
+            forget(&mut self.allowed_in_projects, text),
+            forget(&mut self.not_understood, text),
+        ]
+        .concat()
     }
 
     fn from_sentences(saved: ByWorkspace<String>) -> Self {
@@ -89,8 +118,9 @@ impl Approvals {
                 let permissions = sentences::readings(&sentence);
                 if permissions.is_empty() {
                     approvals.not_understood.entry(workspace.clone()).or_default().insert(sentence);
+                } else {
+                    approvals.allowed.entry(workspace.clone()).or_default().extend(permissions);
                 }
-                permissions.into_iter().for_each(|permission| approvals.allow(workspace.clone(), permission));
             }
         }
         approvals
@@ -165,7 +195,7 @@ mod tests {
         let before = Approvals::load(&home).unwrap();
         migrate(&home).unwrap();
         let expected = json!({
-            "format": 2,
+            "format": 3,
             "allowed": { "/shop": [{ "host": { "host": "a.test" } }], "/blog": [{ "host": { "host": "b.test" } }] },
             "not_understood": { "/shop": ["the moon"] },
         });
@@ -175,7 +205,8 @@ mod tests {
         assert_eq!(after, before);
         let host = Permission::Host { host: "a.test".into() };
         assert_eq!(
-            ["/shop", "/shop/src", "/blog", ""].map(|path| after.allows(path, &host)),
+            ["/shop", "/shop/src", "/blog", ""]
+                .map(|path| after.allows(&Place { workspace: path.into(), project: "/shop".into() }, &host)),
             [true, false, false, false]
         );
         assert_eq!(after.in_words()["/shop"].len(), 2);

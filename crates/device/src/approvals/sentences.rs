@@ -81,6 +81,9 @@ mod tests {
             Permission::McpTool { server, tool } => {
                 format!("the tool {tool:?} of the MCP server {server:?}, with any arguments")
             }
+            Permission::Registry { .. } | Permission::LocalPort { .. } => {
+                unreachable!("it had no such permission")
+            }
         }
     }
 

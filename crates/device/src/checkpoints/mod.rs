@@ -14,7 +14,7 @@ use std::{
 };
 
 use longarm_checkpoints::{Checkpoints as Store, Ending, Location, Recorded, Recording};
-use longarm_protocol::{Access, Code, Error, Result, TaskId, refuse};
+use longarm_protocol::{Access, Code, Error, Result, TaskId, budget, refuse};
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedMutexGuard, oneshot::Receiver},
@@ -24,7 +24,7 @@ use tokio::{
 use self::batch::{Answer, Batch};
 pub use self::{
     shelf::remove_denied,
-    summary::{Reach, fitted, with_reason},
+    summary::{Reach, with_reason},
 };
 use crate::{blocking::blocking, device::Device, job::Job, policy::Workspace};
 
@@ -74,8 +74,43 @@ impl Checkpoints {
     ) -> Result<T> {
         let mut checkpoint = self.begin(job, workspace).await?;
         job.tell_peer(std::mem::take(&mut checkpoint.notices));
-        let outcome = work.await;
+        let rules = self.device.policy.rules();
+        let top = matches!(reach, Reach::Anywhere).then(|| rules.top_above(workspace, Access::Ask)).flatten();
+        let outcome = match top {
+            Some(top) => Box::pin(self.around_top(job, workspace, top, work)).await,
+            None => work.await,
+        };
         checkpoint.end(reach, Ending { peer_heard: outcome.is_ok(), ..Ending::default() }).await;
+        outcome
+    }
+
+    /// Work in a repository's subfolder can change the rest too, such as a lock file at its top.
+    async fn around_top<T>(
+        &self,
+        job: &Job,
+        workspace: &Workspace,
+        top: Workspace,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let begun = self.in_batch(&top, |batch| batch.begin(job.id, None)).await;
+        let outcome = work.await;
+        let beside =
+            Reach::Beside(workspace.path.strip_prefix(&top.path).unwrap_or(&workspace.path).to_owned());
+        let ended = async {
+            let ((recording, _), ending) = (begun?, Ending { needs_paths: true, ..Ending::default() });
+            self.in_batch(&top, |batch| batch.end(recording, ending, beside)).await
+        };
+        let top = top.path.display();
+        match ended.await.map(|found| found.changed_files.unwrap_or_default()) {
+            Ok(changed) if changed.is_empty() => {}
+            Ok(changed) => job.cannot_undo(format!(
+                "{} in {top}, outside this workspace; open that folder, and undo the task there",
+                budget::fitted(changed, 600).join(", ")
+            )),
+            Err(error) => {
+                job.cannot_undo(format!("anything else in {top}, which has no checkpoint: {error}"))
+            }
+        }
         outcome
     }
 

@@ -17,14 +17,19 @@ pub enum Reach {
     /// Relative to the workspace.
     File(PathBuf),
     KeptFiles,
+    /// Only what lies outside this subfolder counts.
+    Beside(PathBuf),
 }
 
-pub(super) fn of(summary: Summary, ignored: &BTreeSet<PathBuf>, reach: &Reach) -> Changes {
+pub(super) fn of(mut summary: Summary, ignored: &BTreeSet<PathBuf>, reach: &Reach) -> Changes {
+    if let Reach::Beside(subfolder) = reach {
+        summary.changed.retain(|path| !path.starts_with(subfolder));
+    }
     let is_reached = |folder: &&PathBuf| match reach {
         // There is one in each package, and Python makes them again.
         Reach::Anywhere => !folder.ends_with("__pycache__"),
         Reach::File(path) => path.starts_with(folder),
-        Reach::KeptFiles => false,
+        Reach::KeptFiles | Reach::Beside(_) => false,
     };
     let is_named = |folder: &PathBuf| summary.not_kept.iter().any(|(path, _)| path == folder);
     let mut unseen: Vec<_> = ignored.iter().filter(is_reached).filter(|folder| !is_named(folder)).collect();
@@ -39,19 +44,11 @@ pub(super) fn of(summary: Summary, ignored: &BTreeSet<PathBuf>, reach: &Reach) -
     Changes {
         changed_files: Some(changed),
         more_changed_files,
-        not_undoable: fitted(not_kept.chain(unseen), NOT_KEPT_WEIGHT),
+        not_undoable: budget::fitted(not_kept.chain(unseen), NOT_KEPT_WEIGHT),
         overlapped: None,
     }
 }
 
 pub fn with_reason(path: &Path, why: &str) -> String {
     format!("{} ({why})", path.display())
-}
-
-/// As many as fit, and then how many do not.
-pub fn fitted(lines: impl IntoIterator<Item = String>, weight: usize) -> Vec<String> {
-    let mut lines = Vec::from_iter(lines);
-    let left_out = lines.split_off(budget::count_within(&lines, weight)).len();
-    lines.extend((left_out > 0).then(|| format!("… and {left_out} more")));
-    lines
 }

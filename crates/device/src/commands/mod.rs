@@ -1,5 +1,6 @@
 //! Runs command lines as a workspace's level demands: freely, in the sandbox, or once a person approves.
 
+mod symptoms;
 mod terminal;
 
 use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
@@ -7,15 +8,18 @@ use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
 use longarm_machine::{
     process::{Command, Ending, Launch, shell},
     protected, proxy,
-    sandbox::Guard,
+    sandbox::Session,
 };
 use longarm_protocol::{Access, Code, Error, Question, Result, budget, refuse, tools::Sandboxing};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use self::symptoms::Symptoms;
 pub use self::terminal::Terminals;
 use crate::{
+    confined,
     job::{Job, Output},
+    listening,
     policy::Workspace,
     sandbox,
 };
@@ -50,23 +54,62 @@ impl CommandLine<'_> {
         &self,
         output: impl FnMut(String) -> Stored,
     ) -> Result<Option<i32>> {
-        let (launch, _guard) = self.prepare().await?;
-        finish(self.job, Command::start(&launch).await.map_err(cannot_run)?, self.time_limit, output).await
+        let start = async |launch: &Launch| Command::start(launch).await;
+        self.run_started_by(start, output).await
     }
 
     /// As [`Self::run`], with a terminal that other tasks can type into. What it shows is the job's output.
     pub async fn run_interactive(&self, terminals: &Terminals) -> Result<Option<i32>> {
         let job = self.job;
-        let mut terminal = terminals.open(job.id, self.line, self.mode() == Mode::Approved);
-        let (launch, _guard) = self.prepare().await?;
-        let (command, keyboard) = Command::start_interactive(&launch).await.map_err(cannot_run)?;
-        terminal.connect(keyboard);
-        job.release_line();
+        let terminal = terminals.open(job.id, self.line, self.mode() == Mode::Approved);
+        let start = async |launch: &Launch| {
+            let (command, keyboard) = Command::start_interactive(launch).await?;
+            terminal.connect(keyboard);
+            job.release_line();
+            Ok(command)
+        };
         let say = |text: String| {
             terminal.show(&text);
             async move { job.say(&text).await }
         };
-        finish(job, command, self.time_limit, say).await
+        self.run_started_by(start, say).await
+    }
+
+    async fn run_started_by<Stored: Future<Output = ()>>(
+        &self,
+        start: impl AsyncFnOnce(&Launch) -> io::Result<Command>,
+        mut output: impl FnMut(String) -> Stored,
+    ) -> Result<Option<i32>> {
+        let (job, (launch, session)) = (self.job, self.prepare().await?);
+        let mut symptoms = Symptoms::default();
+        let output = |text: String| {
+            session.iter().for_each(|_| symptoms.hear(&text));
+            output(text)
+        };
+        let work = async {
+            let command = start(&launch).await.map_err(cannot_run)?;
+            listening::watch(job, &launch.family, &[], finish(job, command, self.time_limit, output)).await
+        };
+        let Some(session) = &session else { return work.await };
+        let forwarded = confined::forward_local_ports(job, session).await?;
+        let work = async {
+            let outcome = work.await;
+            drop(forwarded);
+            (outcome, session.end().await)
+        };
+        let exit_code = confined::attend(job, session, work).await?;
+        symptoms.explain(self, session, exit_code).into_iter().for_each(|sentence| job.advise(sentence));
+        Ok(exit_code)
+    }
+
+    /// Lets it reach these ports of the computer's own, if it has a sandbox.
+    pub async fn open_local_ports(&self, ports: &[u16]) -> Result<()> {
+        let ports = if self.mode() == Mode::Sandboxed { ports } else { &[] };
+        confined::open_local_ports(self.job, self.workspace, ports, || self.in_words()).await
+    }
+
+    fn in_words(&self) -> String {
+        format!("the command:\n\n{}", budget::brief(self.line, 20_000))
     }
 
     fn mode(&self) -> Mode {
@@ -77,7 +120,7 @@ impl CommandLine<'_> {
         }
     }
 
-    async fn prepare(&self) -> Result<(Launch, Option<Guard>)> {
+    async fn prepare(&self) -> Result<(Launch, Option<Session>)> {
         let (&Self { job, workspace, line, .. }, mode) = (self, self.mode());
         if line.len() > MAX_LINE_BYTES {
             refuse!(
@@ -95,16 +138,18 @@ impl CommandLine<'_> {
             let approved = mode == Mode::Approved;
             return Ok((if approved { protected::distrust_bare_repositories(launch) } else { launch }, None));
         };
-        let confinement = sandbox::confinement(workspace, self.ask_about_hosts())?;
-        let launch = shell(line, &confinement.workspace);
-        let (launch, guard) = sandbox.confine(launch, confinement).await.map_err(cannot_run)?;
-        Ok((launch, Some(guard)))
+        let confinement =
+            sandbox::confinement(&job.device.policy.rules(), workspace, self.ask_about_hosts())?;
+        let confining =
+            async { sandbox.confine(shell(line, &workspace.path), confinement).await.map_err(cannot_run) };
+        let (launch, session) = job.unless_stopped(confining).await?;
+        Ok((launch, Some(session)))
     }
 
     /// Programs say little more than "403" about a host that was refused, so the result names those.
     fn ask_about_hosts(&self) -> proxy::Ask {
         let (job, sandboxing) = (self.job.clone(), self.sandboxing.clone());
-        let wanted_by = format!("the command:\n\n{}", budget::brief(self.line, 20_000));
+        let wanted_by = self.in_words();
         let not_approved = Arc::new(Mutex::new(BTreeSet::new()));
         Arc::new(move |host| {
             let (job, sandboxing, not_approved) = (job.clone(), sandboxing.clone(), not_approved.clone());

@@ -33,13 +33,13 @@ pub(super) struct Terminal<'a> {
     terminals: &'a Terminals,
     command: TaskId,
     shared: Arc<Shared>,
-    starting: Option<OwnedMutexGuard<Option<Keyboard>>>,
+    starting: parking_lot::Mutex<Option<OwnedMutexGuard<Option<Keyboard>>>>,
 }
 
 impl Terminals {
     pub(super) fn open(&self, command: TaskId, line: &str, needs_approval: bool) -> Terminal<'_> {
         let (keyboard, screen) = (Arc::new(Mutex::new(None)), broadcast::Sender::new(64));
-        let starting = keyboard.clone().try_lock_owned().ok();
+        let starting = keyboard.clone().try_lock_owned().ok().into();
         let shared = Arc::new(Shared { line: line.to_owned(), needs_approval, keyboard, screen });
         self.0.lock().insert(command, shared.clone());
         Terminal { terminals: self, command, shared, starting }
@@ -84,8 +84,8 @@ impl Terminals {
 }
 
 impl Terminal<'_> {
-    pub fn connect(&mut self, keyboard: Keyboard) {
-        if let Some(mut place) = self.starting.take() {
+    pub fn connect(&self, keyboard: Keyboard) {
+        if let Some(mut place) = self.starting.lock().take() {
             *place = Some(keyboard);
         }
     }

@@ -2,17 +2,22 @@
 
 use std::{path::Path, time::Duration};
 
-use longarm_protocol::{Approval, ApprovalId, Decision, Note, Permission, Question, Result, budget, refuse};
+use longarm_protocol::{
+    Access, Approval, ApprovalId, Decision, Note, Permission, Question, Result, budget, refuse,
+};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Job;
-use crate::{approvals::Approvals, blocking::blocking};
+use crate::{
+    approvals::{Approvals, Place},
+    blocking::blocking,
+};
 
 const MAX_SUMMARY_WEIGHT: usize = 600;
 
 /// A person cannot judge more than this, and must be shown all that they approve.
-const MAX_DETAIL_BYTES: usize = 64 * 1024;
+pub const MAX_DETAIL_BYTES: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct Questions {
@@ -55,26 +60,23 @@ impl Job {
                 "This needs the user's approval, and is over the {MAX_DETAIL_BYTES} bytes that they can be shown. Do it in smaller steps: {summary}"
             );
         }
-        let moved_to = self.questions.moved_to.lock().clone();
-        let workspace =
-            moved_to.as_ref().or(self.questions.own_workspace.as_ref()).cloned().unwrap_or_default();
-        let permission = question.permission();
+        let (place, permission) = (self.place(), question.permission());
         let _turn = self.questions.turn.lock().await;
-        if let Some(permission) = &permission
-            && self.is_always_allowed(&workspace, permission).await
-        {
+        if self.is_always_allowed(&place, &question).await {
             return Ok(());
         }
 
         // What cannot be shown whole can be allowed only once.
         let permission = permission.filter(|permission| permission.to_string().len() <= MAX_DETAIL_BYTES);
         let always = permission.as_ref().map(Permission::to_string);
+        let shown_place = Some(place.of(permission.as_ref()).to_owned());
         let approval = Approval {
             id: ApprovalId::generate(),
             summary: summary.clone(),
             detail,
             always,
-            workspace: moved_to,
+            workspace: shown_place
+                .filter(|it| it != self.questions.own_workspace.as_deref().unwrap_or_default()),
         };
         let decision = self.ask(approval).await?;
 
@@ -85,7 +87,7 @@ impl Job {
         };
         self.note(Note { title: format!("{verdict}: {summary}"), diff: None });
         match (decision, permission) {
-            (Some(Decision::AllowAlways), Some(permission)) => self.allow_always(workspace, permission).await,
+            (Some(Decision::AllowAlways), Some(permission)) => self.allow_always(place, permission).await,
             (Some(Decision::Allow | Decision::AllowAlways), _) => {}
             (Some(Decision::Deny), _) => {
                 refuse!(NotAllowed, "The user denied this, so do not try it again unless they ask: {summary}")
@@ -112,15 +114,26 @@ impl Job {
         .await
     }
 
-    /// A list that cannot be read allows nothing.
-    async fn is_always_allowed(&self, workspace: &str, permission: &Permission) -> bool {
-        let home = self.device.home.clone();
-        blocking(move || Approvals::load(&home)).await.is_ok_and(|saved| saved.allows(workspace, permission))
+    fn place(&self) -> Place {
+        let workspace = self.questions.moved_to.lock().clone().or(self.questions.own_workspace.clone());
+        let (workspace, rules) = (workspace.unwrap_or_default(), self.device.policy.rules());
+        let project = rules.workspace(workspace.as_ref(), Access::Read).map(|it| rules.project_of(&it));
+        Place { project: project.map_or(workspace.clone(), |path| path.display().to_string()), workspace }
     }
 
-    async fn allow_always(&self, workspace: String, permission: Permission) {
+    /// A list that cannot be read allows nothing.
+    async fn is_always_allowed(&self, place: &Place, question: &Question) -> bool {
+        let (home, mut enough) = (self.device.home.clone(), Vec::from_iter(question.permission()));
+        if let Question::Connect { host, .. } = question {
+            enough.push(Permission::Host { host: host.clone() });
+        }
+        let saved = blocking(move || Approvals::load(&home)).await;
+        saved.is_ok_and(|saved| enough.iter().any(|permission| saved.allows(place, permission)))
+    }
+
+    async fn allow_always(&self, place: Place, permission: Permission) {
         let home = self.device.home.clone();
-        let store = move || Approvals::edit(&home, |saved| saved.allow(workspace, permission));
+        let store = move || Approvals::edit(&home, |saved| saved.allow(&place, permission));
         if let Err(error) = blocking(store).await {
             self.note(Note { title: format!("Allowed only this once: {error}"), diff: None });
         }

@@ -13,14 +13,16 @@ use std::{
 };
 
 use longarm_protocol::{
-    Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId, frames::Operation, tools::Changes,
+    Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId,
+    frames::Operation,
+    tools::{Changes, Progress},
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+pub use self::{approval::MAX_DETAIL_BYTES, output::Output, running::Running};
 use self::{approval::Questions, draft::Draft};
-pub use self::{output::Output, running::Running};
 use crate::{
     device::Device,
     policy::{Rules, Workspace},
@@ -28,6 +30,8 @@ use crate::{
 
 /// How long news waits for more to join it. A task that ends sooner makes a single report.
 const COALESCE: Duration = Duration::from_millis(40);
+
+const MOST_ADVICE: usize = 8;
 
 #[derive(Clone)]
 pub enum Stop {
@@ -39,6 +43,8 @@ pub enum Stop {
 pub struct Job {
     pub id: TaskId,
     pub device: Arc<Device>,
+    /// Those of the computer's own loopback that its sandboxes may reach.
+    pub local_ports: OnceLock<Vec<u16>>,
     questions: Questions,
     peer_id: Option<PeerId>,
     draft: Mutex<Draft>,
@@ -84,11 +90,24 @@ impl Job {
 
     /// Says what it is doing.
     pub fn show_phase(&self, phase: impl Into<Option<String>>) {
-        self.edit(|draft| draft.edit_progress().phase = phase.into());
+        self.edit_progress(|progress| progress.phase = phase.into());
+    }
+
+    pub fn edit_progress(&self, change: impl FnOnce(&mut Progress)) {
+        self.edit(|draft| change(draft.edit_progress()));
     }
 
     pub fn edit_changes(&self, change: impl FnOnce(&mut Changes)) {
-        self.edit(|draft| change(&mut draft.edit_progress().changes));
+        self.edit_progress(|progress| change(&mut progress.changes));
+    }
+
+    /// Adds a sentence to the result's `next`.
+    pub fn advise(&self, sentence: String) {
+        self.edit_progress(|Progress { advice, .. }| {
+            if advice.len() < MOST_ADVICE && !advice.contains(&sentence) {
+                advice.push(sentence);
+            }
+        });
     }
 
     /// Adds to the result's `not_undoable`.
@@ -157,6 +176,7 @@ impl Job {
         Self {
             id,
             device,
+            local_ports: OnceLock::new(),
             questions: Questions::asked_in(operation.workspace),
             peer_id: operation.peer_id,
             draft: Mutex::default(),
@@ -189,7 +209,7 @@ impl Job {
     }
 
     pub fn mark_unstarted(&self) {
-        self.edit(|draft| draft.edit_progress().started = Some(false));
+        self.edit_progress(|progress| progress.started = Some(false));
     }
 
     pub fn stop(&self, reason: Stop) {

@@ -11,6 +11,7 @@ use super::{AnswerQuery, Query, RunTask, Task};
 use crate::{
     agents::{Destination, Peer},
     blocking::blocking,
+    confined::open_local_ports_for_agent,
 };
 
 impl RunTask for AgentCreatePeer {
@@ -33,8 +34,9 @@ impl RunTask for AgentSend {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let (Self { message, agent, model, read_only, .. }, workspace) =
+        let (Self { message, agent, model, read_only, local_ports, .. }, workspace) =
             (self, task.workspace()?.path.clone());
+        open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
         create(
             &task,
             Peer { agent: agent.unwrap_or_default(), workspace, model, read_only, conversation: None },
@@ -63,7 +65,8 @@ impl RunTask for AgentSendPeer {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let Self { message, files, images, .. } = self;
+        let Self { message, files, images, local_ports, .. } = self;
+        open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
         let attached = if files.is_empty() && images.is_empty() {
             Attachments::default()
         } else {

@@ -31,6 +31,7 @@ impl RunTask for ShellRun {
             unsandboxed: self.unsandboxed == Some(true),
             sandboxing: task.output.part(|output| &mut output.sandboxing),
         };
+        command.open_local_ports(&self.local_ports).await?;
         let exit_code = match self.interactive {
             Some(true) => Box::pin(command.run_interactive(&task.services.terminals)).await?,
             _ => command.run(|text| async move { job.say(&text).await }).await?,

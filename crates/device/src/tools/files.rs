@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use longarm_machine::{
     files::{self, Edit, Image, Outcome, Permit, Range, Reading, Readings, Target},
-    folder::Folder,
+    folder::{Folder, with_home},
     search,
 };
 use longarm_protocol::{
@@ -81,7 +81,7 @@ impl AnswerQuery for FileSearch {
 
 impl RunTask for FileWrite {
     fn precedence(&self) -> Precedence {
-        Precedence::File(self.path.clone().into())
+        Precedence::File(with_home(self.path.as_ref()).into_owned())
     }
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
@@ -99,7 +99,7 @@ impl RunTask for FileWrite {
 
 impl RunTask for FileEdit {
     fn precedence(&self) -> Precedence {
-        Precedence::File(self.path.clone().into())
+        Precedence::File(with_home(self.path.as_ref()).into_owned())
     }
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {

@@ -12,7 +12,7 @@ use longarm_protocol::{
 use super::{Query, RunTask, Task};
 use crate::{
     blocking::blocking,
-    checkpoints::{Reach, failure, fitted, with_reason},
+    checkpoints::{Reach, failure, with_reason},
     job::Job,
     policy::Workspace,
 };
@@ -52,7 +52,7 @@ impl RunTask for WorkspaceUndo {
         let Restored { restored, conflicts, not_undoable } = restored.map_err(failure)?;
         let left = (not_undoable.iter().map(|(path, why)| with_reason(path, why)))
             .chain(read_only.iter().map(|path| with_reason(path, "its access level is read")));
-        let left = fitted(left, LIST_WEIGHT);
+        let left = budget::fitted(left, LIST_WEIGHT);
         let partial = (!left.is_empty() || !conflicts.is_empty()).then_some(true);
         left.into_iter().for_each(|line| job.cannot_undo(line));
         task.output.set(Undone {
@@ -111,7 +111,7 @@ async fn ask_about_protected(job: &Job, workspace: &Workspace, units: &[Unit], t
 }
 
 fn notice(Restored { restored, .. }: &Restored) -> Option<String> {
-    let list = fitted(restored.iter().map(|path| format!("{path:?}")), LIST_WEIGHT / 4).join(", ");
+    let list = budget::fitted(restored.iter().map(|path| format!("{path:?}")), LIST_WEIGHT / 4).join(", ");
     (!restored.is_empty()).then(|| {
         format!("The user undid earlier work, which put these back as they were before it: {list}. Read them again before you rely on them.")
     })
@@ -157,5 +157,5 @@ fn relative(workspace: &Workspace, path: &str) -> Result<PathBuf> {
 }
 
 fn listed(paths: &[PathBuf]) -> Vec<String> {
-    fitted(paths.iter().map(|path| path.display().to_string()), LIST_WEIGHT)
+    budget::fitted(paths.iter().map(|path| path.display().to_string()), LIST_WEIGHT)
 }

@@ -67,7 +67,13 @@ impl Repository {
     pub(super) fn confine(&self, call: Call, read_only: bool) -> Call {
         let confinement = || {
             let (allowed, role) = (self.git.allowed.clone(), Role::Git);
-            Confinement::offline(Terms { project: allowed.clone(), allowed, role, read_only, ..Terms::new(&self.layout.top) })
+            Confinement::offline(Terms {
+                project: allowed.clone(),
+                allowed,
+                role,
+                read_only,
+                ..Terms::new(&self.layout.top)
+            })
         };
         Call { confined: self.git.sandbox.clone().map(|sandbox| (sandbox, confinement())), ..call }
     }
@@ -75,7 +81,8 @@ impl Repository {
 
 impl Call {
     pub fn new(layout: &Layout, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        let environment = environment::without_secrets_but(&Vec::from_iter(USERS_VARIABLES.split_whitespace()));
+        let environment =
+            environment::without_secrets_but(&Vec::from_iter(USERS_VARIABLES.split_whitespace()));
         Self::with(environment, &layout.top, args)
             .env("GIT_DIR", &layout.own)
             .env("GIT_WORK_TREE", &layout.top)
@@ -211,7 +218,11 @@ impl Call {
             None => Vec::new(),
         };
         // What it did has not reached the repository, or has lost a race there.
-        let failure = (!notices.is_empty()).then(|| Output { code: 128, stdout: Vec::new(), stderr: notices.join(" ") });
+        let failure = (!notices.is_empty()).then(|| Output {
+            code: 128,
+            stdout: Vec::new(),
+            stderr: notices.join(" "),
+        });
         Ok(failure.unwrap_or(Output { code, stdout, stderr }))
     }
 }
@@ -226,7 +237,10 @@ impl Output {
                 "This repository needs a filter program of its own, which Longarm does not run. Use git through \
                  shell_run instead. {said}"
             ),
-            _ if said.contains("cannot lock ref") || said.contains(".lock'") || said.contains("a lock file") => {
+            _ if said.contains("cannot lock ref")
+                || said.contains(".lock'")
+                || said.contains("a lock file") =>
+            {
                 refuse!(Conflict, "{name} clashed with a branch, or with another git at work: {said}")
             }
             code => refuse!(Unavailable, "{name} failed with status {code}: {said}"),

@@ -8,7 +8,10 @@ use std::{
 use cap_std::{ambient_authority, fs::Dir};
 use longarm_protocol::{Code, Result, refuse};
 
-use crate::{folder::{Folder, open_regular, real_path}, protected::end_of};
+use crate::{
+    folder::{Folder, open_regular, real_path},
+    protected::end_of,
+};
 
 /// Real paths.
 pub struct Layout {
@@ -83,7 +86,9 @@ impl Layout {
 
 /// Whether `own` is the folder of a submodule of a repository around `top`, and has its files there.
 fn is_submodule_of(own: &Path, top: &Path) -> bool {
-    let is_named = |line: &str| line.trim().strip_prefix("worktree = ").is_some_and(|path| end_of(&own.join(path)) == top);
+    let is_named = |line: &str| {
+        line.trim().strip_prefix("worktree = ").is_some_and(|path| end_of(&own.join(path)) == top)
+    };
     top.ancestors().skip(1).any(|outer| own.starts_with(outer.join(".git/modules")))
         && text_of(own, "config").is_some_and(|config| config.lines().any(is_named))
 }
@@ -104,6 +109,7 @@ fn line_in(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
 }
 
 fn text_of(folder: &Path, name: &str) -> Option<String> {
-    let (file, _) = open_regular(&Dir::open_ambient_dir(folder, ambient_authority()).ok()?, name.as_ref()).ok()?;
+    let (file, _) =
+        open_regular(&Dir::open_ambient_dir(folder, ambient_authority()).ok()?, name.as_ref()).ok()?;
     io::read_to_string(file.take(8192)).ok()
 }

@@ -32,7 +32,9 @@ pub(crate) fn is_harmless(setting: &Setting) -> bool {
     match &*kind {
         "remote.url" | "remote.pushurl" | "submodule.url" => is_address(&value),
         // This could be an address too, to which the owner's next push would go.
-        "branch.remote" => value == "." || value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)),
+        "branch.remote" => {
+            value == "." || value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        }
         "submodule.active" => true,
         _ => listed(ANY_VALUE, &kind) || is_plain && !NAMES_A_FILE.iter().any(|word| kind.contains(word)),
     }
@@ -45,5 +47,7 @@ pub(crate) fn is_bookkeeping(setting: &Setting) -> bool {
 /// Not an option, and not for a helper program of its own choosing.
 fn is_address(value: &str) -> bool {
     let scheme = value.split_once("://").map(|(scheme, _)| scheme);
-    !value.starts_with('-') && !value.contains("::") && scheme.is_none_or(|it| listed("https http ssh git file", it))
+    !value.starts_with('-')
+        && !value.contains("::")
+        && scheme.is_none_or(|it| listed("https http ssh git file", it))
 }

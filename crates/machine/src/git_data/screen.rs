@@ -67,7 +67,9 @@ pub(crate) fn part_of(path: &Path) -> Part {
         _ if text == "index" || text.starts_with("sharedindex.") => Part::Index,
         _ if first == "refs" => Part::Ref,
         _ if first == "logs" && !path.ends_with(DROPPED) => Part::Log,
-        _ if first == "hooks" && !text.ends_with(".sample") || ["remotes", "branches"].contains(&first) => Part::Launcher,
+        _ if first == "hooks" && !text.ends_with(".sample") || ["remotes", "branches"].contains(&first) => {
+            Part::Launcher
+        }
         _ if listed(RECORDS, first) => Part::Record,
         _ => Part::Unknown,
     }
@@ -94,15 +96,19 @@ pub(crate) fn harmless_record(path: &Path, content: &[u8], owners: &[u8]) -> Vec
         "apply-opt" => false,
         _ => true,
     };
-    let is_kept = |line: &&[u8]| is_harmless(line) || owners.lines_with_terminator().any(|known| known == *line);
+    let is_kept =
+        |line: &&[u8]| is_harmless(line) || owners.lines_with_terminator().any(|known| known == *line);
     content.lines_with_terminator().filter(is_kept).flatten().copied().collect()
 }
 
 /// Git checks a path when it is staged, and believes it from then on.
 pub(crate) fn is_harmless_index(content: &[u8]) -> bool {
     let options = component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
-    let is_plain = |name: &[u8]| !matches!(name, b"." | b"..") && component(name.as_bstr(), None, options).is_ok();
+    let is_plain =
+        |name: &[u8]| !matches!(name, b"." | b"..") && component(name.as_bstr(), None, options).is_ok();
     // A split index has entries with no name, and a sparse one has folders.
-    let is_inside = |path: &[u8]| path.is_empty() || path.strip_suffix(b"/").unwrap_or(path).split_str("/").all(is_plain);
-    parse_index(content).is_some_and(|index| index.entries().iter().all(|entry| is_inside(entry.path(&index))))
+    let is_inside =
+        |path: &[u8]| path.is_empty() || path.strip_suffix(b"/").unwrap_or(path).split_str("/").all(is_plain);
+    parse_index(content)
+        .is_some_and(|index| index.entries().iter().all(|entry| is_inside(entry.path(&index))))
 }

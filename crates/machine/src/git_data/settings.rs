@@ -35,7 +35,8 @@ impl Setting {
     /// The section, the subsection and the last name.
     pub fn parts(&self) -> (&str, Option<&[u8]>, &str) {
         let (section, rest) = self.key.split_once_str(".").unwrap_or((b"", &self.key));
-        let (subsection, name) = rest.rsplit_once_str(".").map_or((None, rest), |(inner, name)| (Some(inner), name));
+        let (subsection, name) =
+            rest.rsplit_once_str(".").map_or((None, rest), |(inner, name)| (Some(inner), name));
         (section.to_str().unwrap_or_default(), subsection, name.to_str().unwrap_or_default())
     }
 
@@ -46,12 +47,14 @@ impl Setting {
 
 /// `None` if git cannot read it either.
 pub(crate) fn parse_settings(text: &[u8]) -> io::Result<Option<Vec<Setting>>> {
-    let listing = plumbing(&env::temp_dir(), &["config", "--file", "-", "--no-includes", "--list", "-z"], text)?;
+    let listing =
+        plumbing(&env::temp_dir(), &["config", "--file", "-", "--no-includes", "--list", "-z"], text)?;
     let setting = |entry: &[u8]| match entry.split_once_str("\n") {
         Some((key, value)) => Setting { key: key.into(), value: Some(value.into()) },
         None => Setting { key: entry.into(), value: None },
     };
-    Ok(listing.map(|listing| listing.split_str("\0").filter(|entry| !entry.is_empty()).map(setting).collect()))
+    Ok(listing
+        .map(|listing| listing.split_str("\0").filter(|entry| !entry.is_empty()).map(setting).collect()))
 }
 
 #[cfg(target_os = "linux")]
@@ -68,7 +71,8 @@ pub(crate) fn write_settings<'a>(settings: impl IntoIterator<Item = &'a Setting>
             text.extend(&heading);
             last_heading = heading;
         }
-        let value = setting.value.as_ref().map(|value| [b" = ", &*quoted(value)].concat()).unwrap_or_default();
+        let value =
+            setting.value.as_ref().map(|value| [b" = ", &*quoted(value)].concat()).unwrap_or_default();
         text.extend([b"\t", name.as_bytes(), &value, b"\n"].concat());
     }
     text
@@ -99,7 +103,9 @@ impl File {
 
     fn includes(&self) -> impl Iterator<Item = PathBuf> {
         let is_include = |setting: &&Setting| matches!(setting.parts(), ("include" | "includeif", _, "path"));
-        let path = |setting: &Setting| self.path.with_file_name("").join(with_home(setting.text().as_ref().as_ref()));
+        let path = |setting: &Setting| {
+            self.path.with_file_name("").join(with_home(setting.text().as_ref().as_ref()))
+        };
         self.settings.iter().filter(is_include).map(path)
     }
 }
@@ -121,10 +127,14 @@ impl Settings {
     pub fn in_force(repository: Option<&Layout>) -> Self {
         let mut ahead = match env::var_os("GIT_CONFIG_GLOBAL") {
             Some(path) => vec![path.into()],
-            None => [".gitconfig", ".config/git/config"].into_iter().filter_map(environment::in_home).collect(),
+            None => {
+                [".gitconfig", ".config/git/config"].into_iter().filter_map(environment::in_home).collect()
+            }
         };
         ahead.extend(env::var_os("GIT_CONFIG_SYSTEM").map(PathBuf::from));
-        ahead.extend(repository.into_iter().flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]));
+        ahead.extend(
+            repository.into_iter().flat_map(|it| [it.common.join("config"), it.own.join("config.worktree")]),
+        );
         let mut found = Self { files: Vec::new(), inputs: Inputs::default() };
         while let Some(path) = ahead.pop().filter(|_| found.files.len() < MOST_FILES) {
             if path.is_absolute() && !found.files.iter().any(|file| file.path == path) {
@@ -139,7 +149,8 @@ impl Settings {
 
     /// What they name, for a working tree at `top`. Of a command line, that is each word that looks like a path.
     pub fn paths(&self, top: &Path) -> Vec<(PathBuf, Use)> {
-        let place = |word: &str| top.join(with_home(word.replace("$HOME/", "~/").as_ref())).components().collect();
+        let place =
+            |word: &str| top.join(with_home(word.replace("$HOME/", "~/").as_ref())).components().collect();
         let mut paths = Vec::new();
         for setting in self.files.iter().flat_map(|file| &file.settings) {
             let ((section, _, name), value) = (setting.parts(), setting.text());

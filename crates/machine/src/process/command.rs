@@ -103,10 +103,7 @@ impl Command {
 
     /// Output and errors share one stream, since nothing else keeps them in order.
     async fn start_on(launch: &Launch, input: Stream, both: Stream, output: Reader) -> io::Result<Self> {
-        Ok(Self {
-            tree: Tree::spawn_on(launch, [input, both.try_clone()?, both]).await?,
-            output,
-        })
+        Ok(Self { tree: Tree::spawn_on(launch, [input, both.try_clone()?, both]).await?, output })
     }
 
     /// Hands all output to `sink`, and returns once no process is left. A slow sink slows the command.

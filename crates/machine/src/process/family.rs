@@ -27,8 +27,13 @@ impl Family {
     pub(crate) fn members(&self) -> Vec<i32> {
         let children_of = |parent: i32| {
             let threads = std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-            let lists = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
-            lists.collect::<String>().split_whitespace().filter_map(|id| id.parse().ok()).collect::<Vec<i32>>()
+            let lists =
+                threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
+            lists
+                .collect::<String>()
+                .split_whitespace()
+                .filter_map(|id| id.parse().ok())
+                .collect::<Vec<i32>>()
         };
         let (mut found, mut visited) = (children_of(self.0.load(Ordering::Relaxed)), 0);
         while let Some(&parent) = found.get(visited) {

@@ -26,7 +26,8 @@ fn table(process: i32) -> Vec<Row> {
 
 /// The inodes of the sockets that these processes have open.
 pub(crate) fn held_by(processes: &[i32]) -> HashSet<u64> {
-    let open = processes.iter().filter_map(|id| fs::read_dir(format!("/proc/{id}/fd")).ok()).flatten().flatten();
+    let open =
+        processes.iter().filter_map(|id| fs::read_dir(format!("/proc/{id}/fd")).ok()).flatten().flatten();
     let inode = |target: PathBuf| target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
     open.filter_map(|descriptor| inode(descriptor.path().read_link().ok()?)).collect()
 }
@@ -34,13 +35,18 @@ pub(crate) fn held_by(processes: &[i32]) -> HashSet<u64> {
 pub(super) fn listening(processes: &[i32]) -> Vec<u16> {
     let held = held_by(processes);
     let rows = processes.first().filter(|_| !held.is_empty()).map(|&first| table(first)).unwrap_or_default();
-    let ports = rows.into_iter().filter(|row| row.is_listening && held.contains(&row.inode)).map(|row| row.port);
+    let ports =
+        rows.into_iter().filter(|row| row.is_listening && held.contains(&row.inode)).map(|row| row.port);
     Vec::from_iter(std::collections::BTreeSet::from_iter(ports))
 }
 
 /// The inodes of the sockets that are connected from one port to another, in the network that `process` is in.
 pub(crate) fn connected(process: i32, from: u16, to: u16) -> Vec<u64> {
-    table(process).into_iter().filter(|row| (row.port, row.peer_port) == (from, to) && row.inode != 0).map(|row| row.inode).collect()
+    table(process)
+        .into_iter()
+        .filter(|row| (row.port, row.peer_port) == (from, to) && row.inode != 0)
+        .map(|row| row.inode)
+        .collect()
 }
 
 /// The paths to which Unix sockets are bound in the network that `process` is in, as their programs spelt them.

@@ -3,12 +3,12 @@
 use std::{
     ffi::OsStr,
     io,
-    sync::Arc,
     os::{
         fd::OwnedFd,
         unix::{net, process::ExitStatusExt},
     },
     process::{ExitStatus, Stdio},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;

@@ -55,7 +55,10 @@ fn patterns(list: &'static str) -> Patterns {
 }
 
 fn stem(name: &str) -> &str {
-    name.char_indices().skip(1).find(|(_, letter)| ['.', '/'].contains(letter)).map_or(name, |(at, _)| &name[..at])
+    name.char_indices()
+        .skip(1)
+        .find(|(_, letter)| ['.', '/'].contains(letter))
+        .map_or(name, |(at, _)| &name[..at])
 }
 
 /// Whether `names` starts with one of the patterns or, for a link, is the start of one.
@@ -65,9 +68,10 @@ fn starts_with_any(patterns: &Patterns, names: &[String], is_link: bool) -> bool
         None => name == wanted,
     };
     let candidates = names.first().and_then(|first| patterns.get(stem(first)));
-    candidates.into_iter().flatten().any(|pattern| {
-        (is_link || names.len() >= pattern.len()) && names.iter().zip(pattern).all(fits)
-    })
+    candidates
+        .into_iter()
+        .flatten()
+        .any(|pattern| (is_link || names.len() >= pattern.len()) && names.iter().zip(pattern).all(fits))
 }
 
 /// If the real path is such a file, gives it from the name that makes it one. A link counts wherever it could lead
@@ -77,7 +81,8 @@ pub fn launcher_at(folder: &Path, path: &Path, is_link: bool) -> Option<PathBuf>
     let [anywhere, except, in_home] = &*LISTS;
     let in_lower_case = |path: &Path| Vec::from_iter(path.iter().map(folded));
 
-    if let Some(below) = home().filter(|home| home.starts_with(folder)).and_then(|home| path.strip_prefix(home).ok())
+    if let Some(below) =
+        home().filter(|home| home.starts_with(folder)).and_then(|home| path.strip_prefix(home).ok())
         && starts_with_any(in_home, &in_lower_case(below), is_link)
     {
         return Some(path.to_owned());

@@ -29,6 +29,6 @@ pub(crate) fn way_to(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Where an absolute path ends.
-pub(crate) fn end_of(path: &Path) -> PathBuf {
+pub fn end_of(path: &Path) -> PathBuf {
     way_to(path).pop().unwrap_or_default()
 }

@@ -31,15 +31,18 @@ impl Named {
     pub fn of(top: &Path) -> Arc<Self> {
         static KNOWN: LazyLock<Mutex<HashMap<PathBuf, Arc<Named>>>> = LazyLock::new(Mutex::default);
         let known = KNOWN.lock().get(top).cloned();
-        known.filter(|known| known.git_inputs.are_unchanged() && known.inputs.are_unchanged()).unwrap_or_else(|| {
-            let found = Arc::new(Self::find(top));
-            KNOWN.lock().insert(top.to_owned(), found.clone());
-            found
-        })
+        known.filter(|known| known.git_inputs.are_unchanged() && known.inputs.are_unchanged()).unwrap_or_else(
+            || {
+                let found = Arc::new(Self::find(top));
+                KNOWN.lock().insert(top.to_owned(), found.clone());
+                found
+            },
+        )
     }
 
     fn find(top: &Path) -> Self {
-        let mut named = Self { paths: BTreeSet::new(), git_inputs: Inputs::default(), inputs: Inputs::default() };
+        let mut named =
+            Self { paths: BTreeSet::new(), git_inputs: Inputs::default(), inputs: Inputs::default() };
         let mut ahead = Vec::from_iter(launchers_in(top));
         for path in &ahead {
             named.inputs.note(path);
@@ -50,7 +53,8 @@ impl Named {
             named.git_inputs.include(&settings.inputs);
             named.git_inputs.note(&layout.common.join("hooks"));
             let programs = settings.paths(top).into_iter().filter(|(_, how)| *how == Use::Run);
-            let paths = settings.files.iter().map(|file| file.path.clone()).chain(programs.map(|(path, _)| path));
+            let paths =
+                settings.files.iter().map(|file| file.path.clone()).chain(programs.map(|(path, _)| path));
             for path in paths.filter(|path| !top.starts_with(path)) {
                 named.paths.extend(way_to(&path));
                 // Each of Husky's hooks runs its namesake in the folder above.

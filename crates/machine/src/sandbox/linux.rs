@@ -87,8 +87,8 @@ struct Shared {
 impl Sandbox {
     /// Runs a command in a sandbox. The error says why this computer has none, and how to mend that.
     pub async fn probe(state: &Path) -> Result<Self, String> {
-        let bubblewrap =
-            environment::find_program("bwrap").ok_or("bubblewrap is not installed; install the package `bubblewrap`")?;
+        let bubblewrap = environment::find_program("bwrap")
+            .ok_or("bubblewrap is not installed; install the package `bubblewrap`")?;
         let unprepared = |error| format!("cannot prepare the sandbox in {}: {error}", state.display());
         let sandbox = Self::new(bubblewrap.clone(), state).map_err(unprepared)?;
         // A daemon may be at work in the state folder.
@@ -119,14 +119,20 @@ impl Sandbox {
         let workspace = self.0.shared.state.join("trial");
         fs::create_dir(&workspace)?;
         // Without this file, nobody could tell what a sandbox runs.
-        let launch = Launch::new("/bin/sh", Environment::new(), &workspace).args(["-c", ": </proc/$$/task/$$/children"]);
-        let (launch, session) = self.confine(launch, Confinement::offline(Terms { role: Role::Git, ..Terms::new(workspace) })).await?;
+        let launch = Launch::new("/bin/sh", Environment::new(), &workspace)
+            .args(["-c", ": </proc/$$/task/$$/children"]);
+        let (launch, session) = self
+            .confine(launch, Confinement::offline(Terms { role: Role::Git, ..Terms::new(workspace) }))
+            .await?;
         let mut said = String::new();
         let listen = |text: String| {
             said += &text;
             async {}
         };
-        let ending = Command::start(&launch).await?.finish(Duration::from_secs(30), &CancellationToken::new(), listen).await?;
+        let ending = Command::start(&launch)
+            .await?
+            .finish(Duration::from_secs(30), &CancellationToken::new(), listen)
+            .await?;
         session.end().await;
         match ending {
             Ending::Exited(0) => Ok(()),
@@ -142,7 +148,9 @@ impl Sandbox {
         shared.mirrors.tidy();
         for entry in fs::read_dir(&shared.folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
-            if !["set-aside", "repositories", "projects"].iter().any(|kept| name == *kept) && !name.as_encoded_bytes().starts_with(b".") {
+            if !["set-aside", "repositories", "projects"].iter().any(|kept| name == *kept)
+                && !name.as_encoded_bytes().starts_with(b".")
+            {
                 fs::remove_file(entry.path()).unwrap_or_else(|_| disk::discard(&entry.path()));
             }
         }
@@ -157,7 +165,14 @@ impl Sandbox {
     /// Call it before anything outside reads the repository of the working tree at `top`. One that a sandbox made is
     /// reviewed, and from then on no sandbox writes it but through a mirror.
     pub async fn hand_to_owner(&self, top: &Path) {
-        let areas = self.0.areas.lock().values().filter_map(Weak::upgrade).filter(|it| top.starts_with(it.root())).collect::<Vec<_>>();
+        let areas = self
+            .0
+            .areas
+            .lock()
+            .values()
+            .filter_map(Weak::upgrade)
+            .filter(|it| top.starts_with(it.root()))
+            .collect::<Vec<_>>();
         let (sites, top) = (self.0.clone(), top.to_owned());
         if !areas.is_empty() {
             let hand_over = move || {
@@ -171,8 +186,11 @@ impl Sandbox {
     /// Turns a launch into one that runs the same program inside. It can be started once.
     pub async fn confine(&self, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Session)> {
         let sites = self.0.clone();
-        let begin = move || Stay::begin(&sites.shared, sites.site_for(&confinement.terms)?, launch, confinement);
-        spawn_blocking(begin).await?.map_err(|error| io::Error::other(format!("the sandbox did not start: {error}")))
+        let begin =
+            move || Stay::begin(&sites.shared, sites.site_for(&confinement.terms)?, launch, confinement);
+        spawn_blocking(begin)
+            .await?
+            .map_err(|error| io::Error::other(format!("the sandbox did not start: {error}")))
     }
 }
 
@@ -220,7 +238,8 @@ impl Sites {
     fn follow_plans(&self) {
         let mut stays = self.shared.stays.lock();
         stays.retain(|stay| stay.strong_count() > 0);
-        let running: Vec<_> = stays.iter().filter_map(Weak::upgrade).filter(|stay| stay.site.area.is_some()).collect();
+        let running: Vec<_> =
+            stays.iter().filter_map(Weak::upgrade).filter(|stay| stay.site.area.is_some()).collect();
         drop(stays);
         // Files that are changing right now can fail one attempt.
         for error in running.iter().filter_map(|stay| stay.follow_plan().err()) {
@@ -232,9 +251,13 @@ impl Sites {
         self.follow_plans();
         let mut sites = self.sites.lock();
         let idle = sites.values().filter(|site| Arc::strong_count(site) == 1);
-        let mut idle: Vec<_> = idle.map(|site| (site.last_used.lock().elapsed(), site.terms.clone())).collect();
+        let mut idle: Vec<_> =
+            idle.map(|site| (site.last_used.lock().elapsed(), site.terms.clone())).collect();
         idle.sort_by_key(|(age, _)| *age);
-        let old = idle.iter().enumerate().filter(|(place, (age, _))| *place >= MOST_IDLE_SITES || *age > IDLE_SITE_LIFE);
+        let old = idle
+            .iter()
+            .enumerate()
+            .filter(|(place, (age, _))| *place >= MOST_IDLE_SITES || *age > IDLE_SITE_LIFE);
         let old: Vec<_> = old.filter_map(|(_, (_, terms))| sites.remove(terms)).collect();
         let kept: Vec<_> = sites.values().cloned().collect();
         drop(sites);

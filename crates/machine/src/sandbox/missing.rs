@@ -65,6 +65,10 @@ impl Session {
         match self.0 {}
     }
 
+    pub fn terms(&self) -> &Terms {
+        match self.0 {}
+    }
+
     pub fn unmirrored(&self) -> Vec<(PathBuf, String)> {
         match self.0 {}
     }

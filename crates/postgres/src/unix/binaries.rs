@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use longarm_machine::environment::{find_program, trusted_path};
 
 use super::{cluster::Cluster, release::Release};
 
@@ -69,9 +70,10 @@ pub fn find(cluster: &Cluster) -> anyhow::Result<PathBuf> {
 }
 
 fn installed() -> impl Iterator<Item = PathBuf> {
-    let on_path = which::which_all("postgres").into_iter().flatten();
+    let on_path = which::which_in_all("postgres", trusted_path(), "/").into_iter().flatten();
     let on_path = on_path.filter_map(|program| Some(program.canonicalize().ok()?.parent()?.to_owned()));
-    let configured = iter::once_with(|| stdout_of(Command::new("pg_config").arg("--bindir"))).flatten();
+    let configured =
+        iter::once_with(|| stdout_of(Command::new(find_program("pg_config")?).arg("--bindir"))).flatten();
     let usual = USUAL_PLACES.iter().flat_map(|(parent, prefix)| {
         let entries = fs::read_dir(parent).into_iter().flatten().flatten();
         let mut found: Vec<_> =
@@ -97,7 +99,7 @@ fn stdout_of(command: &mut Command) -> Option<String> {
 
 fn install_command(version: Option<u32>) -> String {
     let suffix = |separator: &str| version.map(|version| format!("{separator}{version}")).unwrap_or_default();
-    let has = |program: &str| which::which(program).is_ok();
+    let has = |program: &str| find_program(program).is_some();
     if cfg!(target_os = "macos") {
         format!("brew install postgresql@{}", version.unwrap_or(Release::MAJOR))
     } else if has("dnf") {

@@ -32,6 +32,9 @@ super::tools! {
         /// Your label for one thread of work. Only with an AI session; usually left out.
         #[schemars(transform = label, length(max = 200))]
         pub workflow_id: Option<String>,
+        /// As for shell_run.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub local_ports: Vec<u16>,
     }
 
     /// Starts a lasting conversation (a peer) with a coding agent in a workspace, sends nothing yet, and returns
@@ -87,6 +90,9 @@ super::tools! {
         /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
+        /// As for shell_run.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub local_ports: Vec<u16>,
     }
 
     /// Lists open peers, newest first. With workspace_id, also the conversations begun in a terminal there that

@@ -12,6 +12,9 @@ use crate::{Code, Fields, Result, budget, refuse};
 /// A parsed value takes hundreds of bytes, however few it was sent in.
 const MAX_VALUES: usize = 100_000;
 
+/// A person is asked about each.
+const MOST_PORTS: usize = 16;
+
 /// About how many values `json` holds, without parsing it. Refuses too many.
 pub fn count_values(json: &[u8]) -> Result<usize> {
     let (mut bytes, mut in_string, mut values) = (json.iter(), false, 0);
@@ -97,6 +100,8 @@ fn coerce(parameter: &Parameter, value: Value) -> Option<Value> {
     match (&parameter.kind, value) {
         (Kind::Id, value) => id(&value),
         (Kind::Ids, Value::Array(items)) => items.iter().map(id).collect(),
+        (Kind::Ports, Value::Array(items)) if items.len() <= MOST_PORTS => items.iter().map(port).collect(),
+        (Kind::Ports, one) => Some([port(&one)?].into()),
         (Kind::Choice(choices), Value::String(choice)) => choices.contains(&choice).then_some(choice.into()),
         (Kind::Integer { minimum }, Value::Number(number)) => number
             .as_f64()
@@ -115,6 +120,11 @@ fn coerce(parameter: &Parameter, value: Value) -> Option<Value> {
     }
 }
 
+fn port(value: &Value) -> Option<Value> {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    (number.fract() == 0.0 && (1.0..=u16::MAX.into()).contains(&number)).then(|| (number as u16).into())
+}
+
 fn expected(parameter: &Parameter) -> String {
     match &parameter.kind {
         Kind::Text => "a string".into(),
@@ -126,6 +136,7 @@ fn expected(parameter: &Parameter) -> String {
         Kind::Boolean => "true or false".into(),
         Kind::Texts => "a list of strings".into(),
         Kind::Ids => "a list of ids, exactly as earlier results gave them".into(),
+        Kind::Ports => format!("a list of at most {MOST_PORTS} port numbers, each from 1 to 65535"),
         Kind::Object => "an object".into(),
     }
 }

@@ -10,8 +10,8 @@ use crate::{TaskId, WorkspaceId};
 super::tools! {
     /// Runs a bash command (PowerShell on Windows) in a new shell at the workspace's top; gives its output and
     /// exit_code. If it is still running, follow it with task_status. Background jobs end with it. At access ask it
-    /// is sandboxed and the user approves each new network host; on a computer with no sandbox they approve each
-    /// command.
+    /// is sandboxed: a workspace's tasks share a localhost of their own, and the user approves each new network
+    /// host. On a computer with no sandbox they approve each command.
     #[tool(
         name = "shell_run", title = "Run a command", kind = RoutedTask, effect = Acts, output = CommandRun,
         scope = Some(Shell), also = [], access = Some(Ask),
@@ -28,6 +28,9 @@ super::tools! {
         pub interactive: Option<bool>,
         /// Only if the sandbox was in the way. The user must approve.
         pub unsandboxed: Option<bool>,
+        /// The user's own localhost ports to reach from the sandbox, such as a database. They approve each.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub local_ports: Vec<u16>,
     }
 
     /// Types into a running interactive shell_run, and gives what it prints next. task_status on that

@@ -50,11 +50,21 @@ pub enum Shortfall {
 /// What any task may say of itself, beside its tool's output.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Progress {
     /// What it is doing. It is gone when the task ends.
     pub phase: Option<String>,
     /// False if it ended before it began.
     pub started: Option<bool>,
+    /// Those on which it listens. They are gone when the task ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
+    /// Files that it wrote, which would have run outside the sandbox, and which no person has approved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<String>,
+    /// Whole sentences for the result's `next`: where the sandbox made a difference, and the mend.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
     #[serde(flatten)]
     pub changes: Changes,
 }

@@ -37,6 +37,9 @@ super::tools! {
         /// Push the branch once the work is committed.
         #[serde(default)]
         pub push: bool,
+        /// As for shell_run.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub local_ports: Vec<u16>,
     }
 }
 

@@ -26,6 +26,7 @@ pub enum Kind {
     Boolean,
     Texts,
     Ids,
+    Ports,
     Object,
 }
 
@@ -36,7 +37,7 @@ impl Kind {
             Self::Integer { .. } => "integer",
             Self::Number => "number",
             Self::Boolean => "boolean",
-            Self::Texts | Self::Ids => "array",
+            Self::Texts | Self::Ids | Self::Ports => "array",
             Self::Object => "object",
         }
     }
@@ -54,6 +55,7 @@ impl Kind {
             (Some("boolean"), _) => Self::Boolean,
             (Some("array"), _) if schema["items"]["format"] == "uuid" => Self::Ids,
             (Some("array"), _) if schema["items"]["type"] == "string" => Self::Texts,
+            (Some("array"), _) if schema["items"]["format"] == "uint16" => Self::Ports,
             (Some("object"), _) => Self::Object,
             _ => panic!(
                 "the argument {name} has a type that some hosts refuse (an enum's variants must have no doc comments)"
@@ -92,6 +94,7 @@ pub fn publish(parameters: &[Parameter]) -> Value {
         match kind {
             Kind::Choice(choices) => property["enum"] = json!(choices),
             Kind::Texts | Kind::Ids => property["items"] = json!({ "type": "string" }),
+            Kind::Ports => property["items"] = json!({ "type": "integer" }),
             _ => {}
         }
         if let Some(description) = description {

@@ -61,8 +61,8 @@ pub struct TaskView {
 }
 
 impl TaskView {
-    /// The names that a device may not use in `result`, since the ledger knows better.
-    pub const OWN_FIELDS: [&str; 21] = [
+    /// The names that `result` never holds: the ledger knows better, or `next` takes them in.
+    pub const OWN_FIELDS: [&str; 22] = [
         "task_id",
         "status",
         "device_id",
@@ -84,6 +84,7 @@ impl TaskView {
         "more",
         "tail",
         "next",
+        "advice",
     ];
 }
 

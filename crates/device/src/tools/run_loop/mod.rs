@@ -19,6 +19,7 @@ use crate::{
     agents::{Agents, Destination, Peer},
     checkpoints::Reach,
     commands::{CommandLine, DEFAULT_TIME_LIMIT},
+    confined::open_local_ports_for_agent,
     git,
     job::{Job, Output},
     policy::Workspace,
@@ -89,6 +90,8 @@ impl<'a> Loop<'a> {
             git::open(&job.device, source, Access::Ask).await?.remote_for(&branch)?;
         }
 
+        open_local_ports_for_agent(job, source, &arguments.local_ports, &arguments.goal).await?;
+
         job.show_phase("Making a worktree".to_owned());
         let workspace =
             worktrees::open(job, &task.output.part(|run| &mut run.worktree), source, &branch).await?;
@@ -156,6 +159,7 @@ impl<'a> Loop<'a> {
         let job = self.job;
         // What an earlier round found says nothing of the files as this one leaves them.
         self.output.edit(|run| (run.rounds, run.check, run.review) = (Some(round), None, None));
+        job.edit_progress(|progress| progress.advice.clear());
         job.show_phase(format!("Round {round}: the agent works"));
         let said = self.ask(job.peer_id()?, message).await?;
         job.say(&format!("Round {round}. The agent said:\n{}\n", quoted(&said))).await;

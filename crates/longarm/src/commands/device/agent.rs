@@ -20,10 +20,10 @@ pub enum Agent {
         #[arg(long, value_name = "PATH")]
         writable: Vec<PathBuf>,
         /// A host that it may reach from the sandbox unasked, such as its model provider
-        #[arg(long = "host", value_name = "HOST[:PORT]")]
+        #[arg(long = "host", value_name = "HOST[:PORT]", value_parser = super::allow::host)]
         hosts: Vec<String>,
         /// A variable of the daemon's that it gets at the level ask, such as its API key
-        #[arg(long = "env", value_name = "NAME")]
+        #[arg(long = "env", value_name = "NAME", value_parser = super::allow::variable)]
         variables: Vec<String>,
         /// The command that starts it, speaking ACP on standard input and output
         #[arg(last = true, required = true)]
@@ -40,14 +40,6 @@ impl Agent {
                 ensure!(
                     !name.is_empty() && name.trim() == name,
                     "give the agent a name, with no space around it"
-                );
-                ensure!(
-                    variables.iter().all(|variable| !variable.contains('=')),
-                    "--env takes a name alone; set its value where the daemon runs"
-                );
-                ensure!(
-                    hosts.iter().all(|host| !host.contains('/')),
-                    "--host takes a host such as api.example.com, not a URL"
                 );
                 let absolute =
                     |paths: Vec<PathBuf>| paths.iter().map(std::path::absolute).collect::<Result<_, _>>();

@@ -2,6 +2,8 @@
 
 use longarm_device::{Home, approvals::Approvals as Saved};
 
+use crate::printing::printable;
+
 #[derive(clap::Subcommand)]
 pub enum Approvals {
     /// Show what was allowed for always
@@ -42,9 +44,4 @@ impl Approvals {
         }
         Ok(())
     }
-}
-
-/// A caller wrote the text, and must not steer the terminal with it.
-fn printable(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() { it.escape_debug().to_string() } else { it.into() }).collect()
 }

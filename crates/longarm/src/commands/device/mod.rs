@@ -1,11 +1,13 @@
 //! `longarm device`.
 
 mod agent;
+mod allow;
 mod approvals;
 mod mcp;
 mod model_server;
 mod pair;
 mod service;
+mod set_aside;
 
 use std::path::PathBuf;
 
@@ -16,7 +18,7 @@ use longarm_device::{
     identity::{Identity, Unpaired},
     status,
 };
-use longarm_protocol::{Access, Inventory};
+use longarm_protocol::Inventory;
 pub use pair::host_name;
 
 use crate::{printing, signals};
@@ -29,12 +31,7 @@ pub enum Device {
     /// Pair this computer with a gateway
     Pair(pair::Pair),
     /// Let callers work in a folder
-    Allow {
-        folder: PathBuf,
-        /// read: no changes; ask: you approve what leaves the sandbox; full: anything [default: ask]
-        #[arg(long, value_name = "LEVEL")]
-        access: Option<Access>,
-    },
+    Allow(allow::Allow),
     /// Stop allowing a folder, and stop the work in it
     Deny { folder: PathBuf },
     /// Add or remove an agent that speaks ACP
@@ -46,6 +43,9 @@ pub enum Device {
     /// List or forget what was allowed for always
     #[command(subcommand)]
     Approvals(approvals::Approvals),
+    /// List or put back the files that the sandbox set aside
+    #[command(subcommand)]
+    SetAside(set_aside::SetAside),
     /// Add or remove a server of local models
     #[command(subcommand)]
     ModelServer(model_server::ModelServer),
@@ -88,10 +88,7 @@ impl Device {
         let home = crate::home()?;
         match self {
             Self::Pair(command) => command.run(&home).await?,
-            Self::Allow { folder, access } => {
-                let (path, access) = Config::edit(&home, |config| config.allow(&home, &folder, access))?;
-                say!("Allowed {} at the level {access}. {}", path.display(), when_it_holds(&home)?);
-            }
+            Self::Allow(command) => command.run(&home)?,
             Self::Deny { folder } => {
                 let path = Config::edit(&home, |config| config.deny(&folder))?;
                 longarm_device::remove_denied_checkpoints(&home);
@@ -100,6 +97,7 @@ impl Device {
             Self::Agent(command) => command.run(&home)?,
             Self::Mcp(command) => command.run(&home)?,
             Self::Approvals(command) => command.run(&home)?,
+            Self::SetAside(command) => command.run(&home)?,
             Self::ModelServer(command) => command.run(&home).await?,
             Self::Run { flags, service } => match run_daemon(home, flags.options()).await {
                 // Success is the one status after which every service manager lets a program rest.
@@ -130,6 +128,14 @@ impl Device {
                     "{}",
                     describe(&longarm_device::inventory(&home, &flags.options()).await)
                 ));
+                // The table has named a config that cannot be read.
+                for (folder, grants) in Config::load(&home).unwrap_or_default().grants {
+                    say!(
+                        "  Unasked   {} {}",
+                        folder.display(),
+                        Vec::from_iter(allow::in_words(&grants)).join(" ")
+                    );
+                }
             }
             Self::Unpair(command) => command.run(&home).await?,
         }

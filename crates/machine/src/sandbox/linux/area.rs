@@ -20,12 +20,12 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use self::survey::Survey;
+pub use self::tree::is_watchable;
 pub(super) use self::{
     activity::{Activity, Worker},
     repositories::Standing,
 };
-pub use self::tree::is_watchable;
-use self::survey::Survey;
 use super::{Shared, disk, guard::Snapshot, mirror::identity};
 use crate::{exposure, git::Layout};
 
@@ -55,7 +55,11 @@ pub(super) struct Bounds {
 
 impl Bounds {
     fn base(&self) -> &Path {
-        if self.root.starts_with(&self.allowed) && !self.root.join(".git").is_file() { &self.allowed } else { &self.root }
+        if self.root.starts_with(&self.allowed) && !self.root.join(".git").is_file() {
+            &self.allowed
+        } else {
+            &self.root
+        }
     }
 
     pub fn is_allowed(&self, path: &Path) -> bool {
@@ -96,12 +100,19 @@ impl Area {
         exposure::add([bounds.root.clone()]);
         let activity = Activity::new(bounds.root.clone(), ran_until);
         shared.guard.follow(&activity);
-        let name = bounds.out_of_reach.iter().fold(OsString::from(&bounds.root), |name, path| [name, path.into()].join("\0".as_ref()));
+        let name = bounds
+            .out_of_reach
+            .iter()
+            .fold(OsString::from(&bounds.root), |name, path| [name, path.into()].join("\0".as_ref()));
         Arc::new(Self {
             shared: shared.clone(),
             identity: identity(&bounds.root),
             folder: shared.folder.join("areas").join(disk::name_for(name)),
-            state: Mutex::new(State { survey: Survey::new(&bounds.root), watched: None, saved_edition: None }),
+            state: Mutex::new(State {
+                survey: Survey::new(&bounds.root),
+                watched: None,
+                saved_edition: None,
+            }),
             activity,
             bounds,
         })
@@ -112,7 +123,8 @@ impl Area {
         for entry in fs::read_dir(shared.folder.join("areas")).into_iter().flatten().flatten() {
             let saved = || {
                 let last_alive = entry.path().join(HEARTBEAT).metadata().ok()?.modified().ok()?;
-                let saved: (Bounds, Snapshot) = postcard::from_bytes(&fs::read(entry.path().join(SNAPSHOT)).ok()?).ok()?;
+                let saved: (Bounds, Snapshot) =
+                    postcard::from_bytes(&fs::read(entry.path().join(SNAPSHOT)).ok()?).ok()?;
                 Some((last_alive, saved))
             };
             if let Some((last_alive, (bounds, snapshot))) = saved() {
@@ -149,7 +161,10 @@ impl Area {
             self.save(&mut state)?;
             state.watched = Some((File::create(self.folder.join(HEARTBEAT))?, Instant::now()));
             let area = self.clone();
-            thread::Builder::new().name("guard".into()).spawn(move || area.watch()).inspect_err(|_| state.watched = None)?;
+            thread::Builder::new()
+                .name("guard".into())
+                .spawn(move || area.watch())
+                .inspect_err(|_| state.watched = None)?;
         }
         self.save(&mut state)?;
         worker.set_resting(false);
@@ -188,11 +203,18 @@ impl Area {
     pub fn features(&self) -> Features {
         let state = self.state.lock();
         let (found, repositories) = (&state.survey.found, &state.survey.found.repositories);
-        let layouts = repositories.tops.iter().filter_map(|top| Layout::at(top, |path| self.bounds.is_allowed(path)));
-        let is_owners = |layout: &Layout| repositories.around(&layout.common).is_some_and(|(_, it)| !matches!(it, Standing::New));
+        let layouts =
+            repositories.tops.iter().filter_map(|top| Layout::at(top, |path| self.bounds.is_allowed(path)));
+        let is_owners = |layout: &Layout| {
+            repositories.around(&layout.common).is_some_and(|(_, it)| !matches!(it, Standing::New))
+        };
         Features {
             generation: found.generation,
-            repositories: repositories.folders.iter().map(|(folder, (_, it))| (folder.clone(), it.clone())).collect(),
+            repositories: repositories
+                .folders
+                .iter()
+                .map(|(folder, (_, it))| (folder.clone(), it.clone()))
+                .collect(),
             layouts: layouts.filter(is_owners).collect(),
             sockets: found.sockets.iter().cloned().collect(),
             read_only: found.read_only.iter().cloned().collect(),
@@ -229,7 +251,9 @@ impl Area {
         {
             survey.tree.linked.extend(unbroken.into_iter().map(|(path, _)| path).chain([path.clone()]));
             let path = path.display();
-            return Err(io::Error::other(format!("{path} is a hard link to a file outside, and cannot be copied: {error}")));
+            return Err(io::Error::other(format!(
+                "{path} is a hard link to a file outside, and cannot be copied: {error}"
+            )));
         }
         survey.found.generation += unbroken.len() as u64;
         survey.found.read_only.extend(unbroken.into_iter().map(|(path, _)| path));

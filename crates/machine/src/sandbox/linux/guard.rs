@@ -81,14 +81,18 @@ pub(super) struct Review {
     pub has_left_some: bool,
 }
 
-fn below<'a, T>(files: &'a BTreeMap<PathBuf, T>, root: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a T)> {
+fn below<'a, T>(
+    files: &'a BTreeMap<PathBuf, T>,
+    root: &'a Path,
+) -> impl Iterator<Item = (&'a PathBuf, &'a T)> {
     files.range(root.to_owned()..).take_while(move |(path, _)| path.starts_with(root))
 }
 
 impl Known {
     fn set(&mut self, version: Option<Version>) {
         let old = std::mem::replace(&mut self.version, version);
-        let is_worth_keeping = |old: &Version| !self.earlier.contains(old) && old.content().is_none_or(|it| it.len() < 1 << 20);
+        let is_worth_keeping =
+            |old: &Version| !self.earlier.contains(old) && old.content().is_none_or(|it| it.len() < 1 << 20);
         self.earlier.extend(old.filter(is_worth_keeping));
         self.earlier.drain(..self.earlier.len().saturating_sub(MOST_EARLIER));
     }
@@ -117,7 +121,9 @@ impl Guard {
     /// Whether sandboxed work can have made this change.
     pub fn is_suspect(&self, path: &Path, changed_at: SystemTime) -> bool {
         let activities: Vec<_> = self.activities.lock().iter().filter_map(Weak::upgrade).collect();
-        activities.iter().any(|activity| path.starts_with(&activity.root) && activity.can_have_made(changed_at))
+        activities
+            .iter()
+            .any(|activity| path.starts_with(&activity.root) && activity.can_have_made(changed_at))
     }
 
     pub fn is_owners(&self, repository: &str) -> bool {
@@ -135,12 +141,15 @@ impl Guard {
 
     pub fn snapshot(&self, root: &Path) -> Snapshot {
         let files = self.files.lock();
-        let files = below(&files, root).filter_map(|(path, known)| Some((path.into(), known.version.clone()?)));
+        let files =
+            below(&files, root).filter_map(|(path, known)| Some((path.into(), known.version.clone()?)));
         Snapshot { files: files.collect(), owners: self.owners.lock().clone() }
     }
 
     pub fn restore(&self, snapshot: Snapshot) {
-        let known = |(path, version): (OsString, _)| (path.into(), Known { version: Some(version), ..Known::default() });
+        let known = |(path, version): (OsString, _)| {
+            (path.into(), Known { version: Some(version), ..Known::default() })
+        };
         self.files.lock().extend(snapshot.files.into_iter().map(known));
         self.owners.lock().extend(snapshot.owners);
     }
@@ -149,9 +158,11 @@ impl Guard {
     pub fn review(&self, rules: &impl Rules, root: &Path, new: &[PathBuf], is_patient: bool) -> Review {
         let (mut files, mut review) = (self.files.lock(), Review::default());
         let has_changed = |path: &Path, known: &Known| {
-            known.version.is_some() && path.symlink_metadata().ok().is_none_or(|now| known.stamp != Some(Stamp::of(&now)))
+            known.version.is_some()
+                && path.symlink_metadata().ok().is_none_or(|now| known.stamp != Some(Stamp::of(&now)))
         };
-        let changed = below(&files, root).filter(|(path, known)| has_changed(path, known)).map(|(path, _)| path);
+        let changed =
+            below(&files, root).filter(|(path, known)| has_changed(path, known)).map(|(path, _)| path);
         for path in BTreeSet::from_iter(changed.chain(new).cloned()) {
             let (version, stamp) = Version::read(&path).unzip();
             let known = files.entry(path.clone()).or_default();
@@ -160,13 +171,20 @@ impl Guard {
                 continue;
             }
             let name = rules.name_of(&path, matches!(version, Some(Version::Link(_))));
-            let suspect = version.as_ref().zip(stamp).zip(name).filter(|((_, stamp), _)| self.is_suspect(&path, stamp.changed_at()));
+            let suspect = version
+                .as_ref()
+                .zip(stamp)
+                .zip(name)
+                .filter(|((_, stamp), _)| self.is_suspect(&path, stamp.changed_at()));
             let now = match suspect {
                 None => version,
                 // It runs nothing, and its writer may only be slow.
-                Some(((version, _), _)) if version.content() == Some(&[]) && known.version.is_some() => continue,
+                Some(((version, _), _)) if version.content() == Some(&[]) && known.version.is_some() => {
+                    continue;
+                }
                 Some(((version, stamp), name)) => {
-                    let is_alike = |(other, known): (&PathBuf, &Known)| other.ends_with(&name) && known.has_had(version);
+                    let is_alike =
+                        |(other, known): (&PathBuf, &Known)| other.ends_with(&name) && known.has_had(version);
                     let is_owners = version.content() == Some(&[]) || below(&files, root).any(is_alike);
                     match if is_owners { Verdict::Harmless } else { rules.judge(&path, version) } {
                         Verdict::Harmless => Some(version.clone()),
@@ -187,11 +205,20 @@ impl Guard {
     }
 
     /// Returns what is in its place now.
-    fn set_aside(&self, path: &Path, version: &Version, rest: Option<Vec<u8>>, known: &Known) -> Option<Version> {
-        let report = |error: io::Error| tracing::warn!(%error, path = %path.display(), "cannot set a file aside");
+    fn set_aside(
+        &self,
+        path: &Path,
+        version: &Version,
+        rest: Option<Vec<u8>>,
+        known: &Known,
+    ) -> Option<Version> {
+        let report =
+            |error: io::Error| tracing::warn!(%error, path = %path.display(), "cannot set a file aside");
         if let Ok(taken) = SetAside::take(&self.state, path, version.clone()).map_err(report) {
             let mut waiting = self.waiting.lock();
-            waiting.extract_if(.., |it| it.path() == path && it.version == *version).for_each(SetAside::discard);
+            waiting
+                .extract_if(.., |it| it.path() == path && it.version == *version)
+                .for_each(SetAside::discard);
             waiting.push(taken);
         }
         let rest = rest.map(|content| Version::File { content: content.into(), mode: 0o644 });

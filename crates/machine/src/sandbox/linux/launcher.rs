@@ -108,7 +108,8 @@ fn receive<T: DeserializeOwned>(mut line: &UnixStream) -> io::Result<T> {
 
 fn hear(line: &UnixStream) -> io::Result<i32> {
     line.set_read_timeout(Some(PATIENCE))?;
-    let answer: Answer = receive(line).map_err(|error| io::Error::other(format!("its helper is gone ({error})")))?;
+    let answer: Answer =
+        receive(line).map_err(|error| io::Error::other(format!("its helper is gone ({error})")))?;
     answer.map_err(|(number, words)| number.map_or(io::Error::other(words), io::Error::from_raw_os_error))
 }
 

@@ -177,7 +177,8 @@ impl Mirror {
         let mut state = self.state.lock();
         let outcome = self.sync(&mut state, PATIENCE);
         if self.is_behind.load(Ordering::SeqCst) {
-            let cause = outcome.map_or_else(|error| error.to_string(), |()| "a lock file is in the way".into());
+            let cause =
+                outcome.map_or_else(|error| error.to_string(), |()| "a lock file is in the way".into());
             findings.notices.push(format!(
                 "What git did here has not reached {} yet: {cause}. It is kept, and goes there once the user has \
                  mended that.",
@@ -189,7 +190,13 @@ impl Mirror {
     }
 
     /// Whether a commit that no sandbox made put this content at `path`. `common` may be a submodule's folder.
-    pub fn vouches_for(self: &Arc<Self>, common: &Path, path: &Path, content: &[u8], deadline: Instant) -> bool {
+    pub fn vouches_for(
+        self: &Arc<Self>,
+        common: &Path,
+        path: &Path,
+        content: &[u8],
+        deadline: Instant,
+    ) -> bool {
         self.watch.drain();
         let mut state = self.state.lock();
         let _ = self.sync(&mut state, Duration::ZERO);

@@ -67,13 +67,14 @@ impl Network {
         let launcher = Launcher::start(bubblewrap)?;
         let members = Members { launcher: launcher.id, all: Arc::default() };
         let known = members.clone();
-        let proxy = Server::start(launcher.listen((Ipv4Addr::LOCALHOST, PROXY_PORT).into())?, move |client| {
-            let members = known.clone();
-            async move {
-                let member = members.maker_of(&client).await?;
-                member.gate.closed.run_until_cancelled(proxy::proxy(client, &member.gate)).await
-            }
-        })?;
+        let proxy =
+            Server::start(launcher.listen((Ipv4Addr::LOCALHOST, PROXY_PORT).into())?, move |client| {
+                let members = known.clone();
+                async move {
+                    let member = members.maker_of(&client).await?;
+                    member.gate.closed.run_until_cancelled(proxy::proxy(client, &member.gate)).await
+                }
+            })?;
         Ok(Self { launcher, members, forwards: Mutex::default(), _proxy: proxy })
     }
 
@@ -119,7 +120,8 @@ impl Network {
 impl Members {
     async fn maker_of(&self, connection: &TcpStream) -> Option<Arc<Member>> {
         let (from, to) = (connection.peer_addr().ok()?.port(), connection.local_addr().ok()?.port());
-        let (launcher, all): (_, Vec<_>) = (self.launcher, self.all.lock().iter().filter_map(Weak::upgrade).collect());
+        let (launcher, all): (_, Vec<_>) =
+            (self.launcher, self.all.lock().iter().filter_map(Weak::upgrade).collect());
         let find = move || {
             let candidates = sockets::connected(launcher, from, to);
             // Another loopback address can have the same ports, so the member must hold them all.

@@ -91,31 +91,49 @@ impl Planner<'_> {
                 }
             }
         }
-        sockets::of_others(&view, &features.sockets, self.launcher).iter().try_for_each(|socket| view.hide(socket))?;
+        sockets::of_others(&view, &features.sockets, self.launcher)
+            .iter()
+            .try_for_each(|socket| view.hide(socket))?;
         view.hide_secrets(readable)?;
-        Ok(Plan { mounts: view.mounts(), view, mirrors, unmirrored, pnpm_store, generation: features.generation })
+        Ok(Plan {
+            mounts: view.mounts(),
+            view,
+            mirrors,
+            unmirrored,
+            pnpm_store,
+            generation: features.generation,
+        })
     }
 
     /// The folders on the way exist only to be passed through, so what is written there would be lost.
     fn close_the_way_to_the_root(&self, view: &mut View) {
         let root = &self.terms.root;
-        let is_beside_ours = |folder: &&Path| folder.parent() == protected::home() && !folder.to_string_lossy().contains("/.");
+        let is_beside_ours =
+            |folder: &&Path| folder.parent() == protected::home() && !folder.to_string_lossy().contains("/.");
         let is_worktrees = |folder: &&Path| *folder == self.shared.state;
         let outer = root.ancestors().skip(1).find(|folder| is_worktrees(folder) || is_beside_ours(folder));
-        outer.filter(|folder| view.source_of(folder).is_some() && !folder.ends_with("go")).inspect(|folder| view.blank(folder));
+        outer
+            .filter(|folder| view.source_of(folder).is_some() && !folder.ends_with("go"))
+            .inspect(|folder| view.blank(folder));
     }
 
     /// It writes no working tree, so it needs no area.
     fn features_for_own_git(&self) -> io::Result<Features> {
         let Terms { root, allowed, read_only, .. } = self.terms;
         let is_allowed = |path: &Path| path.starts_with(root) || path.starts_with(allowed);
-        let Some(layout) = top_of(root).and_then(|top| Layout::at(top, is_allowed)) else { return Ok(Features::default()) };
+        let Some(layout) = top_of(root).and_then(|top| Layout::at(top, is_allowed)) else {
+            return Ok(Features::default());
+        };
         let standing = match self.shared.mirrors.of(&layout.common, Purpose::OwnGit) {
             Ok(mirror) => Standing::Mirrored(mirror),
             Err(error) if *read_only => Standing::ReadOnly(error.to_string()),
             Err(_) => Standing::New,
         };
-        Ok(Features { repositories: vec![(layout.common.clone(), standing)], layouts: vec![layout], ..Features::default() })
+        Ok(Features {
+            repositories: vec![(layout.common.clone(), standing)],
+            layouts: vec![layout],
+            ..Features::default()
+        })
     }
 }
 

@@ -28,7 +28,7 @@ use crate::{
     environment,
     process::Launch,
     proxy::Gate,
-    sandbox::{Confinement, Findings},
+    sandbox::{Confinement, Findings, Terms},
 };
 
 /// Sessions that were dropped are ended on threads of their own, since a runtime that shuts down takes no more work.
@@ -58,10 +58,16 @@ struct State {
 }
 
 impl Stay {
-    pub fn begin(shared: &Arc<Shared>, site: Arc<Site>, launch: Launch, confinement: Confinement) -> io::Result<(Launch, Session)> {
+    pub fn begin(
+        shared: &Arc<Shared>,
+        site: Arc<Site>,
+        launch: Launch,
+        confinement: Confinement,
+    ) -> io::Result<(Launch, Session)> {
         let Confinement { terms, writable, hosts, ask } = confinement;
         let member = Arc::new(Member { family: launch.family.clone(), gate: Gate::new(&hosts, ask) });
-        let worker = site.area.as_ref().filter(|_| !terms.read_only).map(|_| Worker::new(launch.family.clone()));
+        let worker =
+            site.area.as_ref().filter(|_| !terms.read_only).map(|_| Worker::new(launch.family.clone()));
         site.area.iter().try_for_each(|area| area.begin(worker.as_ref()))?;
         let prepare = || {
             let plan = site.plan()?;
@@ -75,12 +81,17 @@ impl Stay {
             site.forget_plan();
             prepare()
         });
-        let state = state.inspect_err(|_| site.area.iter().zip(&worker).for_each(|(area, worker)| area.end(worker)))?;
+        let state = state
+            .inspect_err(|_| site.area.iter().zip(&worker).for_each(|(area, worker)| area.end(worker)))?;
 
         site.network.join(&member);
         let plan = state.cell.plan().clone();
         // Our own git runs no program of a sandbox's making.
-        let env = if site.area.is_some() { environment::with_search_paths(launch.env, |_| true) } else { launch.env };
+        let env = if site.area.is_some() {
+            environment::with_search_paths(launch.env, |_| true)
+        } else {
+            launch.env
+        };
         let env = variables::inside(env, &terms.variables, plan.pnpm_store.as_deref());
         let launch = Launch { env, keeper: Some(state.cell.keeper.clone()), ..launch };
         let (state, plan) = (Mutex::new(Some(state)), Mutex::new(plan));
@@ -93,9 +104,16 @@ impl Stay {
     pub fn follow_plan(&self) -> io::Result<()> {
         let plan = self.site.plan()?;
         let mut state = self.state.lock();
-        let Some(state) = state.as_mut().filter(|state| !Arc::ptr_eq(state.cell.plan(), &plan)) else { return Ok(()) };
+        let Some(state) = state.as_mut().filter(|state| !Arc::ptr_eq(state.cell.plan(), &plan)) else {
+            return Ok(());
+        };
         let is_new = |mirror: &&Arc<_>| !state.mirrors.iter().any(|known| Arc::ptr_eq(&known.0, mirror));
-        let new = plan.mirrors.iter().filter(is_new).map(|mirror| mirror.enter()).collect::<io::Result<Vec<_>>>()?;
+        let new = plan
+            .mirrors
+            .iter()
+            .filter(is_new)
+            .map(|mirror| mirror.enter())
+            .collect::<io::Result<Vec<_>>>()?;
         state.mirrors.extend(new);
         self.site.amend(&mut state.cell, &plan).inspect_err(|_| self.site.forget_plan())?;
         *self.plan.lock() = plan;
@@ -180,9 +198,15 @@ impl Session {
 
     /// Whether an absolute path means inside what it means outside, or is the sandbox's own temporary file.
     pub fn shows(&self, path: &Path) -> bool {
-        let (plan, is_in_home) = (self.0.plan.lock(), crate::protected::home().is_some_and(|home| path.starts_with(home)));
-        let is_own = ["/tmp", "/var/tmp", "/dev", "/proc"].iter().any(|own| path.starts_with(own)) && !is_in_home;
+        let (plan, is_in_home) =
+            (self.0.plan.lock(), crate::protected::home().is_some_and(|home| path.starts_with(home)));
+        let is_own =
+            ["/tmp", "/var/tmp", "/dev", "/proc"].iter().any(|own| path.starts_with(own)) && !is_in_home;
         is_own || plan.view.shows(path) || plan.view.leads_to_shown(path)
+    }
+
+    pub fn terms(&self) -> &Terms {
+        &self.0.site.terms
     }
 
     /// The repositories that it gets read-only, and why.
@@ -206,7 +230,9 @@ impl Drop for Session {
             return;
         }
         let stay = self.0.clone();
-        let Ok(thread) = thread::Builder::new().spawn(move || drop(stay.end())) else { return drop(self.0.end()) };
+        let Ok(thread) = thread::Builder::new().spawn(move || drop(stay.end())) else {
+            return drop(self.0.end());
+        };
         let mut ending = ENDING.lock();
         ending.retain(|thread| !thread.is_finished());
         ending.push(thread);

@@ -89,7 +89,9 @@ impl Site {
     pub fn plan(&self) -> io::Result<Arc<Plan>> {
         let mut known = self.plan.lock();
         let generation = self.area.as_ref().map_or(Some(0), |area| area.generation());
-        if let Some(plan) = known.as_ref().filter(|it| Some(it.generation) == generation && it.view.inputs.are_unchanged()) {
+        if let Some(plan) =
+            known.as_ref().filter(|it| Some(it.generation) == generation && it.view.inputs.are_unchanged())
+        {
             return Ok(plan.clone());
         }
         let Self { shared, terms, home, temporary, .. } = self;
@@ -157,9 +159,13 @@ impl Site {
 
     /// What a command has put into the home folder, in the belief that it is the owner's. Programs use hidden names.
     pub fn new_in_home(&self, plan: &Plan) -> Vec<OsString> {
-        let Some(home) = crate::protected::home().filter(|_| self.terms.role == Role::Command) else { return Vec::new() };
+        let Some(home) = crate::protected::home().filter(|_| self.terms.role == Role::Command) else {
+            return Vec::new();
+        };
         let (now, mut known) = (names_in(&self.home.folder), self.names_in_home.lock());
-        let is_a_persons = |name: &&OsString| !name.as_encoded_bytes().starts_with(b".") && !plan.view.leads_through(&home.join(name));
+        let is_a_persons = |name: &&OsString| {
+            !name.as_encoded_bytes().starts_with(b".") && !plan.view.leads_through(&home.join(name))
+        };
         let new = now.difference(&known).filter(is_a_persons).cloned().collect();
         *known = now;
         new

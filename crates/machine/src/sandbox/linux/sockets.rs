@@ -14,7 +14,9 @@ pub(super) fn of_others(view: &View, in_area: &[PathBuf], launcher: i32) -> Vec<
     let inside = if in_area.is_empty() { Vec::new() } else { bound_paths(launcher) };
     // A program may have bound it by a relative path.
     let has = |bound: &[PathBuf], socket: &Path| {
-        bound.iter().any(|path| path == socket || path.is_relative() && path.file_name() == socket.file_name())
+        bound
+            .iter()
+            .any(|path| path == socket || path.is_relative() && path.file_name() == socket.file_name())
     };
     let of_others = in_area.iter().filter(|socket| has(&outside, socket) || !has(&inside, socket)).cloned();
     let elsewhere = outside.iter().filter(|path| path.is_absolute()).map(|path| end_of(path));

@@ -21,9 +21,15 @@ use crate::{
 #[derive(Clone)]
 enum Entry {
     /// The same path as outside.
-    Shown { writable: bool },
+    Shown {
+        writable: bool,
+    },
     /// Something of ours.
-    Placed { source: PathBuf, writable: bool, is_cover: bool },
+    Placed {
+        source: PathBuf,
+        writable: bool,
+        is_cover: bool,
+    },
     Link(PathBuf),
     EmptyFolder,
 }
@@ -74,7 +80,8 @@ impl View {
 
     /// Shows a real path as it is, in place of whatever was planned in it.
     pub fn share(&mut self, real: &Path, writable: bool) {
-        let is_systems = |path: &Path| protected::SYSTEM_FOLDERS.iter().any(|folder| path == Path::new(folder));
+        let is_systems =
+            |path: &Path| protected::SYSTEM_FOLDERS.iter().any(|folder| path == Path::new(folder));
         self.entries.retain(|path, _| !path.starts_with(real) || is_systems(path));
         self.entries.insert(real.to_owned(), Entry::Shown { writable });
     }
@@ -89,7 +96,8 @@ impl View {
 
     /// Puts a folder or file of ours at a path.
     pub fn place(&mut self, source: &Path, at: &Path) {
-        self.entries.insert(at.into(), Entry::Placed { source: source.into(), writable: true, is_cover: false });
+        self.entries
+            .insert(at.into(), Entry::Placed { source: source.into(), writable: true, is_cover: false });
     }
 
     /// The same, where it stands for something of the owner's.
@@ -101,7 +109,8 @@ impl View {
     pub fn show_edited(&mut self, path: &Path, edit: impl FnOnce(&[u8]) -> Vec<u8>) -> io::Result<()> {
         self.inputs.note(path);
         let Some(real) = self.follow(path) else { return Ok(()) };
-        let content = disk::open_parent(&real).and_then(|(dir, name)| disk::read(&dir, name.as_ref(), 4 << 20));
+        let content =
+            disk::open_parent(&real).and_then(|(dir, name)| disk::read(&dir, name.as_ref(), 4 << 20));
         let Ok((content, _)) = content else { return Ok(()) };
         let edited = edit(&content);
         if edited != content || !self.shows(&real) || self.is_secret(&real) {
@@ -207,11 +216,15 @@ impl View {
         let mut links = Some(way_to(path)).filter(|_| path.is_absolute() && path.exists())?;
         let real = links.pop()?;
         // A sandbox may have made such a link, so it leads to nothing beyond what that sandbox had.
-        let leaves_exposed = |link: &PathBuf| exposure::folder_of(link).is_some_and(|it| !real.starts_with(it));
+        let leaves_exposed =
+            |link: &PathBuf| exposure::folder_of(link).is_some_and(|it| !real.starts_with(it));
         let holds_home = protected::home().is_some_and(|home| home.starts_with(&real));
-        let names_secret = links.iter().any(|link| self.is_secret(link) && exposure::folder_of(link).is_none());
+        let names_secret =
+            links.iter().any(|link| self.is_secret(link) && exposure::folder_of(link).is_none());
         let is_direct = links.iter().all(|link| Some(&**link) == std::env::home_dir().as_deref());
-        if links.iter().any(leaves_exposed) || !is_direct && (holds_home || self.is_secret(&real) && !names_secret) {
+        if links.iter().any(leaves_exposed)
+            || !is_direct && (holds_home || self.is_secret(&real) && !names_secret)
+        {
             return None;
         }
         for link in links {
@@ -224,7 +237,9 @@ impl View {
     /// Under a renamed folder, the next sandbox would not know what to keep from this one.
     fn pin(&mut self, real: &Path) {
         let movable: Vec<_> = real.ancestors().skip(1).filter(|folder| self.is_writable(folder)).collect();
-        movable.into_iter().for_each(|folder| drop(self.entries.insert(folder.into(), Entry::Shown { writable: true })));
+        movable
+            .into_iter()
+            .for_each(|folder| drop(self.entries.insert(folder.into(), Entry::Shown { writable: true })));
     }
 
     fn copy_of(&self, content: &[u8]) -> io::Result<PathBuf> {

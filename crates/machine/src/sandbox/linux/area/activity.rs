@@ -130,7 +130,9 @@ impl Activity {
 
     /// Ask after reading the change.
     pub fn can_have_made(&self, changed_at: SystemTime) -> bool {
-        let is_known = |state: &State| state.has_run || state.had_run || state.ran_until.is_some_and(|end| changed_at <= end);
+        let is_known = |state: &State| {
+            state.has_run || state.had_run || state.ran_until.is_some_and(|end| changed_at <= end)
+        };
         if self.has_workers() && !is_known(&self.state.lock()) {
             thread::sleep(CLOCK_TICK);
             self.state.lock().sample();

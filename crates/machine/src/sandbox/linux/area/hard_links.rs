@@ -29,11 +29,18 @@ pub(super) fn break_outward(tree: &mut Tree) -> Vec<(PathBuf, io::Error)> {
     let names_inside = tree.count_names(&HashSet::from_iter(files.keys().copied()));
     let me = rustix::process::geteuid().as_raw();
     let is_shared = |path: &Path, inside: u64| {
-        path.symlink_metadata().is_ok_and(|file| file.nlink() > inside && (file.uid() == me || file.mode() & 0o022 != 0))
+        path.symlink_metadata()
+            .is_ok_and(|file| file.nlink() > inside && (file.uid() == me || file.mode() & 0o022 != 0))
     };
-    let shared = files.into_iter().filter(|(file, paths)| is_shared(&paths[0], names_inside.get(file).copied().unwrap_or(1)));
-    let failed = shared.flat_map(|(_, paths)| paths).filter_map(|path| Some((replace_with_copy(&path).err()?, path)));
-    failed.filter(|(error, _)| error.kind() != io::ErrorKind::NotFound).map(|(error, path)| (path, error)).collect()
+    let shared = files
+        .into_iter()
+        .filter(|(file, paths)| is_shared(&paths[0], names_inside.get(file).copied().unwrap_or(1)));
+    let failed =
+        shared.flat_map(|(_, paths)| paths).filter_map(|path| Some((replace_with_copy(&path).err()?, path)));
+    failed
+        .filter(|(error, _)| error.kind() != io::ErrorKind::NotFound)
+        .map(|(error, path)| (path, error))
+        .collect()
 }
 
 /// Where the file system can, the copy shares its blocks.

@@ -43,27 +43,37 @@ impl Repositories {
     /// Returns whether the sandbox sees the folder itself, and can write it.
     pub fn meet(&mut self, shared: &Shared, folder: &Path) -> bool {
         let Some(identity) = identity(folder) else { return true };
-        let is_worktrees = |outer: &Path| outer.ends_with("worktrees") && outer.parent().is_some_and(|it| self.folders.contains_key(it));
+        let is_worktrees = |outer: &Path| {
+            outer.ends_with("worktrees") && outer.parent().is_some_and(|it| self.folders.contains_key(it))
+        };
         if folder.parent().is_some_and(is_worktrees) {
             return true;
         }
-        let known = self.folders.values().find(|(known, _)| *known == identity).map(|(_, standing)| standing.clone());
+        let known =
+            self.folders.values().find(|(known, _)| *known == identity).map(|(_, standing)| standing.clone());
         let standing = known.unwrap_or_else(|| {
-            let changed_at = folder.join("HEAD").symlink_metadata().map_or(SystemTime::now(), |it| Stamp::of(&it).changed_at());
+            let changed_at = folder
+                .join("HEAD")
+                .symlink_metadata()
+                .map_or(SystemTime::now(), |it| Stamp::of(&it).changed_at());
             match shared.guard.is_owners(&identity) || !shared.guard.is_suspect(folder, changed_at) {
                 true => of_owner(shared, folder, &identity),
                 false => Standing::New,
             }
         });
         let is_open = matches!(standing, Standing::New | Standing::Lookalike);
-        self.has_changed |= self.folders.insert(folder.to_owned(), (identity.clone(), standing)).is_none_or(|(was, _)| was != identity);
+        self.has_changed |= self
+            .folders
+            .insert(folder.to_owned(), (identity.clone(), standing))
+            .is_none_or(|(was, _)| was != identity);
         self.tops.extend(folder.parent().filter(|_| folder.ends_with(".git")).map(Into::into));
         is_open
     }
 
     /// Mirrors the repository of a working tree of the owner's, wherever it lies.
     pub fn meet_elsewhere(&mut self, shared: &Shared, layout: &Layout) {
-        let is_known = self.around(&layout.common).is_some_and(|(_, standing)| !matches!(standing, Standing::Lookalike));
+        let is_known =
+            self.around(&layout.common).is_some_and(|(_, standing)| !matches!(standing, Standing::Lookalike));
         if let Some(identity) = identity(&layout.common).filter(|_| !is_known) {
             let standing = mirrored(shared, &layout.common, &identity);
             self.folders.insert(layout.common.clone(), (identity, standing));
@@ -81,7 +91,8 @@ impl Repositories {
             }
         }
         // A mirror takes in the submodules.
-        self.folders.retain(|folder, _| !handed.iter().any(|outer| folder != outer && folder.starts_with(outer)));
+        self.folders
+            .retain(|folder, _| !handed.iter().any(|outer| folder != outer && folder.starts_with(outer)));
         self.has_changed |= !handed.is_empty();
         handed
     }
@@ -108,11 +119,16 @@ impl Repositories {
 }
 
 fn of_owner(shared: &Shared, folder: &Path, identity: &str) -> Standing {
-    let read = |path: &Path| disk::open_parent(path).and_then(|(dir, name)| disk::read(&dir, name.as_ref(), LARGEST_INDEX));
+    let read = |path: &Path| {
+        disk::open_parent(path).and_then(|(dir, name)| disk::read(&dir, name.as_ref(), LARGEST_INDEX))
+    };
     let is_bare = || read(&folder.join("config")).is_ok_and(|(text, _)| text.contains_str("bare = true"));
     let is_tracked = || {
         let layout = Layout::at(top_of(folder)?, |_| true)?;
-        let (index, name) = (parse_index(&read(&layout.own.join("index")).ok()?.0)?, name_in_index(&layout.top, &folder.join("HEAD"))?);
+        let (index, name) = (
+            parse_index(&read(&layout.own.join("index")).ok()?.0)?,
+            name_in_index(&layout.top, &folder.join("HEAD"))?,
+        );
         Some(index.entry_by_path(name.as_bstr()).is_some() || layout.top == folder)
     };
     match folder.ends_with(".git") || is_bare() && is_tracked() != Some(true) {
@@ -123,5 +139,8 @@ fn of_owner(shared: &Shared, folder: &Path, identity: &str) -> Standing {
 
 fn mirrored(shared: &Shared, folder: &Path, identity: &str) -> Standing {
     shared.guard.note_owners(identity);
-    shared.mirrors.of(folder, Purpose::Tasks).map_or_else(|error| Standing::ReadOnly(error.to_string()), Standing::Mirrored)
+    shared
+        .mirrors
+        .of(folder, Purpose::Tasks)
+        .map_or_else(|error| Standing::ReadOnly(error.to_string()), Standing::Mirrored)
 }

@@ -57,7 +57,13 @@ struct Look<'a> {
 impl Found {
     fn rules<'a>(&'a self, bounds: &'a Bounds) -> Rules<'a> {
         let Self { named, repositories, .. } = self;
-        Rules { root: &bounds.root, base: bounds.base(), named, repositories, deadline: Instant::now() + HISTORY_TIME }
+        Rules {
+            root: &bounds.root,
+            base: bounds.base(),
+            named,
+            repositories,
+            deadline: Instant::now() + HISTORY_TIME,
+        }
     }
 }
 
@@ -87,7 +93,12 @@ impl Visitor for Look<'_> {
 
 impl Survey {
     pub fn new(root: &Path) -> Self {
-        Self { tree: Tree::new(root), found: Found::default(), named_inputs: Inputs::default(), is_first: true }
+        Self {
+            tree: Tree::new(root),
+            found: Found::default(),
+            named_inputs: Inputs::default(),
+            is_first: true,
+        }
     }
 
     /// While work goes on it `is_patient` with a file that is still being written. Returns whether it left one.
@@ -110,14 +121,22 @@ impl Survey {
         let around = top_of(&bounds.root).filter(|_| is_first);
         for top in pointers.chain(around) {
             self.found.repositories.has_changed |= self.found.repositories.tops.insert(top.to_owned());
-            if let Some(layout) = Layout::at(top, |path| bounds.is_allowed(path)).filter(|_| top.starts_with(&bounds.root)) {
+            if let Some(layout) =
+                Layout::at(top, |path| bounds.is_allowed(path)).filter(|_| top.starts_with(&bounds.root))
+            {
                 self.found.repositories.meet_elsewhere(shared, &layout);
             }
         }
         self.hand_over(shared, |folder, identity| {
-            let is_work = |path: &PathBuf| SIGNS_OF_WORK.iter().any(|sign| path.starts_with(folder.join(sign)));
-            let has_work = changed.iter().flat_map(|it| it.range(folder.to_owned()..)).take_while(|it| it.starts_with(folder)).any(is_work);
-            shared.guard.is_owners(identity) || has_work && !shared.guard.is_suspect(folder, SystemTime::now())
+            let is_work =
+                |path: &PathBuf| SIGNS_OF_WORK.iter().any(|sign| path.starts_with(folder.join(sign)));
+            let has_work = changed
+                .iter()
+                .flat_map(|it| it.range(folder.to_owned()..))
+                .take_while(|it| it.starts_with(folder))
+                .any(is_work);
+            shared.guard.is_owners(identity)
+                || has_work && !shared.guard.is_suspect(folder, SystemTime::now())
         });
         let has_new_repositories = std::mem::take(&mut self.found.repositories.has_changed);
         self.found.generation += u64::from(has_new_repositories);
@@ -136,7 +155,8 @@ impl Survey {
 
     /// What the owner's config or links have come to name is taken as it stands.
     fn follow_names(&mut self, shared: &Shared, bounds: &Bounds, is_first: bool) {
-        let mut named = BTreeSet::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        let mut named =
+            BTreeSet::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
         // Longarm believes these, although a sandbox could make the folders on the way to them.
         named.retain(|folder| exposure::is_meant_to_be_kept(folder));
         self.named_inputs = Inputs::default();
@@ -147,10 +167,16 @@ impl Survey {
             // This keeps the way to the repository from becoming a link.
             named.extend(pointed_to_by(top).map(|own| own.join("commondir")));
         }
-        let is_open = |path: &Path| self.found.repositories.around(path).is_none_or(|(_, it)| matches!(it, Standing::Lookalike));
+        let is_open = |path: &Path| {
+            self.found.repositories.around(path).is_none_or(|(_, it)| matches!(it, Standing::Lookalike))
+        };
         named.retain(|path| {
-            let is_closed = |outer: &Path| bounds.out_of_reach.iter().any(|it| it == outer) || self.found.read_only.contains(outer);
-            path.starts_with(&bounds.root) && (is_open(path) || path.ends_with("commondir")) && !path.ancestors().any(is_closed)
+            let is_closed = |outer: &Path| {
+                bounds.out_of_reach.iter().any(|it| it == outer) || self.found.read_only.contains(outer)
+            };
+            path.starts_with(&bounds.root)
+                && (is_open(path) || path.ends_with("commondir"))
+                && !path.ancestors().any(is_closed)
         });
         let new: Vec<_> = named.difference(&self.found.named).filter(|path| is_open(path)).cloned().collect();
         self.found.named = named;

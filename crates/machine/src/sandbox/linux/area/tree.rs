@@ -24,7 +24,8 @@ use crate::sandbox::linux::disk::{self, Unlocked};
 const LOCAL_FILE_SYSTEMS: [u32; 8] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
 
-const EVENTS: WatchFlags = WatchFlags::ATTRIB.union(WatchFlags::CREATE).union(WatchFlags::DELETE).union(WatchFlags::MOVE);
+const EVENTS: WatchFlags =
+    WatchFlags::ATTRIB.union(WatchFlags::CREATE).union(WatchFlags::DELETE).union(WatchFlags::MOVE);
 
 /// One of these can make its folder a repository's own.
 const OF_A_REPOSITORY: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
@@ -102,7 +103,9 @@ impl Tree {
     /// Looks at one path, and at all that is new below it.
     pub fn look(&mut self, path: &Path, is_whole: bool, visitor: &mut impl Visitor) {
         let Ok((dir, name)) = disk::open_parent(path) else { return };
-        if OF_A_REPOSITORY.iter().any(|known| name.eq_ignore_ascii_case(known)) && is_repository(|it| has(&dir, it)) {
+        if OF_A_REPOSITORY.iter().any(|known| name.eq_ignore_ascii_case(known))
+            && is_repository(|it| has(&dir, it))
+        {
             return self.walk(path.with_file_name("").components().collect(), true, visitor);
         }
         match fs::statat(&dir, name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -113,7 +116,9 @@ impl Tree {
                     self.walk(path.to_owned(), is_whole, visitor);
                 }
             }
-            Ok(found) => self.report(path, FileType::from_raw_mode(found.st_mode), found.st_nlink > 1, visitor),
+            Ok(found) => {
+                self.report(path, FileType::from_raw_mode(found.st_mode), found.st_nlink > 1, visitor)
+            }
             Err(_) => {}
         }
     }
@@ -129,9 +134,11 @@ impl Tree {
     pub fn count_names(&mut self, wanted: &HashSet<(u64, u64)>) -> HashMap<(u64, u64), u64> {
         let mut counts = HashMap::new();
         for folder in self.folders.values_mut() {
-            let list = || disk::open_folder(&folder.path).and_then(|dir| Ok(files_in(&dir, &entries(&dir)?))).ok();
+            let list =
+                || disk::open_folder(&folder.path).and_then(|dir| Ok(files_in(&dir, &entries(&dir)?))).ok();
             folder.files = folder.files.take().or_else(list);
-            let files = folder.files.iter().flat_map(|(device, inodes)| inodes.iter().map(|inode| (*device, *inode)));
+            let files =
+                folder.files.iter().flat_map(|(device, inodes)| inodes.iter().map(|inode| (*device, *inode)));
             files.filter(|file| wanted.contains(file)).for_each(|file| *counts.entry(file).or_default() += 1);
         }
         counts
@@ -141,11 +148,15 @@ impl Tree {
     fn walk(&mut self, start: PathBuf, is_whole: bool, visitor: &mut impl Visitor) {
         let (mut ahead, mut unlocked) = (vec![start.clone()], Vec::new());
         while let Some(path) = ahead.pop() {
-            let Some(dir) = visitor.enters(&path).then(|| disk::open_folder(&path).ok()).flatten() else { continue };
+            let Some(dir) = visitor.enters(&path).then(|| disk::open_folder(&path).ok()).flatten() else {
+                continue;
+            };
             unlocked.extend(Unlocked::new(&dir, 0o500));
             let Some(id) = self.watch(&dir) else { continue };
             let is_known = self.folders.get(&id).is_some_and(|known| known.path == path);
-            let Some(entries) = (is_whole || path == start || !is_known).then(|| entries(&dir).ok()).flatten() else {
+            let Some(entries) =
+                (is_whole || path == start || !is_known).then(|| entries(&dir).ok()).flatten()
+            else {
                 continue;
             };
             self.folders.insert(id, Folder { path: path.clone(), files: Some(files_in(&dir, &entries)) });
@@ -155,8 +166,11 @@ impl Tree {
                 continue;
             }
             for Entry { name, kind, .. } in entries {
-                let found = (kind != FileType::Directory).then(|| fs::statat(&dir, &name, AtFlags::SYMLINK_NOFOLLOW));
-                match found.map(|found| found.map(|it| (FileType::from_raw_mode(it.st_mode), it.st_nlink > 1))) {
+                let found =
+                    (kind != FileType::Directory).then(|| fs::statat(&dir, &name, AtFlags::SYMLINK_NOFOLLOW));
+                match found
+                    .map(|found| found.map(|it| (FileType::from_raw_mode(it.st_mode), it.st_nlink > 1)))
+                {
                     None | Some(Ok((FileType::Directory, _))) => ahead.push(path.join(name)),
                     Some(Ok((kind, is_linked))) => self.report(&path.join(name), kind, is_linked, visitor),
                     Some(Err(_)) => {}

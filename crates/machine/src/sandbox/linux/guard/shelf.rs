@@ -47,24 +47,29 @@ impl SetAside {
     /// Takes the file from its place.
     pub(super) fn take(state: &Path, path: &Path, version: Version) -> io::Result<Self> {
         let time = SystemTime::now();
-        let folder = state.join(FOLDER).join(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string());
+        let folder = state
+            .join(FOLDER)
+            .join(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string());
         let (dir, name) = disk::open_parent(path)?;
         let _unlocked = Unlocked::new(&dir, 0o700);
         let keep = || {
             fs::create_dir_all(&folder)?;
             fs::write(folder.join(LABEL), path.as_os_str().as_bytes())?;
-            let is_moved = version.content().is_none() && dir.rename(name, &disk::open_folder(&folder)?, CONTENT).is_ok();
+            let is_moved = version.content().is_none()
+                && dir.rename(name, &disk::open_folder(&folder)?, CONTENT).is_ok();
             if is_moved { Ok(()) } else { version.write(&folder.join(CONTENT), Some(path)) }
         };
         // On a full disk it must go all the same.
         let kept = keep();
-        dir.remove_file(name).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        dir.remove_file(name)
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         kept.map(|()| Self { folder, path: path.to_owned(), time, version })
     }
 
     /// Deletes the old ones, and returns those about which nobody has been asked.
     pub(super) fn tidy(state: &Path) -> Vec<Self> {
-        let (old, new): (Vec<_>, Vec<_>) = Self::all(state).into_iter().partition(|it| it.time.elapsed().is_ok_and(|age| age > KEPT));
+        let (old, new): (Vec<_>, Vec<_>) =
+            Self::all(state).into_iter().partition(|it| it.time.elapsed().is_ok_and(|age| age > KEPT));
         old.into_iter().for_each(Self::discard);
         new.into_iter().filter(|it| !it.folder.join(ASKED).exists()).collect()
     }

@@ -22,7 +22,10 @@ const LARGEST: u64 = 32 << 20;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::sandbox) enum Version {
-    File { content: Arc<[u8]>, mode: u32 },
+    File {
+        content: Arc<[u8]>,
+        mode: u32,
+    },
     Link(OsString),
     /// Too large, or closed to us. It is known by its inode and the time of its last change.
     Unread(u64, i64, i64),
@@ -35,7 +38,9 @@ impl Version {
         let (dir, name) = disk::open_parent(path).ok()?;
         let version = if found.is_symlink() {
             Self::Link(dir.read_link_contents(name).ok()?.into())
-        } else if let Ok((content, file)) = disk::read(&dir, Some(name).filter(|_| found.is_file())?.as_ref(), LARGEST) {
+        } else if let Ok((content, file)) =
+            disk::read(&dir, Some(name).filter(|_| found.is_file())?.as_ref(), LARGEST)
+        {
             Self::File { content: content.into(), mode: file.mode() & 0o777 }
         } else {
             Self::Unread(found.ino(), found.ctime(), found.ctime_nsec())
@@ -63,13 +68,18 @@ impl Version {
     /// Puts it at a real path in one step. `unread` is where such a file's bytes are.
     pub fn write(&self, path: &Path, unread: Option<&Path>) -> io::Result<()> {
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        let (present, dir) = folder.ancestors().find_map(|it| Some((it, disk::open_folder(it).ok()?))).ok_or(io::ErrorKind::NotFound)?;
+        let (present, dir) = folder
+            .ancestors()
+            .find_map(|it| Some((it, disk::open_folder(it).ok()?)))
+            .ok_or(io::ErrorKind::NotFound)?;
         let _unlocked = Unlocked::new(&dir, 0o700);
         dir.create_dir_all(folder.strip_prefix(present).unwrap_or(folder))?;
         let (dir, name) = disk::open_parent(path)?;
         let (place, drafts) = (disk::path_to(&dir), tempfile::Builder::new());
         let draft = match (self, unread) {
-            (Self::Link(target), _) => drafts.make_in(&place, |at| std::os::unix::fs::symlink(target, at))?.into_temp_path(),
+            (Self::Link(target), _) => {
+                drafts.make_in(&place, |at| std::os::unix::fs::symlink(target, at))?.into_temp_path()
+            }
             (Self::File { content, mode }, _) => {
                 let mut draft = drafts.tempfile_in(&place)?;
                 draft.write_all(content)?;

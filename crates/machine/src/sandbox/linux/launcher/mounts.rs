@@ -11,8 +11,8 @@ use std::{
 use rustix::{
     fs::{self, AtFlags, FileType, Mode, OFlags},
     mount::{
-        self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
-        UnmountFlags,
+        self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
+        OpenTreeFlags, UnmountFlags,
     },
     process::{chdir, fchdir, pivot_root},
     thread::{UnshareFlags, move_into_link_name_space},
@@ -51,7 +51,11 @@ pub(in crate::sandbox) struct Mount {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::sandbox) enum Source {
     /// A real path, which must still lead to this inode.
-    Path { path: RawPath, inode: u64, writable: bool },
+    Path {
+        path: RawPath,
+        inode: u64,
+        writable: bool,
+    },
     Link(RawPath),
     EmptyFolder,
 }
@@ -78,8 +82,9 @@ pub(super) fn add(namespace: &OwnedFd, mounts: &[Mount]) -> io::Result<()> {
     let sources: Vec<_> = mounts.iter().map(|mount| open(&mount.source)).collect();
     move_into_link_name_space(namespace.as_fd(), None)?;
     let root = disk::locate("/".as_ref())?;
-    (mounts.iter().zip(sources))
-        .try_for_each(|(mount, source)| explained(mount, source.and_then(|source| place(&root, mount, source))))
+    (mounts.iter().zip(sources)).try_for_each(|(mount, source)| {
+        explained(mount, source.and_then(|source| place(&root, mount, source)))
+    })
 }
 
 fn leave_the_owners_mounts() -> io::Result<()> {
@@ -98,7 +103,8 @@ fn open(source: &Source) -> io::Result<Option<OwnedFd>> {
             if fs::fstat(&handle)?.st_ino != *inode {
                 return Err(io::Error::other("it was replaced meanwhile"));
             }
-            copy_of(&handle, libc::MOUNT_ATTR_NODEV | if *writable { 0 } else { libc::MOUNT_ATTR_RDONLY }).map(Some)
+            copy_of(&handle, libc::MOUNT_ATTR_NODEV | if *writable { 0 } else { libc::MOUNT_ATTR_RDONLY })
+                .map(Some)
         }
         Source::EmptyFolder => empty_folder().map(Some),
         Source::Link(_) => Ok(None),
@@ -108,16 +114,17 @@ fn open(source: &Source) -> io::Result<Option<OwnedFd>> {
 fn place(root: &OwnedFd, mount: &Mount, source: Option<OwnedFd>) -> io::Result<()> {
     let at = Path::new(&mount.at);
     let (Some(parent), Some(name)) = (at.parent(), at.file_name()) else {
-        
         return Err(io::Error::other("allow a folder below it instead"));
     };
     let step = |folder: &OwnedFd, name: &OsStr, kind| entry(folder, name, kind, mount.makes_way);
     let mut names = parent.iter().skip(1);
-    let parent = names.try_fold(root.try_clone()?, |folder, name| step(&folder, name, FileType::Directory))?;
+    let parent =
+        names.try_fold(root.try_clone()?, |folder, name| step(&folder, name, FileType::Directory))?;
     match (source, &mount.source) {
         (Some(source), _) => attach(&source, &step(&parent, name, kind_of(&source)?)?),
         (None, Source::Link(target)) => {
-            if !fs::readlinkat(&parent, name, []).is_ok_and(|now| now.as_bytes() == target.as_encoded_bytes()) {
+            if !fs::readlinkat(&parent, name, []).is_ok_and(|now| now.as_bytes() == target.as_encoded_bytes())
+            {
                 move_away(&parent, name);
                 fs::symlinkat(target, &parent, name)?;
             }
@@ -132,7 +139,8 @@ fn entry(folder: &OwnedFd, name: &OsStr, kind: FileType, makes_way: bool) -> io:
     let open = || fs::openat(folder, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
     let is_folder = kind == FileType::Directory;
     let fits = |found: &OwnedFd| {
-        kind_of(found).is_ok_and(|found| found != FileType::Symlink && (found == FileType::Directory) == is_folder)
+        kind_of(found)
+            .is_ok_and(|found| found != FileType::Symlink && (found == FileType::Directory) == is_folder)
     };
     match open() {
         Ok(found) if fits(&found) => return Ok(found),
@@ -142,7 +150,8 @@ fn entry(folder: &OwnedFd, name: &OsStr, kind: FileType, makes_way: bool) -> io:
     }
     if makes_way {
         let is_closed = Mode::from_raw_mode(fs::fstat(folder)?.st_mode) == CLOSED;
-        let mode = if is_closed { CLOSED } else { Mode::from_raw_mode(if is_folder { 0o755 } else { 0o644 }) };
+        let mode =
+            if is_closed { CLOSED } else { Mode::from_raw_mode(if is_folder { 0o755 } else { 0o644 }) };
         // Another cell may be making it too.
         let _ = match is_folder {
             true => fs::mkdirat(folder, name, mode),
@@ -177,12 +186,17 @@ fn mount_processes(root: &OwnedFd) -> io::Result<()> {
     let processes = fresh("proc", &[], MountAttrFlags::MOUNT_ATTR_NODEV | MountAttrFlags::MOUNT_ATTR_NOEXEC)?;
     attach(&processes, &entry(root, "proc".as_ref(), FileType::Directory, true)?)?;
     let flags = OFlags::PATH | OFlags::CLOEXEC;
-    let mut controls = ROOTS_CONTROLS.iter().filter_map(|name| fs::openat(&processes, *name, flags, Mode::empty()).ok());
+    let mut controls =
+        ROOTS_CONTROLS.iter().filter_map(|name| fs::openat(&processes, *name, flags, Mode::empty()).ok());
     controls.try_for_each(|control| attach(&copy_of(&control, libc::MOUNT_ATTR_RDONLY)?, &control))
 }
 
 fn empty_folder() -> io::Result<OwnedFd> {
-    fresh("tmpfs", &[("mode", "0555"), ("size", "1m"), ("nr_inodes", "16k")], MountAttrFlags::MOUNT_ATTR_NODEV)
+    fresh(
+        "tmpfs",
+        &[("mode", "0555"), ("size", "1m"), ("nr_inodes", "16k")],
+        MountAttrFlags::MOUNT_ATTR_NODEV,
+    )
 }
 
 fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> io::Result<OwnedFd> {
@@ -196,12 +210,25 @@ fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> io::Res
 #[expect(unsafe_code, reason = "`mount_setattr` has no safe interface")]
 fn copy_of(handle: &OwnedFd, attributes: u64) -> io::Result<OwnedFd> {
     let whole = OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE;
-    let copy = mount::open_tree(handle, "", whole | OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+    let copy = mount::open_tree(
+        handle,
+        "",
+        whole | OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC,
+    )?;
     let attr_set = attributes | libc::MOUNT_ATTR_NOSUID;
     let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
     let (copy_number, size) = (copy.as_raw_fd(), size_of_val(&change));
     // SAFETY: the string and `change` outlive the call.
-    match unsafe { libc::syscall(libc::SYS_mount_setattr, copy_number, c"".as_ptr(), whole.bits(), &raw const change, size) } {
+    match unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            copy_number,
+            c"".as_ptr(),
+            whole.bits(),
+            &raw const change,
+            size,
+        )
+    } {
         0 => Ok(copy),
         _ => Err(io::Error::last_os_error()),
     }

@@ -29,7 +29,11 @@ pub(super) fn enter_new(bubblewrap: &Path) -> io::Result<()> {
     let ended = maker.wait_with_output()?;
     if id.is_empty() {
         let said = String::from_utf8_lossy(&ended.stderr);
-        return Err(io::Error::other(if said.is_empty() { ended.status.to_string() } else { said.trim().into() }));
+        return Err(io::Error::other(if said.is_empty() {
+            ended.status.to_string()
+        } else {
+            said.trim().into()
+        }));
     }
     for namespace in namespaces {
         move_into_link_name_space(namespace?.as_fd(), None)?;

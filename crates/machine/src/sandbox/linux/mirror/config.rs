@@ -44,7 +44,8 @@ pub(super) fn merge(pair: &mut Pair, change: Change, has_private_changed: bool) 
     };
     let [before, theirs, ours] = [&base, &owners, &private].map(|settings| by_key(settings));
     let keys: BTreeSet<_> = before.keys().chain(ours.keys()).copied().collect();
-    let changed = keys.into_iter().filter(|key| ours.get(key) != before.get(key) && theirs.get(key) == before.get(key));
+    let changed =
+        keys.into_iter().filter(|key| ours.get(key) != before.get(key) && theirs.get(key) == before.get(key));
     let (shared, kept): (Vec<_>, Vec<_>) = changed.partition(|key| match ours.get(key) {
         Some(settings) => settings.iter().all(|setting| is_bookkeeping(setting)),
         None => key.starts_with(b"branch.") || before[key].iter().all(|setting| is_bookkeeping(setting)),
@@ -56,7 +57,11 @@ pub(super) fn merge(pair: &mut Pair, change: Change, has_private_changed: bool) 
     let values = |key| ours.get(key).map_or(&[][..], Vec::as_slice);
     let new_owners = match shared.is_empty() {
         true => change.owners.clone(),
-        false => Some(Content::plain(edited(&pair.books, owners_text, shared.iter().map(|key| (*key, values(key))))?)),
+        false => Some(Content::plain(edited(
+            &pair.books,
+            owners_text,
+            shared.iter().map(|key| (*key, values(key))),
+        )?)),
     };
     let new_private = match change.has_owner_changed {
         false => change.private,
@@ -79,7 +84,11 @@ fn edited<'a>(
     fs::write(books.join("config"), text)?;
     let run = |action: &str, words: &[&[u8]]| {
         let start = ["config", "--file", "config", action, "--"].map(OsStr::new);
-        plumbing(books, &Vec::from_iter(start.into_iter().chain(words.iter().map(|it| OsStr::from_bytes(it)))), b"")
+        plumbing(
+            books,
+            &Vec::from_iter(start.into_iter().chain(words.iter().map(|it| OsStr::from_bytes(it)))),
+            b"",
+        )
     };
     for (key, settings) in changes {
         run("--unset-all", &[key])?;
@@ -97,12 +106,16 @@ pub(super) fn adopt_submodule(mirror: &Mirror, private: &Dir, path: &Path) -> io
     let is_its_files =
         |setting: &Setting| setting.key == "core.worktree" && names_back(&own.join(&*setting.text()), &own);
     // Inside another submodule's folder, its files would be that one's hooks or config.
-    let is_nested = |outer: &Path| mirror.owners.is_file(outer.join("HEAD")) && !path.starts_with(outer.join("modules"));
+    let is_nested =
+        |outer: &Path| mirror.owners.is_file(outer.join("HEAD")) && !path.starts_with(outer.join("modules"));
     if !settings.iter().any(is_its_files) || mirror.owners.exists(path) || path.ancestors().any(is_nested) {
         return Ok(false);
     }
     SKELETON.into_iter().try_for_each(|folder| mirror.owners.create_dir_all(path.join(folder)))?;
-    let (kept, left_out): (Vec<_>, Vec<_>) = settings.iter().partition(|it| is_harmless(it) || is_its_files(it));
-    mirror.owners.write(path.join("config"), if left_out.is_empty() { text } else { write_settings(kept) })?;
+    let (kept, left_out): (Vec<_>, Vec<_>) =
+        settings.iter().partition(|it| is_harmless(it) || is_its_files(it));
+    mirror
+        .owners
+        .write(path.join("config"), if left_out.is_empty() { text } else { write_settings(kept) })?;
     Pair::begin_from_private(mirror, private, path).map(|()| true)
 }

@@ -57,14 +57,22 @@ impl Pair {
     /// In the order of `parts`, and deletions first, since a file can take a folder's name.
     pub(super) fn sync_files(&mut self, parts: &[Part]) -> io::Result<()> {
         let known = self.base.files.keys().map(Path::new);
-        let all = self.owners.files.keys().chain(self.private.files.keys()).map(PathBuf::as_path).chain(known);
+        let all =
+            self.owners.files.keys().chain(self.private.files.keys()).map(PathBuf::as_path).chain(known);
         let mut changed = BTreeSet::new();
         for path in all {
             let (now, base) = ((self.owners.digest(path), self.private.digest(path)), self.base_of(path));
-            if let Some(rank) = (now != base).then(|| parts.iter().position(|part| *part == part_of(path))).flatten() {
+            if let Some(rank) =
+                (now != base).then(|| parts.iter().position(|part| *part == part_of(path))).flatten()
+            {
                 let is_deleted = now.0.is_none() && base.0.is_some() || now.1.is_none() && base.1.is_some();
                 // An index names the shared one that it rests on.
-                changed.insert((rank, !is_deleted, !path.to_string_lossy().contains("sharedindex."), path.to_owned()));
+                changed.insert((
+                    rank,
+                    !is_deleted,
+                    !path.to_string_lossy().contains("sharedindex."),
+                    path.to_owned(),
+                ));
             }
         }
         changed.into_iter().try_for_each(|(.., path)| self.sync_file(&path))
@@ -80,7 +88,9 @@ impl Pair {
         let (owners, private) = (self.owners.read(path)?, self.private.read(path)?);
         let now = (digest(&owners), digest(&private));
         // What has changed since the listing may name objects that were not imported.
-        if !self.unless_busy(now == (self.owners.digest(path), self.private.digest(path)), Progress::OwnersBusy) {
+        if !self
+            .unless_busy(now == (self.owners.digest(path), self.private.digest(path)), Progress::OwnersBusy)
+        {
             return Ok(());
         }
         let change = Change { path, owners, private, has_owner_changed: now.0 != base.0 };
@@ -114,7 +124,9 @@ impl Pair {
         };
         match part {
             Part::Config => drop(self.base.configs.insert(path.into(), bytes_of(&owners).into())),
-            Part::Index if path.ends_with("index") => drop(self.indexes.insert(path.into(), bytes_of(&owners).into())),
+            Part::Index if path.ends_with("index") => {
+                drop(self.indexes.insert(path.into(), bytes_of(&owners).into()))
+            }
             _ => {}
         }
         Ok(())
@@ -130,7 +142,10 @@ impl Pair {
                 return Ok(Some(change.owners_wins()));
             }
             let is_removed = change.private.is_none();
-            if (owners_files.is_none() || part == Part::Pointer) && !is_removed && !self.is_real_worktree(&worktree)? {
+            if (owners_files.is_none() || part == Part::Pointer)
+                && !is_removed
+                && !self.is_real_worktree(&worktree)?
+            {
                 return Ok(None);
             }
         }
@@ -145,7 +160,9 @@ impl Pair {
             Part::Log if !change.texts().1.lines().all(is_log_line) => change.owners_wins(),
             Part::Log if change.has_owner_changed && !name.ends_with("refs/stash") => merge_logs(change),
             _ if change.has_owner_changed => change.owners_wins(),
-            Part::Pointer if change.private.is_none() && self.private.value(worktree.join("HEAD")).is_some() => {
+            Part::Pointer
+                if change.private.is_none() && self.private.value(worktree.join("HEAD")).is_some() =>
+            {
                 change.owners_wins()
             }
             Part::Log | Part::Pointer => change.private_wins(),
@@ -173,7 +190,8 @@ impl Pair {
 
     /// Whether the private side has a worktree whose files lie where a sandbox writes, and name it back.
     fn is_real_worktree(&self, worktree: &Path) -> io::Result<bool> {
-        let (pointer, common) = (self.private.read(&worktree.join("gitdir"))?, self.private.read(&worktree.join("commondir"))?);
+        let (pointer, common) =
+            (self.private.read(&worktree.join("gitdir"))?, self.private.read(&worktree.join("commondir"))?);
         let own = self.owners_path().join(worktree);
         let pointer = own.join(bytes_of(&pointer).trim_ascii_end().to_path_lossy());
         Ok(bytes_of(&common).trim_ascii_end() == b"../.."
@@ -206,7 +224,9 @@ fn is_log_line(line: &[u8]) -> bool {
 fn merge_logs(change: Change) -> Outcome {
     let (owners, private) = change.texts();
     let known: HashSet<_> = owners.lines_with_terminator().collect();
-    let lines = owners.lines_with_terminator().chain(private.lines_with_terminator().filter(|it| !known.contains(it)));
+    let lines = owners
+        .lines_with_terminator()
+        .chain(private.lines_with_terminator().filter(|it| !known.contains(it)));
     let merged = change.owners.as_ref().map(|_| Content::plain(Vec::from_iter(lines.flatten().copied())));
     (merged.clone(), merged)
 }

@@ -30,7 +30,10 @@ fn ids(text: &[u8]) -> impl Iterator<Item = ObjectId> {
 impl History {
     pub fn open(pair: &Pair) -> Option<Self> {
         let head = pair.owners.value("HEAD")?;
-        let head = head.strip_prefix("ref: ").and_then(|name| pair.base.refs.get(std::ffi::OsStr::new(name))).map_or(head, |id| id);
+        let head = head
+            .strip_prefix("ref: ")
+            .and_then(|name| pair.base.refs.get(std::ffi::OsStr::new(name)))
+            .map_or(head, |id| id);
         let values = [head].into_iter().chain(pair.base.refs.values().map(String::as_str));
         let tips: Vec<_> = values.flat_map(|value| ids(value.as_bytes())).collect();
         let settings = pair.owners.read("config".as_ref()).ok()??.bytes;
@@ -45,7 +48,8 @@ impl History {
         // Git may have converted its line ends.
         let blobs = [content, &content.replace("\r\n", "\n")]
             .map(|content| gix_object::compute_hash(self.hash, gix_object::Kind::Blob, content).ok());
-        let holds = |commit: ObjectId| self.blob_at(commit, path).is_some_and(|blob| blobs.contains(&Some(blob)));
+        let holds =
+            |commit: ObjectId| self.blob_at(commit, path).is_some_and(|blob| blobs.contains(&Some(blob)));
         if !blobs.iter().flatten().any(|blob| self.objects.exists(blob)) {
             return false;
         }
@@ -56,8 +60,11 @@ impl History {
             }
             if holds(commit) {
                 // A later commit of the owner's only carries along what a sandbox's brought.
-                let heirs = std::iter::successors(Some(commit), |&heir| self.parents(heir).into_iter().find(|&it| holds(it)));
-                let origin = heirs.take(LONG_STANDING).inspect(|&heir| drop(seen.insert(heir))).last().unwrap_or(commit);
+                let heirs = std::iter::successors(Some(commit), |&heir| {
+                    self.parents(heir).into_iter().find(|&it| holds(it))
+                });
+                let origin =
+                    heirs.take(LONG_STANDING).inspect(|&heir| _ = seen.insert(heir)).last().unwrap_or(commit);
                 if !self.made_by_sandboxes.contains(&origin) {
                     return true;
                 }
@@ -72,7 +79,8 @@ impl History {
     /// History may end only where it is missing, or the owner's next `gc` would delete what lies behind.
     pub fn may_become_shallow(&self, (owners, private): (&[u8], &[u8])) -> bool {
         let [old, new] = [owners, private].map(|text| BTreeSet::from_iter(ids(text)));
-        let is_cut = |commit: &ObjectId| self.parents(*commit).iter().any(|parent| !self.objects.exists(parent));
+        let is_cut =
+            |commit: &ObjectId| self.parents(*commit).iter().any(|parent| !self.objects.exists(parent));
         let is_first = |commit: &ObjectId| self.objects.exists(commit) && self.parents(*commit).is_empty();
         new.len() == private.lines().count()
             && new.difference(&old).all(|commit| is_cut(commit) || is_first(commit))
@@ -80,7 +88,10 @@ impl History {
     }
 
     fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
-        self.objects.find_commit_iter(&commit, &mut Vec::new()).map(|it| it.parent_ids().collect()).unwrap_or_default()
+        self.objects
+            .find_commit_iter(&commit, &mut Vec::new())
+            .map(|it| it.parent_ids().collect())
+            .unwrap_or_default()
     }
 
     fn blob_at(&self, commit: ObjectId, path: &Path) -> Option<ObjectId> {

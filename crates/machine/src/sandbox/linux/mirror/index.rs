@@ -15,7 +15,9 @@ use crate::{git::parse_index, git_data::screen::is_harmless_index};
 pub(super) fn merge(pair: &mut Pair, change: Change) -> Outcome {
     let (owners, private) = change.texts();
     if change.private.is_some() && !is_harmless_index(private) {
-        pair.findings.notices.push("The sandbox left git an index that is damaged or unsafe, so it was put back.".into());
+        pair.findings
+            .notices
+            .push("The sandbox left git an index that is damaged or unsafe, so it was put back.".into());
         return change.owners_wins();
     }
     if !change.has_owner_changed {
@@ -23,11 +25,14 @@ pub(super) fn merge(pair: &mut Pair, change: Change) -> Outcome {
     }
     let base = pair.indexes.get(change.path).map_or(&[][..], Vec::as_slice);
     let Some(bytes) = three_way(base, owners, private) else {
-        pair.findings.notices.push("The user staged something meanwhile, and their index stands. Stage again.".into());
+        pair.findings
+            .notices
+            .push("The user staged something meanwhile, and their index stands. Stage again.".into());
         return change.owners_wins();
     };
     // The earlier time makes git look again at any file that either side was unsure of.
-    let modified = [&change.owners, &change.private].into_iter().flatten().filter_map(|side| side.modified).min();
+    let modified =
+        [&change.owners, &change.private].into_iter().flatten().filter_map(|side| side.modified).min();
     let merged = Content { modified, ..Content::plain(bytes) };
     (Some(merged.clone()), Some(merged))
 }
@@ -69,6 +74,7 @@ fn by_path(index: &State) -> ByPath<'_> {
 
 fn staged<'a>(index: &'a ByPath, path: &BStr) -> impl Iterator<Item = impl PartialEq + use<>> + use<'a> {
     let meant = Flags::STAGE_MASK | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE | Flags::ASSUME_VALID;
-    let entries: Vec<_> = index.get(path).into_iter().flatten().map(|it| (it.id, it.mode, it.flags & meant)).collect();
+    let entries: Vec<_> =
+        index.get(path).into_iter().flatten().map(|it| (it.id, it.mode, it.flags & meant)).collect();
     entries.into_iter()
 }

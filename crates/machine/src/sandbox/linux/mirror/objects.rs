@@ -22,7 +22,8 @@ const PACKS: &str = "objects/pack";
 /// The folders of objects that a repository borrows. `path` is where its own folder lies.
 pub(super) fn alternates(repository: &Dir, path: &Path) -> Vec<PathBuf> {
     let (text, _) = disk::read(repository, "objects/info/alternates".as_ref(), 1 << 20).ok().unzip();
-    let lines = text.iter().flat_map(|text| text.lines()).filter(|line| !line.is_empty() && !line.starts_with(b"#"));
+    let lines =
+        text.iter().flat_map(|text| text.lines()).filter(|line| !line.is_empty() && !line.starts_with(b"#"));
     lines.map(|line| end_of(&path.join("objects").join(line.to_path_lossy()))).collect()
 }
 
@@ -31,7 +32,9 @@ pub(super) fn import(pair: &Pair) -> io::Result<()> {
     for path in files_below(private, "objects".into(), 1) {
         let id: String = path.iter().skip(1).map(OsStr::to_string_lossy).collect();
         if is_id(id.as_bytes()) {
-            import_file(private, owners, &path, |file| loose_id(file, id.len()).is_some_and(|real| real == id))?;
+            import_file(private, owners, &path, |file| {
+                loose_id(file, id.len()).is_some_and(|real| real == id)
+            })?;
         }
     }
     for path in files_below(private, "lfs/objects".into(), 2) {
@@ -61,12 +64,22 @@ pub(super) fn forget_imported_packs(pair: &Pair) {
 fn files_below(dir: &Dir, folder: PathBuf, depth: usize) -> Vec<PathBuf> {
     let names = dir.read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let is_hex = |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit);
-    let paths = names.filter(|name| is_hex(name) && (depth == 0 || name.len() == 2)).map(|name| folder.join(name));
-    if depth == 0 { paths.collect() } else { paths.flat_map(|inner| files_below(dir, inner, depth - 1)).collect() }
+    let paths =
+        names.filter(|name| is_hex(name) && (depth == 0 || name.len() == 2)).map(|name| folder.join(name));
+    if depth == 0 {
+        paths.collect()
+    } else {
+        paths.flat_map(|inner| files_below(dir, inner, depth - 1)).collect()
+    }
 }
 
 /// Git inside finds the object among the borrowed ones from then on.
-fn import_file(private: &Dir, owners: &Dir, path: &Path, is_genuine: impl Fn(&File) -> bool) -> io::Result<()> {
+fn import_file(
+    private: &Dir,
+    owners: &Dir,
+    path: &Path,
+    is_genuine: impl Fn(&File) -> bool,
+) -> io::Result<()> {
     if !owners.exists(path) {
         let Some((draft, folder)) = draft_of(private, owners, path)? else { return Ok(()) };
         if is_genuine(draft.as_file()) {
@@ -80,7 +93,8 @@ fn import_file(private: &Dir, owners: &Dir, path: &Path, is_genuine: impl Fn(&Fi
 
 /// A copy beside where the file would go. `None` if it is no plain file.
 fn draft_of(private: &Dir, owners: &Dir, path: &Path) -> io::Result<Option<(NamedTempFile, Dir)>> {
-    let Some((mut file, _)) = open_regular(private, path.as_ref()).ok().filter(|(_, found)| found.is_file()) else {
+    let Some((mut file, _)) = open_regular(private, path.as_ref()).ok().filter(|(_, found)| found.is_file())
+    else {
         return Ok(None);
     };
     owners.create_dir_all(path.with_file_name(""))?;
@@ -113,9 +127,17 @@ fn lfs_id(file: &File) -> io::Result<String> {
 
 /// Git gives a pack its index last.
 fn packs(pair: &Pair) -> Vec<PathBuf> {
-    let names = pair.private.dir.read_dir(PACKS).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let is_whole = |name: &str| name.strip_prefix("pack-").and_then(|it| it.strip_suffix(".idx")).is_some_and(|id| is_id(id.as_bytes()));
-    names.filter(|name| name.to_str().is_some_and(is_whole)).map(|name| Path::new(PACKS).join(name).with_extension("pack")).collect()
+    let names =
+        pair.private.dir.read_dir(PACKS).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let is_whole = |name: &str| {
+        name.strip_prefix("pack-")
+            .and_then(|it| it.strip_suffix(".idx"))
+            .is_some_and(|id| is_id(id.as_bytes()))
+    };
+    names
+        .filter(|name| name.to_str().is_some_and(is_whole))
+        .map(|name| Path::new(PACKS).join(name).with_extension("pack"))
+        .collect()
 }
 
 fn is_imported(pair: &Pair, pack: &Path) -> bool {
@@ -128,7 +150,13 @@ fn import_pack(pair: &Pair, pack: &Path) -> io::Result<()> {
         let (repository, draft) = (disk::path_to(owners), draft.into_temp_path().keep()?);
         let draft = Path::new(PACKS).join(draft.file_name().unwrap_or_default());
         let index = draft.with_added_extension("idx");
-        let args = ["index-pack".as_ref(), "--no-rev-index".as_ref(), "-o".as_ref(), index.as_os_str(), draft.as_os_str()];
+        let args = [
+            "index-pack".as_ref(),
+            "--no-rev-index".as_ref(),
+            "-o".as_ref(),
+            index.as_os_str(),
+            draft.as_os_str(),
+        ];
         let named = plumbing(&repository, &args, b"").and_then(|id| {
             let Some(id) = id else { return Ok(()) };
             let named = Path::new(PACKS).join(format!("pack-{}", id.trim_ascii().to_str_lossy()));

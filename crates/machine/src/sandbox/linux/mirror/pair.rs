@@ -27,7 +27,8 @@ use crate::{
 };
 
 /// The private folder is never synced to disk, so after a restart of the computer it is not believed.
-static BOOT: LazyLock<String> = LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+static BOOT: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,12 @@ pub(super) struct Pair {
     saved: Base,
 }
 
-pub(super) fn sync_all(mirror: &Mirror, state: &mut State, watch: &dyn Fn(&Dir), may_rebuild: bool) -> io::Result<Progress> {
+pub(super) fn sync_all(
+    mirror: &Mirror,
+    state: &mut State,
+    watch: &dyn Fn(&Dir),
+    may_rebuild: bool,
+) -> io::Result<Progress> {
     let private = disk::open_folder(&mirror.private_path())?;
     let (mut progress, mut ahead, mut present) = (Progress::Done, vec![PathBuf::new()], BTreeSet::new());
     while let Some(path) = ahead.pop() {
@@ -99,7 +105,8 @@ pub(super) fn sync_all(mirror: &Mirror, state: &mut State, watch: &dyn Fn(&Dir),
 
 /// Their names can hold slashes, so the folders on the way are searched.
 fn submodules(repository: &Dir, watch: &dyn Fn(&Dir)) -> BTreeSet<PathBuf> {
-    let mut ahead = Vec::from_iter(repository.open_dir_nofollow("modules").map(|dir| (dir, PathBuf::from("modules"))));
+    let mut ahead =
+        Vec::from_iter(repository.open_dir_nofollow("modules").map(|dir| (dir, PathBuf::from("modules"))));
     let mut found = BTreeSet::new();
     while let Some((dir, path)) = ahead.pop() {
         watch(&dir);
@@ -107,7 +114,8 @@ fn submodules(repository: &Dir, watch: &dyn Fn(&Dir)) -> BTreeSet<PathBuf> {
             found.insert(path);
         } else if path.iter().count() < 16 {
             let names = dir.entries().into_iter().flatten().flatten().map(|entry| entry.file_name());
-            ahead.extend(names.filter_map(|name| Some((dir.open_dir_nofollow(&name).ok()?, path.join(name)))));
+            ahead
+                .extend(names.filter_map(|name| Some((dir.open_dir_nofollow(&name).ok()?, path.join(name)))));
         }
     }
     found
@@ -121,7 +129,8 @@ impl Pair {
     fn open(mirror: &Mirror, private: &Dir, path: &Path) -> io::Result<Self> {
         let books = mirror.books().join(disk::name_for(path));
         fs::create_dir_all(&books)?;
-        let base = fs::read(books.join("base")).ok().and_then(|bytes| postcard::from_bytes::<Base>(&bytes).ok());
+        let base =
+            fs::read(books.join("base")).ok().and_then(|bytes| postcard::from_bytes::<Base>(&bytes).ok());
         let base = base.filter(|base| base.boot == *BOOT).unwrap_or_default();
         Ok(Self {
             owners: Side::new(mirror.owners.try_clone()?),
@@ -144,7 +153,9 @@ impl Pair {
         pair.follow(&mirror.owners, private, path)?;
         pair.base = Base { boot: BOOT.clone(), ..Base::default() };
         pair.private.dir.create_dir_all("objects/info")?;
-        pair.private.dir.write("objects/info/alternates", pair.alternates(mirror.owners_path().join(path)))?;
+        pair.private
+            .dir
+            .write("objects/info/alternates", pair.alternates(mirror.owners_path().join(path)))?;
         pair.save()
     }
 
@@ -208,7 +219,14 @@ impl Pair {
         // A branch that moved without its index would look as if its commit were staged to be undone.
         if self.progress != Progress::OwnersBusy {
             refs::sync(self)?;
-            self.sync_files(&[Part::Head, Part::Log, Part::Config, Part::Record, Part::Launcher, Part::Unknown])?;
+            self.sync_files(&[
+                Part::Head,
+                Part::Log,
+                Part::Config,
+                Part::Record,
+                Part::Launcher,
+                Part::Unknown,
+            ])?;
         }
         Ok(())
     }
@@ -226,7 +244,8 @@ impl Pair {
     }
 
     fn alternates(&self, owners_path: PathBuf) -> Vec<u8> {
-        let all = [self.borrowed.clone()].into_iter().chain(objects::alternates(&self.owners.dir, &owners_path));
+        let all =
+            [self.borrowed.clone()].into_iter().chain(objects::alternates(&self.owners.dir, &owners_path));
         all.flat_map(|path| [path.as_os_str().as_bytes(), b"\n"].concat()).collect()
     }
 
@@ -245,7 +264,10 @@ impl Pair {
 
     fn save(&mut self) -> io::Result<()> {
         if self.base != self.saved {
-            disk::replace(&self.books.join("base"), &postcard::to_stdvec(&self.base).map_err(io::Error::other)?)?;
+            disk::replace(
+                &self.books.join("base"),
+                &postcard::to_stdvec(&self.base).map_err(io::Error::other)?,
+            )?;
             self.saved = self.base.clone();
         }
         Ok(())

@@ -54,10 +54,16 @@ fn is_plain_name(name: &Path) -> bool {
 /// Git never deletes the branch that is checked out.
 pub(super) fn has_lost_its_branch(pair: &Pair) -> bool {
     let head = pair.private.value("HEAD").filter(|head| pair.owners.value("HEAD") == Some(head));
-    let branch = head.and_then(|head| head.strip_prefix("ref: ")).map(OsStr::new).filter(|_| pair.private.has_new_refs);
+    let branch = head
+        .and_then(|head| head.strip_prefix("ref: "))
+        .map(OsStr::new)
+        .filter(|_| pair.private.has_new_refs);
     branch.is_some_and(|branch| {
         let has = |side| all(side).is_ok_and(|refs| refs.contains_key(branch));
-        pair.base.refs.contains_key(branch) && pair.private.value(branch).is_none() && !has(&pair.private) && has(&pair.owners)
+        pair.base.refs.contains_key(branch)
+            && pair.private.value(branch).is_none()
+            && !has(&pair.private)
+            && has(&pair.owners)
     })
 }
 
@@ -66,13 +72,21 @@ pub(super) fn sync(pair: &mut Pair) -> io::Result<()> {
         return Ok(());
     }
     let (owners, private) = (all(&pair.owners)?, all(&pair.private)?);
-    let is_current = pair.owners.is_unchanged(PACKED.as_ref())? && pair.private.is_unchanged(PACKED.as_ref())?;
+    let is_current =
+        pair.owners.is_unchanged(PACKED.as_ref())? && pair.private.is_unchanged(PACKED.as_ref())?;
     if !pair.unless_busy(is_current, Progress::OwnersBusy) {
         return Ok(());
     }
-    let names: BTreeSet<_> = owners.keys().chain(private.keys()).chain(pair.base.refs.keys()).cloned().collect();
-    let is_moved = |name: &&OsString| private.get(*name) != pair.base.refs.get(*name) && private.get(*name) != owners.get(*name);
-    let moved: Vec<_> = names.iter().filter(is_moved).filter_map(|name| Some((Path::new(name), &**private.get(name)?))).collect();
+    let names: BTreeSet<_> =
+        owners.keys().chain(private.keys()).chain(pair.base.refs.keys()).cloned().collect();
+    let is_moved = |name: &&OsString| {
+        private.get(*name) != pair.base.refs.get(*name) && private.get(*name) != owners.get(*name)
+    };
+    let moved: Vec<_> = names
+        .iter()
+        .filter(is_moved)
+        .filter_map(|name| Some((Path::new(name), &**private.get(name)?)))
+        .collect();
     let refused = unsound(pair, &moved)?;
 
     let (mut outward, mut inward) = (Vec::new(), Vec::new());
@@ -116,14 +130,20 @@ fn agree(pair: &mut Pair, name: OsString, value: Option<&String>) {
 type Move<'a> = (OsString, Option<&'a String>);
 
 /// Returns those that were done.
-fn set_all<'a, 'b>(side: &mut Side, moves: &'a [Move<'b>]) -> io::Result<Vec<(&'a OsString, Option<&'b String>)>> {
-    let deleted: BTreeSet<_> = moves.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name.as_bytes()).collect();
+fn set_all<'a, 'b>(
+    side: &mut Side,
+    moves: &'a [Move<'b>],
+) -> io::Result<Vec<(&'a OsString, Option<&'b String>)>> {
+    let deleted: BTreeSet<_> =
+        moves.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name.as_bytes()).collect();
     if !deleted.is_empty() && !unpack(side, &deleted)? {
         return Ok(Vec::new());
     }
     let mut done = Vec::new();
     // Deletions come first, since a branch can take the name of another's folder.
-    for (name, value) in moves.iter().filter(|it| it.1.is_none()).chain(moves.iter().filter(|it| it.1.is_some())) {
+    for (name, value) in
+        moves.iter().filter(|it| it.1.is_none()).chain(moves.iter().filter(|it| it.1.is_some()))
+    {
         let content = value.map(|value| Content::plain(format!("{value}\n")));
         if side.swap(name.as_ref(), content.as_ref(), Some(PACKED.as_ref()))? {
             done.push((name, *value));
@@ -137,7 +157,8 @@ fn unpack(side: &mut Side, names: &BTreeSet<&[u8]>) -> io::Result<bool> {
     let is_kept = |line: &&[u8]| {
         // Such a line belongs to the tag above it.
         if !line.starts_with(b"^") {
-            is_dropped = line.trim_ascii_end().split_once_str(" ").is_some_and(|(_, name)| names.contains(name));
+            is_dropped =
+                line.trim_ascii_end().split_once_str(" ").is_some_and(|(_, name)| names.contains(name));
         }
         !is_dropped
     };
@@ -155,7 +176,9 @@ fn unsound(pair: &mut Pair, moved: &[(&Path, &str)]) -> io::Result<BTreeSet<Path
         match value.strip_prefix("ref: ") {
             _ if name != "HEAD" && !is_plain_name(name) => drop(refused.insert(path.to_owned())),
             Some(target) if is_plain_name(target.as_ref()) => {}
-            None if is_id(value.as_bytes()) => tips.push((path, format!("{value}{}\n", if is_branch { "^{commit}" } else { "" }))),
+            None if is_id(value.as_bytes()) => {
+                tips.push((path, format!("{value}{}\n", if is_branch { "^{commit}" } else { "" })))
+            }
             _ => drop(refused.insert(path.to_owned())),
         }
     }
@@ -177,15 +200,23 @@ fn unsound(pair: &mut Pair, moved: &[(&Path, &str)]) -> io::Result<BTreeSet<Path
 }
 
 fn is_whole(pair: &Pair, tips: &str) -> io::Result<bool> {
-    let settings = pair.base.configs.get(OsStr::new("config")).map(|text| text.to_ascii_lowercase()).unwrap_or_default();
+    let settings =
+        pair.base.configs.get(OsStr::new("config")).map(|text| text.to_ascii_lowercase()).unwrap_or_default();
     let is_partial = settings.contains_str("promisor") || settings.contains_str("partialclone");
     let missing = if is_partial { "--missing=allow-any" } else { "--missing=error" };
     let args = ["rev-list", "--objects", missing, "--stdin", "--not", "--glob=refs/*"];
-    let Some(new) = plumbing(&disk::path_to(&pair.owners.dir), &args, tips.as_bytes())? else { return Ok(false) };
+    let Some(new) = plumbing(&disk::path_to(&pair.owners.dir), &args, tips.as_bytes())? else {
+        return Ok(false);
+    };
     if let Some(made) = &pair.made {
         // Every other object has its name after it.
-        let commits = new.lines_with_terminator().filter(|line| is_id(line.trim_end_with(|letter| letter == '\n')));
-        fs::File::options().create(true).append(true).open(made)?.write_all(&Vec::from_iter(commits.flatten().copied()))?;
+        let commits =
+            new.lines_with_terminator().filter(|line| is_id(line.trim_end_with(|letter| letter == '\n')));
+        fs::File::options()
+            .create(true)
+            .append(true)
+            .open(made)?
+            .write_all(&Vec::from_iter(commits.flatten().copied()))?;
     }
     Ok(true)
 }
@@ -212,7 +243,9 @@ fn keep_loser(pair: &mut Pair, name: &Path, id: &str) -> io::Result<bool> {
 }
 
 pub(super) fn judge_head(pair: &mut Pair, change: Change) -> io::Result<Outcome> {
-    let Some(value) = pair.private.value(change.path).map(str::to_owned) else { return Ok(change.private_wins()) };
+    let Some(value) = pair.private.value(change.path).map(str::to_owned) else {
+        return Ok(change.private_wins());
+    };
     Ok(match unsound(pair, &[(change.path, &value)])?.is_empty() {
         true if !change.has_owner_changed => change.private_wins(),
         true if !keep_loser(pair, change.path, &value)? => change.stays_private(),
@@ -225,7 +258,8 @@ pub(super) fn note_unnamed(pair: &mut Pair, path: &Path, new: &[u8]) -> io::Resu
     let old = pair.owners.read(path)?;
     if !new.starts_with(bytes_of(&old)) {
         let ids = bytes_of(&old).lines().flat_map(|line| line.split_str(" ").take(2)).filter(|id| is_id(id));
-        let log = if path.ends_with("HEAD") { split_worktree(path).0.join("logs/HEAD") } else { path.to_owned() };
+        let log =
+            if path.ends_with("HEAD") { split_worktree(path).0.join("logs/HEAD") } else { path.to_owned() };
         pair.unnamed.extend(ids.map(|id| (id.to_str_lossy().into(), log.clone())));
     }
     Ok(())
@@ -236,17 +270,24 @@ pub(super) fn keep_dropped(pair: &mut Pair) -> io::Result<()> {
     let mut dropped = BTreeSet::from_iter(pair.unnamed.iter().map(|(id, _)| id.clone()));
     dropped.retain(|id| is_id(id.as_bytes()) && id.bytes().any(|digit| digit != b'0'));
     let logs = BTreeSet::from_iter(pair.unnamed.drain(..).map(|(_, log)| log));
-    for log in logs.into_iter().chain(["logs/HEAD".into()]).filter(|_| !dropped.is_empty()).collect::<Vec<_>>() {
+    for log in
+        logs.into_iter().chain(["logs/HEAD".into()]).filter(|_| !dropped.is_empty()).collect::<Vec<_>>()
+    {
         let text = pair.owners.read(&log)?;
         let named = bytes_of(&text).lines().flat_map(|line| line.split_str(" ").take(2));
-        named.for_each(|id| drop(dropped.remove(&*id.to_str_lossy())));
+        named.for_each(|id| _ = dropped.remove(&*id.to_str_lossy()));
     }
-    pair.base.refs.values().for_each(|id| drop(dropped.remove(id)));
+    pair.base.refs.values().for_each(|id| _ = dropped.remove(id));
     let Some(last) = dropped.last() else { return Ok(()) };
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let line = |id: &String| format!("{} {id} Sandbox <> {now} +0000\tdropped in the sandbox\n", "0".repeat(id.len()));
+    let line = |id: &String| {
+        format!("{} {id} Sandbox <> {now} +0000\tdropped in the sandbox\n", "0".repeat(id.len()))
+    };
     pair.owners.dir.create_dir_all("logs")?;
-    let mut log = pair.owners.dir.open_with(Path::new("logs").join(DROPPED), OpenOptions::new().create(true).append(true))?;
+    let mut log = pair
+        .owners
+        .dir
+        .open_with(Path::new("logs").join(DROPPED), OpenOptions::new().create(true).append(true))?;
     log.write_all(dropped.iter().map(line).collect::<String>().as_bytes())?;
     pair.owners.dir.write(DROPPED, format!("{last}\n"))
 }

@@ -25,7 +25,8 @@ use crate::{
 const DEEPEST: usize = 64;
 
 /// Git expects these even when they are empty.
-pub(super) const SKELETON: [&str; 6] = ["refs/heads", "refs/tags", "hooks", "info", "objects/info", "objects/pack"];
+pub(super) const SKELETON: [&str; 6] =
+    ["refs/heads", "refs/tags", "hooks", "info", "objects/info", "objects/pack"];
 
 #[derive(Clone)]
 pub(super) struct Content {
@@ -104,7 +105,9 @@ impl Side {
                 } else if !entry.file_type()?.is_dir() {
                     found.push(path);
                 } else if path.iter().count() < DEEPEST {
-                    ahead.extend(unless_gone(dir.open_dir_nofollow(entry.file_name()))?.map(|dir| (dir, path)));
+                    ahead.extend(
+                        unless_gone(dir.open_dir_nofollow(entry.file_name()))?.map(|dir| (dir, path)),
+                    );
                 }
             }
         }
@@ -129,13 +132,16 @@ impl Side {
             return Ok(known);
         }
         let is_settled = !stamp.is_fresh();
-        Ok(self.read(path)?.map(|content| Seen { stamp: is_settled.then_some(stamp), ..seen(path, &content) }))
+        Ok(self
+            .read(path)?
+            .map(|content| Seen { stamp: is_settled.then_some(stamp), ..seen(path, &content) }))
     }
 
     fn stamp(&self, path: &Path) -> io::Result<Option<Stamp>> {
         let flags = rustix::fs::OFlags::PATH | rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::CLOEXEC;
         let handle = rustix::fs::openat(&self.dir, path, flags, rustix::fs::Mode::empty());
-        let found = unless_gone(handle.map_err(Into::into).and_then(|it| std::fs::File::from(it).metadata()))?;
+        let found =
+            unless_gone(handle.map_err(Into::into).and_then(|it| std::fs::File::from(it).metadata()))?;
         Ok(found.filter(|found| found.is_file() || found.is_symlink()).as_ref().map(Stamp::of))
     }
 
@@ -146,7 +152,10 @@ impl Side {
                 Ok(Some(Content { bytes, kind, modified: file.modified().ok() }))
             }
             Err(error) => match self.dir.read_link_contents(path) {
-                Ok(target) => Ok(Some(Content { kind: Kind::Link, ..Content::plain(target.into_os_string().into_vec()) })),
+                Ok(target) => Ok(Some(Content {
+                    kind: Kind::Link,
+                    ..Content::plain(target.into_os_string().into_vec())
+                })),
                 Err(_) => unless_gone(Err(error)),
             },
         }
@@ -157,23 +166,33 @@ impl Side {
         let lock = path.with_added_extension("lock");
         let mut options = OpenOptions::new();
         options.write(true).create_new(true).mode(if kind == Kind::Program { 0o777 } else { 0o666 });
-        let made = self.dir.create_dir_all(path.with_file_name("")).and_then(|()| self.dir.open_with(&lock, &options));
+        let made = self
+            .dir
+            .create_dir_all(path.with_file_name(""))
+            .and_then(|()| self.dir.open_with(&lock, &options));
         match made {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
-            made => Ok(unless_gone(made)?.map(|file| Lock { dir: &self.dir, path: Some(lock), file: file.into_std() })),
+            made => Ok(unless_gone(made)?.map(|file| Lock {
+                dir: &self.dir,
+                path: Some(lock),
+                file: file.into_std(),
+            })),
         }
     }
 
     /// Whether the file is as it was last listed.
     pub fn is_unchanged(&self, path: &Path) -> io::Result<bool> {
         let known = self.files.get(path);
-        Ok(known.is_some_and(|known| known.stamp.is_some() && self.stamp(path).is_ok_and(|it| it == known.stamp))
+        Ok(known
+            .is_some_and(|known| known.stamp.is_some() && self.stamp(path).is_ok_and(|it| it == known.stamp))
             || self.read(path)?.map(|now| now.digest()) == known.map(|known| known.digest))
     }
 
     /// Replaces or deletes a file, unless it is locked, or it or `rests_on` has changed since the listing.
     pub fn swap(&mut self, path: &Path, new: Option<&Content>, rests_on: Option<&Path>) -> io::Result<bool> {
-        let Some(mut lock) = self.lock(path, new.map_or(Kind::File, |new| new.kind))? else { return Ok(false) };
+        let Some(mut lock) = self.lock(path, new.map_or(Kind::File, |new| new.kind))? else {
+            return Ok(false);
+        };
         if !self.is_unchanged(path)? || !rests_on.map_or(Ok(true), |other| self.is_unchanged(other))? {
             return Ok(false);
         }
@@ -186,8 +205,12 @@ impl Side {
             Some(new) => drop(self.files.insert(path.to_owned(), seen(path, new))),
             None => {
                 self.files.remove(path);
-                let is_spare = |folder: &&Path| !SKELETON.iter().any(|kept| Path::new(kept).starts_with(folder));
-                path.ancestors().skip(1).take_while(is_spare).find(|folder| self.dir.remove_dir(folder).is_err());
+                let is_spare =
+                    |folder: &&Path| !SKELETON.iter().any(|kept| Path::new(kept).starts_with(folder));
+                path.ancestors()
+                    .skip(1)
+                    .take_while(is_spare)
+                    .find(|folder| self.dir.remove_dir(folder).is_err());
             }
         }
         Ok(true)
@@ -219,7 +242,8 @@ impl Drop for Lock<'_> {
 
 fn seen(path: &Path, content: &Content) -> Seen {
     let text = if content.kind == Kind::Link { &[] } else { content.bytes.trim_ascii() };
-    let value = matches!(part_of(path), Part::Ref | Part::Head).then(|| String::from_utf8_lossy(text).into_owned());
+    let value =
+        matches!(part_of(path), Part::Ref | Part::Head).then(|| String::from_utf8_lossy(text).into_owned());
     Seen { stamp: None, digest: content.digest(), value }
 }
 

@@ -25,8 +25,11 @@ const GATHER: Duration = Duration::from_millis(5);
 /// How often a mirror that met a lock, or cannot be watched, is tried again.
 const RETRY: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
-const EVENTS: WatchFlags =
-    WatchFlags::ATTRIB.union(WatchFlags::CREATE).union(WatchFlags::DELETE).union(WatchFlags::MODIFY).union(WatchFlags::MOVE);
+const EVENTS: WatchFlags = WatchFlags::ATTRIB
+    .union(WatchFlags::CREATE)
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::MODIFY)
+    .union(WatchFlags::MOVE);
 
 /// One queue serves all mirrors, since a user may have only about a hundred.
 #[derive(Default)]
@@ -64,7 +67,11 @@ impl Watch {
         let (mut folders, mut buffer) = (self.folders.lock(), [MaybeUninit::uninit(); 8 << 10]);
         let mut events = inotify::Reader::new(queue, &mut buffer);
         let mark = |mirrors: &[Weak<Mirror>]| {
-            mirrors.iter().filter_map(Weak::upgrade).inspect(|it| it.is_dirty.store(true, Ordering::SeqCst)).count()
+            mirrors
+                .iter()
+                .filter_map(Weak::upgrade)
+                .inspect(|it| it.is_dirty.store(true, Ordering::SeqCst))
+                .count()
         };
         while let Ok(event) = events.next() {
             if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
@@ -79,7 +86,8 @@ impl Watch {
     }
 
     fn follow(&self) {
-        let mut queue = Vec::from_iter(self.queue.wait().iter().map(|queue| PollFd::new(queue, PollFlags::IN)));
+        let mut queue =
+            Vec::from_iter(self.queue.wait().iter().map(|queue| PollFd::new(queue, PollFlags::IN)));
         let _ = poll(&mut queue, Some(&RETRY));
         thread::sleep(GATHER);
         self.drain();

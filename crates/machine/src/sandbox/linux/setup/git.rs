@@ -67,5 +67,7 @@ fn without_secrets(settings: &[Setting]) -> Vec<u8> {
     };
     let plain = |text: &bstr::BString| text.to_str().map_or(text.clone(), |text| without_logins(text).into());
     let shown = settings.iter().filter(is_shown);
-    write_settings(&Vec::from_iter(shown.map(|it| Setting { key: plain(&it.key), value: it.value.as_ref().map(plain) })))
+    write_settings(&Vec::from_iter(
+        shown.map(|it| Setting { key: plain(&it.key), value: it.value.as_ref().map(plain) }),
+    ))
 }

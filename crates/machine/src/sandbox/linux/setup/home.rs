@@ -33,7 +33,12 @@ impl Home {
     }
 
     /// `state` is what stays the sandbox's own even where the owner's is in view.
-    pub fn place_parts(&self, view: &mut View, state: &[String], pnpm_store: Option<&Path>) -> io::Result<()> {
+    pub fn place_parts(
+        &self,
+        view: &mut View,
+        state: &[String],
+        pnpm_store: Option<&Path>,
+    ) -> io::Result<()> {
         for usual in BASE_FOLDERS.into_iter().chain(state.iter().map(String::as_str)) {
             let Some(at) = in_home(usual).map(|path| end_of(&path)) else { continue };
             let (ours, is_state) = (self.folder.join(usual), !BASE_FOLDERS.contains(&usual));

@@ -21,7 +21,8 @@ const BY_LINE: &str = "
     .npmrc .yarnrc .yarnrc.yml .config/pnpm/config.yaml .config/pip/pip.conf .pip/pip.conf .config/go/env
     .gradle/gradle.properties .gemrc .condarc";
 
-const TOML: &str = ".cargo/config.toml .cargo/config .config/uv/uv.toml .config/pypoetry/config.toml .bunfig.toml";
+const TOML: &str =
+    ".cargo/config.toml .cargo/config .config/uv/uv.toml .config/pypoetry/config.toml .bunfig.toml";
 
 const XML: &str = ".m2/settings.xml .m2/toolchains.xml";
 
@@ -30,11 +31,13 @@ const SECRET_WORDS: [&str; 10] =
     ["token", "pass", "secret", "auth", "credential", "key", "login", "username", "proxy", "proxies"];
 
 /// These only seem to be secrets.
-const PLAIN_NAMES: [&str; 6] = ["goproxy", "gonoproxy", "always-auth", "npmalwaysauth", "keyring-provider", "init-author"];
+const PLAIN_NAMES: [&str; 6] =
+    ["goproxy", "gonoproxy", "always-auth", "npmalwaysauth", "keyring-provider", "init-author"];
 
 pub(super) fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word)) && !PLAIN_NAMES.iter().any(|plain| name.starts_with(plain))
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+        && !PLAIN_NAMES.iter().any(|plain| name.starts_with(plain))
 }
 
 /// `variables` are those that the owner lets in. A login that only refers to one of them stays.
@@ -54,7 +57,8 @@ pub(in crate::sandbox) fn show(view: &mut View, variables: &[String]) -> io::Res
 fn lines_without_secrets(text: &str, variables: &[String]) -> String {
     let is_shown = |line: &&str| {
         let line = line.trim();
-        let (key, value) = line.split_once('=').or(line.split_once(": ")).or(line.split_once(' ')).unwrap_or_default();
+        let (key, value) =
+            line.split_once('=').or(line.split_once(": ")).or(line.split_once(' ')).unwrap_or_default();
         // npm and Yarn put a registry's address before the name.
         let name = key.trim_matches([' ', '"', ':']).rsplit(':').next().unwrap_or_default();
         let is_let_in = |name: &String| value.trim_matches([' ', '"', '\'']) == format!("${{{name}}}");
@@ -88,7 +92,9 @@ fn xml_without_secrets(text: &str) -> String {
     loop {
         let is_copied = match reader.read_event() {
             Ok(Event::Eof) => return String::from_utf8_lossy(&writer.into_inner()).into_owned(),
-            Ok(Event::Start(tag)) if &*tag == b"servers" || is_secret_name(&String::from_utf8_lossy(tag.name().0)) => {
+            Ok(Event::Start(tag))
+                if &*tag == b"servers" || is_secret_name(&String::from_utf8_lossy(tag.name().0)) =>
+            {
                 reader.read_to_end(tag.name()).is_ok()
             }
             Ok(Event::Comment(_) | Event::Decl(_)) => true,
@@ -104,11 +110,14 @@ fn xml_without_secrets(text: &str) -> String {
 /// Where pnpm keeps its store at the desk, without the version at the end. It records that in `node_modules`, and
 /// would choose another inside, where it can make no hard link from the home folder.
 pub(in crate::sandbox) fn pnpm_store(root: &Path) -> Option<PathBuf> {
-    let stated = [PNPM, ".npmrc", ".config/pnpm/config.yaml"].into_iter().filter_map(in_home).find_map(|path| {
-        let text = fs::read_to_string(path).ok()?;
-        let value = text.lines().find_map(|line| line.strip_prefix("store-dir").or(line.strip_prefix("storeDir")))?;
-        Some(with_home(value.trim_matches([' ', '=', ':', '"']).as_ref()).into_owned())
-    });
+    let stated =
+        [PNPM, ".npmrc", ".config/pnpm/config.yaml"].into_iter().filter_map(in_home).find_map(|path| {
+            let text = fs::read_to_string(path).ok()?;
+            let value = text
+                .lines()
+                .find_map(|line| line.strip_prefix("store-dir").or(line.strip_prefix("storeDir")))?;
+            Some(with_home(value.trim_matches([' ', '=', ':', '"']).as_ref()).into_owned())
+        });
     let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
     let usual = || match device(root) == device(&env::home_dir()?) {
         true => in_home(".local/share/pnpm/store"),
@@ -122,7 +131,11 @@ pub(in crate::sandbox) fn pnpm_store(root: &Path) -> Option<PathBuf> {
 }
 
 /// pnpm before version 11 takes its store only from a file, or from a variable at which npm complains.
-pub(in crate::sandbox) fn name_pnpm_store(view: &mut View, store: &Path, variables: &[String]) -> io::Result<()> {
+pub(in crate::sandbox) fn name_pnpm_store(
+    view: &mut View,
+    store: &Path,
+    variables: &[String],
+) -> io::Result<()> {
     let Some(path) = in_home(PNPM) else { return Ok(()) };
     view.inputs.note(&path);
     let owners = lines_without_secrets(&fs::read_to_string(&path).unwrap_or_default(), variables);

@@ -91,16 +91,21 @@ fn show_folder_of_program(view: &mut View, folder: &Path) {
 
 fn show_installation(view: &mut View, real: &Path) {
     let is_bin = ["bin", "sbin", ".bin"].iter().any(|name| real.ends_with(name));
-    let Some(prefix) = real.parent().filter(|prefix| is_bin && view.shows(real) && !holds_home(prefix)) else {
+    let Some(prefix) = real.parent().filter(|prefix| is_bin && view.shows(real) && !holds_home(prefix))
+    else {
         return;
     };
-    let is_installation = prefix.ends_with("node_modules") || INSTALLED.iter().any(|it| prefix.join(it).exists());
+    let is_installation =
+        prefix.ends_with("node_modules") || INSTALLED.iter().any(|it| prefix.join(it).exists());
     if is_installation && exposure::folder_of(prefix).is_none() {
         return view.show(prefix);
     }
     // Every program keeps its data in the one of the home folder.
     let beside = BESIDE_BIN.iter().filter(|name| **name != "share" || !prefix.ends_with(".local"));
-    beside.map(|name| prefix.join(name)).filter(|it| end_of(it).starts_with(prefix)).for_each(|it| view.show(&it));
+    beside
+        .map(|name| prefix.join(name))
+        .filter(|it| end_of(it).starts_with(prefix))
+        .for_each(|it| view.show(&it));
 }
 
 fn interpreter_of(script: &Path) -> Option<PathBuf> {

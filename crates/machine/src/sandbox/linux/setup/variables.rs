@@ -30,7 +30,11 @@ const FIXED: [(&str, &str); 11] = [
     ("TMPDIR", "/tmp"),
 ];
 
-pub(in crate::sandbox) fn inside(mut env: Environment, granted: &[String], pnpm_store: Option<&Path>) -> Environment {
+pub(in crate::sandbox) fn inside(
+    mut env: Environment,
+    granted: &[String],
+    pnpm_store: Option<&Path>,
+) -> Environment {
     env.retain(|name, _| !environment::listed(OUT_OF_REACH, &name.to_string_lossy()));
     if !granted.is_empty() {
         env.extend(environment::named(granted));
@@ -38,7 +42,9 @@ pub(in crate::sandbox) fn inside(mut env: Environment, granted: &[String], pnpm_
     let owners_options = env.remove(OsStr::new("JAVA_TOOL_OPTIONS")).unwrap_or_default();
     let mut set = |name: &str, value: &OsStr| env.insert(name.into(), value.into());
     FIXED.iter().for_each(|(name, value)| drop(set(name, value.as_ref())));
-    for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"] {
+    for name in
+        ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"]
+    {
         set(name, format!("http://127.0.0.1:{PROXY_PORT}").as_ref());
     }
     set("JAVA_TOOL_OPTIONS", format!("{} {}", java_options(), owners_options.display()).trim_end().as_ref());
@@ -48,7 +54,8 @@ pub(in crate::sandbox) fn inside(mut env: Environment, granted: &[String], pnpm_
 
 /// Java takes neither its proxy nor its home folder from the usual variables, and Maven must be told to use Java's.
 fn java_options() -> String {
-    let proxies = ["http", "https"].map(|scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}"));
+    let proxies = ["http", "https"]
+        .map(|scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}"));
     format!(
         "{} -Daether.connector.http.useSystemProperties=true -Duser.home=\"{}\"",
         proxies.join(" "),
