@@ -54,7 +54,7 @@ pub async fn instant_stack_of(program: PathBuf, flags: &[&str]) -> Stack {
     gateway.add_account(ACCOUNT).await;
     let mut device = Device::pair_in_home(home(), &gateway.url, &gateway, ACCOUNT, "Bench").await;
     device.add_scripted_agent("scripted", &[]).await;
-    device.flags.retain(|&flag| flag != "--no-sandbox");
+    device.use_sandbox();
     device.allow("full").await;
     Stack::around(gateway, device).await
 }

@@ -258,7 +258,15 @@ pub async fn send(
             act(
                 &gateway,
                 &person,
-                AgentSendPeer { workspace_id, peer_id: id, message, workflow_id, files, images, local_ports: Vec::new() },
+                AgentSendPeer {
+                    workspace_id,
+                    peer_id: id,
+                    message,
+                    workflow_id,
+                    files,
+                    images,
+                    local_ports: Vec::new(),
+                },
                 shared,
             )
             .await?;

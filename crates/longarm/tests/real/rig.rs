@@ -12,6 +12,8 @@ pub(crate) use agents::for_each_agent;
 
 const ISOLATED: &str = "TEST_IS_ISOLATED";
 
+const PASSED_ON: [&str; 2] = ["LONGARM_BINARIES", "LONGARM_DIFFERENTIAL_SEEDS"];
+
 fn tools() -> PathBuf {
     std::env::var_os("LONGARM_TEST_TOOLS").map_or("/var/tmp/longarm-test-tools".into(), PathBuf::from)
 }
@@ -37,6 +39,7 @@ pub fn isolated(test: impl Future<Output = ()>) {
         .args(["sh", "-euc", include_str!("rig/isolate.sh"), "isolate"])
         .args([checkout, suite.ancestors().nth(2).unwrap(), &tools()])
         .arg(format!("{ISOLATED}=1"))
+        .args(PASSED_ON.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?))))
         .arg(&suite)
         .args(["--exact", std::thread::current().name().unwrap(), "--include-ignored", "--nocapture"])
         .output()

@@ -54,7 +54,7 @@ async fn mends_a_failing_test_while_the_gateway_is_down(agent: RealAgent) {
     assert_eq!(git(&folder, "show mend:add.js"), "module.exports = (a, b) => a+b");
     assert_eq!(git(&folder, "status --short --branch"), "## main");
 
-    // The agent's sandbox is still up, with its stand-ins in the worktree.
+    // The agent's sandbox is still up.
     let closed = stack.call("workspace_close", json!({ "workspace_id": done["workspace_id"] })).await;
     assert_eq!(closed["worktree_removed"], true, "{closed}");
 }
@@ -66,7 +66,7 @@ fn git_keeps_the_users_settings_and_stays_inside_the_folder() {
     rig::isolated(async {
         let gateway = Gateway::start(&[]).await;
         let mut device = Device::pair(&gateway, "Home PC").await;
-        device.flags.retain(|flag| *flag != "--no-sandbox");
+        device.use_sandbox();
         device.write(".claude/settings.json", "{}");
         publish_project(&device.folder);
         device.write("../.config/git/ignore", ".env\n");

@@ -144,7 +144,7 @@ async fn a_models_session_keeps_its_history_its_defaults_and_its_servers_key() {
 fn a_host_that_was_allowed_for_always_is_reached_unasked() {
     isolated(async {
         let (gateway, mut device) = released_pair().await;
-        device.flags.retain(|flag| *flag != "--no-sandbox");
+        device.use_sandbox();
         let mut stack = Stack::around(gateway, device).await;
         let server = ModelServer::lm_studio();
         let fetch =

@@ -58,6 +58,11 @@ impl Device {
             .await;
     }
 
+    /// For the next start.
+    pub fn use_sandbox(&mut self) {
+        self.flags.retain(|flag| *flag != "--no-sandbox");
+    }
+
     pub async fn allow(&self, access: &str) {
         self.home.run(&["device", "allow", self.folder.to_str().unwrap(), "--access", access]).await;
     }

@@ -44,7 +44,9 @@ impl RealAgent {
         let mut device = Device::pair(&gateway, "Home PC").await;
         let variables = self.configure(device.home.path(), &model.url);
         device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
-        device.flags.retain(|flag| !sandboxed || *flag != "--no-sandbox");
+        if sandboxed {
+            device.use_sandbox();
+        }
         let command = self.command();
         let add = ["device", "agent", "add", self.name(), "--"]
             .into_iter()

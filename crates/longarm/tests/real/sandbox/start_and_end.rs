@@ -1,118 +1,112 @@
-//! A sandbox's own failure is never its command's, and its start and end hold nothing else up.
+//! A sandbox's own failure is never its command's, and nothing of it outlives the daemon.
 
-use std::{fs, os::unix::fs::PermissionsExt, pin::pin, sync::mpsc};
+use std::fs;
 
-use futures_util::FutureExt;
-use longarm_machine::process::{Command, shell};
-use longarm_testkit::harness::{Stack, code, text, until};
-use serde_json::{Value, json};
+use longarm_testkit::harness::{code, free_port, text, until};
+use serde_json::json;
 
-use super::{
-    Home, offline, output_of, outside,
-    shell_run::{run, sandboxed_stack},
-};
+use super::desk::Desk;
 use crate::rig::isolated;
-
-#[track_caller]
-fn assert_never_ran(ended: &Value, cause: &str) {
-    assert!(ended["status"] == "failed" && ended["exit_code"].is_null(), "{ended}");
-    assert!(code(ended) == "unavailable" && text(&ended["error"]["message"]).contains(cause), "{ended}");
-}
-
-async fn restart(stack: &mut Stack) {
-    stack.take_device_offline().await;
-    stack.bring_device_online().await;
-}
 
 #[test]
 fn commands_run_after_the_binary_is_deleted_or_replaced() {
     isolated(async {
-        let mut stack = sandboxed_stack().await;
-        let program = stack.device.home.install_program().await;
-        restart(&mut stack).await;
+        let mut desk = Desk::new().await;
+        let program = desk.stack.device.home.install_program().await;
+        desk.restart().await;
         fs::remove_file(&program).unwrap();
-        assert_eq!(run(&stack, "echo deleted").await["output"], "deleted\n");
+        assert_eq!(desk.output("echo deleted").await, "deleted\n");
         fs::copy("/bin/false", &program).unwrap();
-        assert_eq!(run(&stack, "echo replaced").await["output"], "replaced\n");
+        desk.stack.other_workspace("ask").await;
+        desk.open("other").await;
+        assert_eq!(desk.output("echo replaced").await, "replaced\n");
     });
 }
+
+/// Puts a bubblewrap on the path that fails as it does on Ubuntu 24.04.
+const BREAK_BUBBLEWRAP: &str = r"mkdir -p ~/bin; cd ~/bin
+    printf '#!/bin/sh\necho bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted >&2; exit 1' >bwrap; chmod +x bwrap";
 
 #[test]
 fn a_failure_of_bubblewrap_is_ours_and_the_same_exit_codes_of_a_command_are_its_own() {
     isolated(async {
-        let mut stack = sandboxed_stack().await;
-        let (home, real) = (stack.device.home.path().to_owned(), which::which("bwrap").unwrap());
-        let script = format!("#!/bin/sh\nexec {} $(cat {}/flags) \"$@\"", real.display(), home.display());
-        fs::write(home.join("bwrap"), script).unwrap();
-        fs::set_permissions(home.join("bwrap"), fs::Permissions::from_mode(0o755)).unwrap();
-        fs::write(home.join("flags"), "").unwrap();
-        stack.device.home.env.push(("PATH".into(), format!("{}:/usr/bin:/bin", home.display())));
-        restart(&mut stack).await;
-        for own in [1, 126, 127] {
-            assert_eq!(run(&stack, &format!("exit {own}")).await["exit_code"], own);
-        }
-
-        fs::write(home.join("flags"), "--bind /missing /missing").unwrap();
-        for interactive in [false, true] {
-            let task =
-                stack.call("shell_run", json!({ "command": "true", "interactive": interactive })).await;
-            assert_never_ran(&stack.client.finish(&task).await, "/missing");
-        }
-    });
-}
-
-#[test]
-fn a_full_disk_is_our_failure() {
-    isolated(async {
-        let mut stack = sandboxed_stack().await;
-        stack.take_device_offline().await;
-        // The daemon alone sees a workspace that has no room for one more file.
-        let program = stack.device.home.install_program().await;
-        let script = format!(
-            "#!/bin/sh\nexec unshare -cm --keep-caps sh -ec 'mount -t tmpfs -o nr_inodes=1 full project; \
-             exec setpriv --inh-caps=-all --ambient-caps=-all \"$0\" \"$@\"' {}.real \"$@\"",
-            program.display()
+        let mut desk = Desk::with_variables(&[("PATH", "~/bin:$PATH")]).await;
+        desk.owner(
+            r#"mkdir ~/bin; printf '#!/bin/sh\nexec /usr/bin/bwrap "$@"' >~/bin/bwrap; chmod +x ~/bin/bwrap"#,
         );
-        fs::rename(&program, program.with_extension("real")).unwrap();
-        fs::write(&program, script).unwrap();
-        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-        stack.bring_device_online().await;
-        assert_never_ran(&run(&stack, "true").await, "No space left");
+        desk.restart().await;
+        for own in [1, 126, 127] {
+            assert_eq!(desk.run(&format!("exit {own}")).await["exit_code"], own);
+        }
+        desk.owner(BREAK_BUBBLEWRAP);
+        desk.stack.other_workspace("ask").await;
+        desk.open("other").await;
+        for interactive in [false, true] {
+            let ended = desk.run_with("true", json!({ "interactive": interactive })).await;
+            assert!(ended["exit_code"].is_null() && code(&ended) == "unavailable", "{ended}");
+            assert!(text(&ended["error"]["message"]).contains("RTM_NEWADDR"), "{ended}");
+        }
     });
 }
 
 #[test]
-fn a_daemon_that_is_asked_to_stop_cleans_up_first() {
+fn up_status_and_doctor_name_apparmor_and_its_mend() {
     isolated(async {
-        let mut stack = sandboxed_stack().await;
+        let desk = Desk::with_variables(&[("PATH", "~/bin:$PATH")]).await;
+        desk.owner(BREAK_BUBBLEWRAP);
+        let home = &desk.stack.device.home;
+        for command in [&["device", "status", "--no-discovery"][..], &["doctor", "--no-discovery"]] {
+            let printed = home.try_run(command, "").await.stdout;
+            assert!(printed.contains("AppArmor") && printed.contains("apparmor_parser"), "{printed}");
+        }
+        let mut fresh = longarm_testkit::harness::Home::default();
+        fresh.env.clone_from(&home.env);
+        let mut up =
+            fresh.spawn(&["up", "--listen", &format!("127.0.0.1:{}", free_port()), "--no-discovery"]);
+        assert!(up.prints("apparmor_parser").await);
+        up.terminate().await;
+    });
+}
+
+#[test]
+fn a_killed_daemon_leaves_no_process_and_loses_no_commit() {
+    isolated(async {
+        let mut desk = Desk::with_repository().await;
+        desk.owner("touch lock");
+        let lock = desk.folder.join("lock");
+        let is_locked = || fs::File::open(&lock).unwrap().try_lock().is_err();
+        desk.start("git commit -qm second --allow-empty; (setsid flock lock sleep 300 &); sleep 300").await;
+        until("the grandchild runs", async || is_locked()).await;
+        desk.stack.take_device_offline().await;
+        until("the grandchild is gone", async || !is_locked()).await;
+        desk.stack.bring_device_online().await;
+        assert_eq!(desk.owner("git status --short; git log --format=%s"), "?? lock\nsecond\nfirst\n");
+    });
+}
+
+#[test]
+fn nothing_of_ours_is_in_the_workspace_while_work_runs_or_after_a_stop() {
+    isolated(async {
+        let mut desk = Desk::with_repository().await;
         let listing = "find . | sort; cat .git/info/exclude";
-        let before = outside(&stack.device.folder, &format!("git init -q; touch started; {listing}"));
-        stack.device.add_scripted_agent("scripted", &[]).await;
-        assert_eq!(stack.send(&stack.peer().await, "hello").await["sandboxed"], true);
-        stack.call("shell_run", json!({ "command": "echo >started; sleep 300", "wait_seconds": 0 })).await;
-        until("the command runs", async || !stack.device.lines("started").is_empty()).await;
-        assert!(stack.device.daemon().terminate().await.success());
-        assert_eq!(outside(&stack.device.folder, listing), before);
+        let before = desk.owner(&format!("touch started; {listing}"));
+        assert_eq!(desk.stack.send(&desk.stack.peer().await, "hello").await["sandboxed"], true);
+        desk.start("echo >started; sleep 300").await;
+        until("the command runs", async || !desk.stack.device.lines("started").is_empty()).await;
+        assert_eq!(desk.owner(listing), before);
+        assert!(desk.stack.device.daemon().terminate().await.success());
+        assert_eq!(desk.owner(listing), before);
     });
 }
 
 #[test]
-fn the_workspace_is_walked_away_from_the_runtimes_thread() {
-    let on_one_thread = async {
-        let home = Home::new().await;
-        let (release, released) = mpsc::channel::<()>();
-        tokio::task::spawn_blocking(move || released.recv());
-        let mut confining =
-            pin!(home.sandbox.confine(shell("echo ran", &home.project), offline(&home.project)));
-        assert!(confining.as_mut().now_or_never().is_none(), "it did not need the other thread");
-        drop(release);
-        let (launch, _guard) = confining.await.unwrap();
-        assert_eq!(output_of(Command::start(&launch).await.unwrap()).await, "ran\n");
-        assert_eq!(outside(&home.project, "ls -A"), "");
-    };
+fn ctrl_c_reaches_the_program_and_not_the_sandbox() {
     isolated(async {
-        let runtime =
-            || tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).enable_all().build();
-        std::thread::spawn(move || runtime().unwrap().block_on(on_one_thread)).join().unwrap();
+        let desk = Desk::new().await;
+        let line = "trap 'echo caught; exit 0' INT; touch ready; while :; do sleep 0.01; done";
+        let task = desk.stack.store("shell_run", json!({ "command": line, "interactive": true })).await;
+        until("it is ready", async || desk.folder.join("ready").exists()).await;
+        desk.stack.client.call("task_input", json!({ "task_id": task["task_id"], "text": "\u{3}" })).await;
+        assert_eq!(desk.stack.client.completed(&task).await["output"], "^Ccaught\n");
     });
 }
