@@ -23,6 +23,8 @@ pub struct Profile {
     pub(crate) variables: &'static [&'static str],
     /// Where it keeps its login and conversations. No sandbox reaches these.
     pub state: &'static [&'static str],
+    /// It does not start unless it can add files to a project's folders of these names.
+    pub adds_to: &'static [&'static str],
     /// What it obeys or runs in a terminal too, and so must not be changed from inside the sandbox.
     pub(crate) settings: &'static [&'static str],
     pub(crate) logins: &'static [Login],
@@ -101,6 +103,7 @@ pub(crate) static GENERIC: Profile = Profile {
     login_command: "",
     variables: &[],
     state: &[],
+    adds_to: &[],
     settings: &[],
     logins: &[],
     given: &[],
@@ -122,6 +125,7 @@ const CODEX: Profile = Profile {
     login_command: "codex login",
     variables: &["CODEX_*", "OPENAI_*", "AZURE_OPENAI_*"],
     state: &[".codex"],
+    adds_to: &[],
     settings: &[
         ".codex/config.toml",
         ".codex/hooks.json",
@@ -168,6 +172,7 @@ const CLAUDE: Profile = Profile {
     login_command: "claude auth login",
     variables: &["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "ENABLE_TOOL_SEARCH"],
     state: &[".claude"],
+    adds_to: &[],
     settings: &[
         ".claude/settings.json",
         ".claude/settings.local.json",
@@ -231,6 +236,7 @@ const OPENCODE: Profile = Profile {
         "GOOGLE_GENERATIVE_AI_*",
     ],
     state: &[".local/share/opencode", ".local/state/opencode"],
+    adds_to: &[".opencode"],
     // It does not start unless it can add files beside its settings, so it gets that folder's entries alone.
     settings: &[".config/opencode/*", ".local/share/opencode/bin"],
     logins: &[
@@ -290,6 +296,7 @@ const GEMINI: Profile = Profile {
     login_command: "gemini",
     variables: &["GEMINI_*", "GOOGLE_*"],
     state: &[".gemini"],
+    adds_to: &[],
     settings: &[
         ".gemini/settings.json",
         ".gemini/trustedFolders.json",

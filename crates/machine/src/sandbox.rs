@@ -54,10 +54,12 @@ pub struct Terms {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Command,
-    /// `state` is what it keeps in its home folder, even where the owner's is the workspace.
     Agent {
         name: String,
+        /// What it keeps in its home folder, even where the owner's is the workspace.
         state: Vec<String>,
+        /// A project's folders in which it must be able to make files, even if it is read-only.
+        adds_to: Vec<String>,
     },
     /// Longarm's own git, which writes a repository and no file of its working tree.
     Git,

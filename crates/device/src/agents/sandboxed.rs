@@ -54,8 +54,9 @@ impl Sandboxed {
     ) -> Result<(Launch, Self)> {
         let (Tenant { agent, needs, workspace, read_only }, asker) = (tenant, Asker::default());
         let mut confinement = sandbox::confinement(rules, workspace, ask_for_hosts(agent, asker.clone()))?;
-        let state = agent.profile.state.iter().map(|&path| path.into()).collect();
-        confinement.terms.role = Role::Agent { name: agent.name.clone(), state };
+        let [state, adds_to] =
+            [agent.profile.state, agent.profile.adds_to].map(|all| all.iter().map(|&it| it.into()).collect());
+        confinement.terms.role = Role::Agent { name: agent.name.clone(), state, adds_to };
         confinement.terms.read_only = read_only;
         confinement.terms.readable.extend(needs.readable);
         confinement.hosts.extend(needs.hosts);

@@ -104,7 +104,7 @@ impl Checkpoints {
         match ended.await.map(|found| found.changed_files.unwrap_or_default()) {
             Ok(changed) if changed.is_empty() => {}
             Ok(changed) => job.cannot_undo(format!(
-                "{} in {top}, outside this workspace; open that folder, and undo the task there",
+                "{} in {top}, outside this workspace; open that folder, and undo the task there with paths",
                 budget::fitted(changed, 600).join(", ")
             )),
             Err(error) => {

@@ -209,7 +209,7 @@ impl Sites {
     }
 
     fn area_for(&self, terms: &Terms) -> Arc<Area> {
-        let mut out_of_reach = [self.shared.secrets(terms), terms.lowered.clone()].concat();
+        let mut out_of_reach = [self.shared.logins(), terms.hidden.clone(), terms.lowered.clone()].concat();
         out_of_reach.retain(|path| path.starts_with(&terms.root) && *path != terms.root);
         let bounds = Bounds { root: terms.root.clone(), allowed: terms.allowed.clone(), out_of_reach };
         let mut areas = self.areas.lock();
@@ -267,10 +267,10 @@ impl Sites {
 }
 
 impl Shared {
-    fn secrets(&self, terms: &Terms) -> Vec<PathBuf> {
+    fn logins(&self) -> Vec<PathBuf> {
         let roots = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
         let others = roots.map(PathBuf::from).chain([self.state.clone()]);
-        credential_stores().iter().chain(&terms.hidden).cloned().chain(others).collect()
+        credential_stores().iter().cloned().chain(others).collect()
     }
 
     /// What can write nothing else must not plant anything for those who can.

@@ -123,7 +123,12 @@ fn a_monorepos_subfolder_has_its_top_if_that_is_allowed() {
         desk.open("project").await;
         desk.stack
             .client
-            .completed(&desk.stack.call("workspace_undo", json!({ "task_id": ended["task_id"] })).await)
+            .completed(
+                &desk
+                    .stack
+                    .call("workspace_undo", json!({ "task_id": ended["task_id"], "paths": ["file"] }))
+                    .await,
+            )
             .await;
         assert_eq!(desk.owner("cat file"), "one\n");
 

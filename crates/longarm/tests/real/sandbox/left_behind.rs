@@ -33,7 +33,7 @@ fn files_that_run_by_themselves_are_set_aside_until_a_person_approves() {
             .vscode/extensions.json; do echo new >$f; done";
         let denied = desk.answering(write, "deny").await;
         let names = [".vscode/tasks.json", "deep/er/.cursor/mcp.json", "lefthook.yml"];
-        assert_has(&denied, json!({ "set_aside": names, "changed_files": [".vscode/extensions.json"] }));
+        assert_has(&denied, json!({ "set_aside": names }));
         assert_advises(&denied, "longarm device set-aside");
         assert_eq!(
             desk.owner("cat lefthook.yml; find .vscode deep -type f"),

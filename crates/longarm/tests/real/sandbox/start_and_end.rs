@@ -12,12 +12,12 @@ use crate::rig::isolated;
 fn commands_run_after_the_binary_is_deleted_or_replaced() {
     isolated(async {
         let mut desk = Desk::new().await;
+        desk.stack.other_workspace("ask").await;
         let program = desk.stack.device.home.install_program().await;
         desk.restart().await;
         fs::remove_file(&program).unwrap();
         assert_eq!(desk.output("echo deleted").await, "deleted\n");
         fs::copy("/bin/false", &program).unwrap();
-        desk.stack.other_workspace("ask").await;
         desk.open("other").await;
         assert_eq!(desk.output("echo replaced").await, "replaced\n");
     });

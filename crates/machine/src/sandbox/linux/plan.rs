@@ -46,7 +46,8 @@ impl Planner<'_> {
     pub fn plan(&self, features: Option<Features>) -> io::Result<Plan> {
         let Terms { root, role, read_only, readable, variables, .. } = self.terms;
         let features = features.map_or_else(|| self.features_for_own_git(), Ok)?;
-        let mut view = View::of_system(self.shared.secrets(self.terms), self.shared.folder.join("shown"));
+        let mut view =
+            View::of_system(self.shared.logins(), &self.terms.hidden, self.shared.folder.join("shown"));
         for (name, at) in [("tmp", "/tmp"), ("var", "/var/tmp"), ("shm", "/dev/shm")] {
             fs::create_dir_all(self.temporary.join(name))?;
             view.place(&self.temporary.join(name), at.as_ref());
@@ -65,6 +66,11 @@ impl Planner<'_> {
         if *role != Role::Git {
             let state = if let Role::Agent { state, .. } = role { &state[..] } else { &[] };
             self.home.place_parts(&mut view, state, pnpm_store.as_deref())?;
+        }
+        if let Role::Agent { adds_to, .. } = role
+            && *read_only
+        {
+            adds_to.iter().try_for_each(|name| self.take_additions(&mut view, name))?;
         }
         readable.iter().for_each(|path| view.watch_and_show(path));
         setup::toolchains::show(&mut view);
@@ -103,6 +109,21 @@ impl Planner<'_> {
             pnpm_store,
             generation: features.generation,
         })
+    }
+
+    /// Lets files be added inside to the read-only folders of this name, from the workspace up.
+    fn take_additions(&self, view: &mut View, name: &str) -> io::Result<()> {
+        let Terms { workspace, root, .. } = self.terms;
+        for folder in workspace.ancestors().take_while(|it| it.starts_with(root)).map(|it| it.join(name)) {
+            view.inputs.note(&folder);
+            if view.shows(&folder) && folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                let additions = self.temporary.join(disk::name_for(&folder));
+                fs::create_dir_all(&additions)?;
+                view.place(&additions, &folder);
+                fs::read_dir(&folder)?.flatten().for_each(|entry| view.show(&entry.path()));
+            }
+        }
+        Ok(())
     }
 
     /// The folders on the way exist only to be passed through, so what is written there would be lost.

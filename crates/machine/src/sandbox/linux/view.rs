@@ -38,16 +38,18 @@ enum Entry {
 pub(super) struct View {
     /// In path order a folder comes before what it holds, which is the order to mount them in.
     entries: BTreeMap<PathBuf, Entry>,
-    /// No link leads into these.
     secrets: Vec<PathBuf>,
+    /// Those of the secrets into which not even the owner's links lead.
+    logins: Vec<PathBuf>,
     /// Holds the files that are shown in place of others.
     copies: PathBuf,
     pub inputs: Inputs,
 }
 
 impl View {
-    pub fn of_system(secrets: Vec<PathBuf>, copies: PathBuf) -> Self {
-        let mut view = Self { entries: BTreeMap::new(), secrets, copies, inputs: Inputs::default() };
+    pub fn of_system(logins: Vec<PathBuf>, hidden: &[PathBuf], copies: PathBuf) -> Self {
+        let secrets = [&logins, hidden].concat();
+        let mut view = Self { entries: BTreeMap::new(), secrets, logins, copies, inputs: Inputs::default() };
         protected::SYSTEM_FOLDERS.iter().for_each(|path| view.show(path.as_ref()));
         view
     }
@@ -219,12 +221,10 @@ impl View {
         let leaves_exposed =
             |link: &PathBuf| exposure::folder_of(link).is_some_and(|it| !real.starts_with(it));
         let holds_home = protected::home().is_some_and(|home| home.starts_with(&real));
-        let names_secret =
-            links.iter().any(|link| self.is_secret(link) && exposure::folder_of(link).is_none());
+        let is_login = |path: &Path| self.logins.iter().any(|login| path.starts_with(login));
+        let names_login = links.iter().any(|link| is_login(link) && exposure::folder_of(link).is_none());
         let is_direct = links.iter().all(|link| Some(&**link) == std::env::home_dir().as_deref());
-        if links.iter().any(leaves_exposed)
-            || !is_direct && (holds_home || self.is_secret(&real) && !names_secret)
-        {
+        if links.iter().any(leaves_exposed) || !is_direct && (holds_home || is_login(&real) && !names_login) {
             return None;
         }
         for link in links {

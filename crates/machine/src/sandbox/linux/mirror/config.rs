@@ -117,5 +117,8 @@ pub(super) fn adopt_submodule(mirror: &Mirror, private: &Dir, path: &Path) -> io
     mirror
         .owners
         .write(path.join("config"), if left_out.is_empty() { text } else { write_settings(kept) })?;
+    if let Ok((ignored, _)) = disk::read(private, &path.join("info/exclude"), 1 << 20) {
+        mirror.owners.write(path.join("info/exclude"), ignored)?;
+    }
     Pair::begin_from_private(mirror, private, path).map(|()| true)
 }

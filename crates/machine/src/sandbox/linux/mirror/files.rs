@@ -177,7 +177,8 @@ impl Pair {
                     return Ok(Some(change.private_wins()));
                 }
                 self.findings.kept_inside.push(change.path.into());
-                (Some(Content::plain(harmless)).filter(|it| !it.bytes.is_empty()), change.private)
+                let is_needed = !harmless.is_empty() || name.ends_with("git-rebase-todo");
+                (is_needed.then(|| Content::plain(harmless)), change.private)
             }
             _ => {
                 if part == Part::Launcher || name.starts_with("info") && !name.ends_with("refs") {

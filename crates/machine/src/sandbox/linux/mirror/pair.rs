@@ -19,7 +19,7 @@ use super::{
     history::History,
     objects,
     refs::{self, Refs},
-    side::{SKELETON, Side},
+    side::{Content, SKELETON, Side},
 };
 use crate::{
     git_data::screen::Part,
@@ -151,7 +151,11 @@ impl Pair {
     pub fn begin_from_private(mirror: &Mirror, private: &Dir, path: &Path) -> io::Result<()> {
         let mut pair = Self::open(mirror, private, path)?;
         pair.follow(&mirror.owners, private, path)?;
-        pair.base = Base { boot: BOOT.clone(), ..Base::default() };
+        // Without one, git would not take the owner's folder for a repository.
+        let head = Content::plain("ref: refs/heads/main\n");
+        pair.owners.dir.write("HEAD", &head.bytes)?;
+        let files = [("HEAD".into(), (Some(head.digest()), Some(head.digest())))].into();
+        pair.base = Base { boot: BOOT.clone(), files, ..Base::default() };
         pair.private.dir.create_dir_all("objects/info")?;
         pair.private
             .dir
