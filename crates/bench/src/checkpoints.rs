@@ -19,7 +19,7 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub async fn run(self) -> anyhow::Result<()> {
-        let mut stack = Stack::at_full().await;
+        let mut stack = Stack::unasking().await;
         stack.take_device_offline().await;
         write_tree(&stack.device, self.files);
         let plain = first_task(&mut stack).await?;

@@ -17,7 +17,7 @@ pub use browser::{Browser, Page};
 pub use client::{Client, code, text};
 pub use console::LivePage;
 pub use database::Database;
-pub use device::Device;
+pub use device::{Device, is_sandbox_run};
 pub use gateway::{ACCOUNT, Gateway, PASSWORD, free_port};
 pub use nats::Nats;
 pub use program::{Home, Outcome, Process, binary, is_alive};
@@ -64,7 +64,7 @@ pub fn assert_has(result: &Value, expected: Value) {
 }
 
 /// A shell command that waits for the file `go` beside the device's folder, which [`Stack::go`] makes.
-pub const UNTIL_GO: &str = "until [ -e ../go ]; do sleep 0.05; done";
+pub const UNTIL_GO: &str = "until [ -e ../signals/go ]; do sleep 0.05; done";
 
 /// A gateway, one account, and one online device with the scripted agent and a folder allowed at `ask`.
 pub struct Stack {
@@ -80,14 +80,32 @@ impl Stack {
         Self::with_flags(&[]).await
     }
 
-    /// The folder is at `full`, so commands run unasked.
-    pub async fn at_full() -> Self {
+    /// Commands run unasked: in the sandbox if this run has one, and else at `full`.
+    pub async fn unasking() -> Self {
         let stack = Self::start().await;
-        stack.allow("full").await;
+        stack.stop_asking().await;
         stack
     }
 
-    /// `flags` are for `serve`. The daemon runs without a sandbox, which not every machine has.
+    pub async fn stop_asking(&self) {
+        if !is_sandbox_run() {
+            self.allow("full").await;
+        }
+    }
+
+    /// In any run, a person approves each command.
+    pub async fn without_sandbox() -> Self {
+        Self::without_sandbox_with(&[]).await
+    }
+
+    pub async fn without_sandbox_with(flags: &[&str]) -> Self {
+        let gateway = Gateway::start(flags).await;
+        let mut device = Device::pair(&gateway, "Home PC").await;
+        device.forgo_sandbox();
+        Self::around(gateway, device).await
+    }
+
+    /// `flags` are for `serve`. Not every machine has a sandbox, so the daemon has one only if [`is_sandbox_run`].
     pub async fn with_flags(flags: &[&str]) -> Self {
         let gateway = Gateway::start(flags).await;
         let device = Device::pair(&gateway, "Home PC").await;
@@ -115,9 +133,9 @@ impl Stack {
         task
     }
 
-    /// Lets [`UNTIL_GO`] and the directive `[[wait ../go]]` go on.
+    /// Lets [`UNTIL_GO`] and the directive `[[wait ../signals/go]]` go on.
     pub fn go(&self) {
-        self.device.write("../go", "");
+        self.device.write("../signals/go", "");
     }
 
     /// Allows a new folder beside the device's own, and returns the argument that addresses it.

@@ -12,7 +12,7 @@ async fn is_called_done(stack: &Stack, tool: &str, arguments: Value) -> bool {
 
 #[tokio::test]
 async fn a_command_is_called_done_only_if_it_exits_with_zero() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     for (command, done) in [("true", true), ("exit 1", false), ("no-such-program", false)] {
         assert_eq!(
             is_called_done(&stack, "shell_run", json!({ "command": command })).await,

@@ -147,7 +147,7 @@ async fn wait_long_behind_others(then: impl AsyncFnOnce(&mut Stack, &Value)) {
     slow_write(&stack).await;
     let command = run(&stack, "echo second >>file").await;
     stack.bring_device_online().await;
-    let first = stack.store("agent_send", with(&other, json!({ "message": "[[wait ../go]]" }))).await;
+    let first = stack.store("agent_send", with(&other, json!({ "message": "[[wait ../signals/go]]" }))).await;
     stack.client.wait_for(&first, "running").await;
     let turn = stack.submit(&with(&other, json!({ "peer_id": first["peer_id"] })), "second").await;
     outlast_the_queue(&stack).await;

@@ -7,7 +7,7 @@ use longarm_testkit::{
 use serde_json::{Value, json};
 
 async fn project() -> Stack {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     stack.device.write("a.txt", "one\nnull\nthree\n");
     stack.device.write("b.txt", "other\n");
     publish_project(&stack.device.folder);

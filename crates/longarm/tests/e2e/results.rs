@@ -166,7 +166,7 @@ async fn peers_and_ai_sessions_answer_as_recorded() {
 
 #[tokio::test]
 async fn queued_cancelled_and_interrupted_tasks_answer_as_recorded() {
-    let mut stack = Stack::at_full().await;
+    let mut stack = Stack::unasking().await;
     let mut log = Transcript::of(&stack);
     let mut started = Vec::new();
     for name in ["cancelled", "interrupted"] {
@@ -188,7 +188,7 @@ async fn queued_cancelled_and_interrupted_tasks_answer_as_recorded() {
 
 #[tokio::test]
 async fn the_run_loop_answers_as_recorded() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let mut log = Transcript::of(&stack);
     stack.device.write("a.txt", "one\n");
     publish_project(&stack.device.folder);

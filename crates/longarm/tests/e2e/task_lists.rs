@@ -29,7 +29,7 @@ async fn with_endless_turn() -> (Stack, Value) {
 #[tokio::test]
 async fn a_wait_on_several_tasks_returns_when_any_ends() {
     let (stack, endless) = with_endless_turn().await;
-    let ending = stack.store("agent_send", json!({ "message": "[[wait ../go]]" })).await;
+    let ending = stack.store("agent_send", json!({ "message": "[[wait ../signals/go]]" })).await;
     stack.client.wait_for(&ending, "running").await;
     let release = async {
         assert!(wait_on(&stack, [&endless, &ending], 0).await.iter().all(|row| row["status"] == "running"));
@@ -37,14 +37,14 @@ async fn a_wait_on_several_tasks_returns_when_any_ends() {
     };
     let ([first, second], ()) = tokio::join!(wait_on(&stack, [&endless, &ending], LONG_WAIT), release);
     assert_has(&first, json!({ "status": "running", "summary": "[[wait never]]", "approval": null }));
-    assert_has(&second, json!({ "status": "completed", "summary": "[[wait ../go]]" }));
+    assert_has(&second, json!({ "status": "completed", "summary": "[[wait ../signals/go]]" }));
     assert_eq!(wait_on(&stack, [&endless, &ending], LONG_WAIT).await[1]["status"], "completed");
 }
 
 #[tokio::test]
 async fn a_wait_on_several_tasks_returns_when_any_needs_a_person() {
     let (stack, endless) = with_endless_turn().await;
-    let asking = stack.store("agent_send", json!({ "message": "[[wait ../go]][[ask make]]" })).await;
+    let asking = stack.store("agent_send", json!({ "message": "[[wait ../signals/go]][[ask make]]" })).await;
     let release = async {
         stack.client.wait_for(&asking, "running").await;
         stack.go();
@@ -96,7 +96,7 @@ async fn the_list_is_filtered_by_workspace_and_by_status() {
 
 #[tokio::test]
 async fn each_row_is_summed_up_by_its_command_its_message_or_its_path() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let long = format!("Mend the café{}", " and more".repeat(20_000));
     for (tool, arguments, start) in [
         ("shell_run", json!({ "command": "echo \"é\"" }), "echo \"é\""),

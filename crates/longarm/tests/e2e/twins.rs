@@ -106,7 +106,7 @@ async fn on_off_on_is_three_turns_of_one_peer() {
 
 #[tokio::test]
 async fn a_slow_test_that_is_sent_again_after_a_mend_runs_again() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let first = start_slow_test(&stack).await;
     mend(&stack).await;
     let second = stack.store("shell_run", slow_test()).await;
@@ -117,7 +117,7 @@ async fn a_slow_test_that_is_sent_again_after_a_mend_runs_again() {
 
 #[tokio::test]
 async fn a_repeat_joins_while_nothing_else_was_stored_for_its_workspace() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let other = stack.other_workspace("full").await;
     let first = start_slow_test(&stack).await;
     assert_joins(&stack.store("shell_run", slow_test()).await, &first);
@@ -129,7 +129,7 @@ async fn a_repeat_joins_while_nothing_else_was_stored_for_its_workspace() {
 
 #[tokio::test]
 async fn a_repeat_joins_a_call_that_hung_up_unanswered_whatever_was_stored_since() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     tokio::select! {
         answer = stack.call("shell_run", with(&slow_test(), json!({ "wait_seconds": 50 }))) => panic!("{answer}"),
         () = until("it starts", async || !stack.device.lines("ran").is_empty()) => {}
@@ -151,7 +151,7 @@ async fn a_retry_token_joins_whatever_was_stored_since() {
 
 #[tokio::test]
 async fn a_twin_that_is_being_cancelled_is_not_joined() {
-    let mut stack = Stack::at_full().await;
+    let mut stack = Stack::unasking().await;
     let first = start_slow_test(&stack).await;
     stack.take_device_offline().await;
     let cancelled = stack.client.call("task_cancel", json!({ "task_id": first["task_id"] })).await;
@@ -164,7 +164,7 @@ async fn a_twin_that_is_being_cancelled_is_not_joined() {
 
 #[tokio::test]
 async fn a_mend_through_a_subfolders_workspace_counts_too() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let first = start_slow_test(&stack).await;
     stack.device.write("src/a.txt", "");
     let inner = stack.client.call("workspace_open", json!({ "path": stack.device.folder.join("src") })).await;

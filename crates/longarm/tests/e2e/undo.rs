@@ -82,7 +82,7 @@ async fn a_write_over_the_owners_line_is_undone_in_a_folder_that_is_no_repositor
 
 #[tokio::test]
 async fn a_later_edit_is_a_conflict_and_one_made_meanwhile_comes_back_by_undoing_the_undo() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let task = start(&stack, "echo task | tee later >own").await;
     stack.device.write("meanwhile", "owner\n");
     stack.go();
@@ -98,7 +98,7 @@ async fn a_later_edit_is_a_conflict_and_one_made_meanwhile_comes_back_by_undoing
 
 #[tokio::test]
 async fn an_interrupted_task_is_undone_after_the_restart_by_naming_paths() {
-    let mut stack = with_uncommitted_work(Stack::at_full().await).await;
+    let mut stack = with_uncommitted_work(Stack::unasking().await).await;
     let task = start(&stack, DESTROY).await;
     assert_eq!(code(&undo(&stack, &task).await), "conflict");
     stack.take_device_offline().await;
@@ -115,7 +115,7 @@ async fn an_interrupted_task_is_undone_after_the_restart_by_naming_paths() {
 
 #[tokio::test]
 async fn a_cancelled_task_is_undone_and_overlapped_ones_need_paths() {
-    let stack = with_uncommitted_work(Stack::at_full().await).await;
+    let stack = with_uncommitted_work(Stack::unasking().await).await;
     let task = start(&stack, DESTROY).await;
     let cancelled = stack.client.call("task_cancel", json!({ "task_id": task["task_id"] })).await;
     assert!(text(&cancelled["next"]).contains("workspace_undo"), "{cancelled}");
@@ -136,7 +136,7 @@ async fn a_cancelled_task_is_undone_and_overlapped_ones_need_paths() {
 
 #[tokio::test]
 async fn a_loops_commit_and_a_publish_are_undone_but_not_a_push() {
-    let stack = with_uncommitted_work(Stack::at_full().await).await;
+    let stack = with_uncommitted_work(Stack::unasking().await).await;
     let head = git(&stack.device.folder, "rev-parse HEAD");
     let looped = stack.call("agent_run_loop", json!({ "goal": "[[append new x]]", "branch": "work" })).await;
     assert_eq!(looped["changed_files"], json!([".git", "new"]), "{looped}");
@@ -161,7 +161,7 @@ async fn a_loops_commit_and_a_publish_are_undone_but_not_a_push() {
 
 #[tokio::test]
 async fn a_result_names_the_ignored_folders_that_its_task_could_have_changed() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     stack.device.write("node_modules/a/index.js", "");
     let named = json!(["node_modules/ (ignored folder)"]);
     assert_has(
@@ -191,7 +191,7 @@ async fn bringing_back_an_agents_settings_takes_an_approval_and_any_undo_the_wri
 
 #[tokio::test]
 async fn a_long_diff_is_paged_whole() {
-    let stack = Stack::at_full().await;
+    let stack = Stack::unasking().await;
     let task = run(&stack, "seq 20000 >numbers").await;
     let (mut diff, mut page) = (String::new(), json!({ "more": true }));
     while page["more"] == true {
@@ -216,7 +216,7 @@ async fn checkpoints_begin_when_a_folder_is_allowed_and_go_when_it_is_denied() {
 
 #[tokio::test]
 async fn a_task_without_a_checkpoint_says_so_and_never_gets_a_stale_one() {
-    let mut stack = Stack::at_full().await;
+    let mut stack = Stack::unasking().await;
     let earlier = run(&stack, "echo one >file").await;
     stack.take_device_offline().await;
     let (folder, aside) =

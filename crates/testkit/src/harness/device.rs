@@ -4,6 +4,11 @@ use std::path::PathBuf;
 
 use super::{ACCOUNT, Gateway, Home, Process, binary};
 
+/// With `LONGARM_TEST_SANDBOX=1`, daemons have a sandbox unless their test is about having none.
+pub fn is_sandbox_run() -> bool {
+    std::env::var_os("LONGARM_TEST_SANDBOX").is_some_and(|value| value == "1")
+}
+
 pub struct Device {
     pub id: String,
     /// Allowed at `ask`.
@@ -33,12 +38,11 @@ impl Device {
                 .unwrap();
         let device = Self::at(home, super::text(&identity["device_id"]));
         device.allow("ask").await;
-        device
-            .add_scripted_agent(
-                "scripted",
-                &["--state", device.home.path().join("conversations").to_str().unwrap()],
-            )
-            .await;
+        if is_sandbox_run() {
+            device.home.run(&["device", "allow", "project", "--readable", "signals"]).await;
+        }
+        let conversations = device.home.path().join("conversations");
+        device.add_scripted_agent("scripted", &["--state", conversations.to_str().unwrap()]).await;
         device
     }
 
@@ -46,16 +50,23 @@ impl Device {
     pub fn at(home: Home, id: String) -> Self {
         let folder = home.path().join("project");
         std::fs::create_dir(&folder).unwrap();
-        Self { id, folder, flags: vec!["--no-discovery", "--no-sandbox"], process: None, home }
+        std::fs::create_dir(home.path().join("signals")).unwrap();
+        let flags = ["--no-discovery"].into_iter().chain((!is_sandbox_run()).then_some("--no-sandbox"));
+        Self { id, folder, flags: flags.collect(), process: None, home }
     }
 
     pub async fn add_scripted_agent(&self, name: &str, flags: &[&str]) {
-        self.home
-            .run(
-                &[&["device", "agent", "add", name, "--", binary("scripted-agent").to_str().unwrap()], flags]
-                    .concat(),
-            )
-            .await;
+        let (program, mut command) = (binary("scripted-agent"), vec!["device", "agent", "add", name]);
+        if is_sandbox_run() {
+            command.extend(["--writable", "conversations", "--readable", "signals"]);
+        }
+        self.home.run(&[&command, &["--", program.to_str().unwrap()][..], flags].concat()).await;
+    }
+
+    /// For the next start, also in a run that has one.
+    pub fn forgo_sandbox(&mut self) {
+        self.use_sandbox();
+        self.flags.push("--no-sandbox");
     }
 
     /// For the next start.

@@ -27,7 +27,7 @@ INSERT INTO tasks VALUES (16, X'01a2d726acab77708cb444d69c400fb2', 1798909565739
 INSERT INTO tasks VALUES (17, X'01a2d726ad157193aaa740df7198ea02', 1798909565845, 0, 0);
 CREATE TABLE reports (mark INTEGER, seq INTEGER, is_last INTEGER NOT NULL, frame BLOB NOT NULL, PRIMARY KEY (mark, seq));
 INSERT INTO reports VALUES (17, 1, 1, CAST('{"report":{"task_id":"01a2d726-ad15-7193-aaa7-40df7198ea02","seq":1,"mark":17,"status":"completed","position":0,"output":"A picture ✓","details":{"image_content":[{"mime_type":"image/png","data":"iVBORw0KGgoAAAANSUhEUg=="}]}}}' AS BLOB));
-INSERT INTO reports VALUES (16, 2, 0, CAST('{"report":{"task_id":"01a2d726-acab-7770-8cb4-44d69c400fb2","seq":2,"mark":16,"status":"running","position":0,"notes":[{"title":"Allowed: Run without a sandbox: echo unheard >>once; until [ -e ../go ]; do sleep 0.05; done; echo unheard ✓"}]}}' AS BLOB));
+INSERT INTO reports VALUES (16, 2, 0, CAST('{"report":{"task_id":"01a2d726-acab-7770-8cb4-44d69c400fb2","seq":2,"mark":16,"status":"running","position":0,"notes":[{"title":"Allowed: Run without a sandbox: echo unheard >>once; until [ -e ../signals/go ]; do sleep 0.05; done; echo unheard ✓"}]}}' AS BLOB));
 INSERT INTO reports VALUES (16, 3, 1, CAST('{"report":{"task_id":"01a2d726-acab-7770-8cb4-44d69c400fb2","seq":3,"mark":16,"status":"completed","position":0,"output":"unheard ✓\n","details":{"sandboxed":false,"exit_code":0}}}' AS BLOB));
 CREATE TABLE records (collection TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (collection, key));
 INSERT INTO records VALUES ('agent peers', '01a2d726-a83e-7125-a864-e9761a324729', '{"agent":"scripted","workspace":"/tmp/longarm-b3xuP2/project","model":"large","read_only":false,"conversation":"8befadd2-5830-47d9-80c0-7701919ae98e"}');
