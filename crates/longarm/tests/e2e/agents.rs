@@ -1,4 +1,4 @@
-//! Peers on the scripted agent, with no sandbox.
+//! Peers on the scripted agent.
 
 mod bad_agents;
 mod discovery;
@@ -31,12 +31,12 @@ async fn said(stack: &Stack, peer: &Value, message: &str) -> String {
 }
 
 async fn pid(stack: &Stack, peer: &Value) -> u32 {
-    said(stack, peer, "[[pid]]").await.parse().unwrap()
+    stack.device.process(&said(stack, peer, "[[pid]]").await).expect("it is alive")
 }
 
 /// The process that `[[orphan FILE]]` started.
 async fn orphan(stack: &Stack, file: &str) -> u32 {
-    eventually("the command starts", async || stack.device.lines(file).first()?.parse().ok()).await
+    eventually("the command starts", async || stack.device.process(stack.device.lines(file).first()?)).await
 }
 
 async fn add_agent(stack: &Stack, name: &str, flags: &[&str]) {

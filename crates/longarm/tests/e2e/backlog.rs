@@ -6,10 +6,21 @@ use longarm_testkit::{
 };
 use serde_json::{Value, json};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Commands {
+    Run,
+    Ask,
+}
+
 /// An offline device, and a second workspace on it.
-async fn offline(access: &str, flags: &[&str]) -> (Stack, Value) {
-    let mut stack = Stack::with_flags(flags).await;
-    stack.allow(access).await;
+async fn offline(commands: Commands, flags: &[&str]) -> (Stack, Value) {
+    let mut stack = match commands {
+        Commands::Ask => Stack::without_sandbox_with(flags).await,
+        Commands::Run => Stack::with_flags(flags).await,
+    };
+    if commands == Commands::Run {
+        stack.stop_asking().await;
+    }
     let other = stack.other_workspace("full").await;
     stack.take_device_offline().await;
     (stack, other)
@@ -38,7 +49,7 @@ async fn assert_held_up(stack: &Stack, other: &Value, waiting: &[&Value]) {
 
 #[tokio::test]
 async fn a_publish_waits_for_the_slow_write_before_it() {
-    let (mut stack, other) = offline("full", &[]).await;
+    let (mut stack, other) = offline(Commands::Run, &[]).await;
     stack.device.write("a.txt", "one\n");
     publish_project(&stack.device.folder);
     slow_write(&stack).await;
@@ -54,7 +65,7 @@ async fn a_publish_waits_for_the_slow_write_before_it() {
 
 #[tokio::test]
 async fn another_workspaces_backlog_is_not_held_up() {
-    let (mut stack, other) = offline("full", &[]).await;
+    let (mut stack, other) = offline(Commands::Run, &[]).await;
     let slow = slow_write(&stack).await;
     let elsewhere =
         stack.store("file_write", with(&other, json!({ "path": "a.txt", "content": "one" }))).await;
@@ -65,7 +76,7 @@ async fn another_workspaces_backlog_is_not_held_up() {
 
 #[tokio::test]
 async fn an_interactive_command_holds_up_nothing() {
-    let (mut stack, _) = offline("full", &[]).await;
+    let (mut stack, _) = offline(Commands::Run, &[]).await;
     let terminal = stack.store("shell_run", json!({ "command": "cat", "interactive": true })).await;
     let after = run(&stack, "true").await;
     stack.bring_device_online().await;
@@ -75,7 +86,7 @@ async fn an_interactive_command_holds_up_nothing() {
 
 #[tokio::test]
 async fn a_task_that_needs_approval_holds_up_nothing() {
-    let (mut stack, _) = offline("ask", &[]).await;
+    let (mut stack, _) = offline(Commands::Ask, &[]).await;
     let asking =
         [run(&stack, "true").await, stack.store("agent_send", json!({ "message": "[[ask ls]]" })).await];
     let after = stack.store("file_write", json!({ "path": "a.txt", "content": "one" })).await;
@@ -88,7 +99,7 @@ async fn a_task_that_needs_approval_holds_up_nothing() {
 
 #[tokio::test]
 async fn a_cancel_in_the_middle_lets_nothing_pass_and_one_at_the_head_frees_the_rest() {
-    let (mut stack, other) = offline("full", &[]).await;
+    let (mut stack, other) = offline(Commands::Run, &[]).await;
     let slow = slow_write(&stack).await;
     let (middle, last) = (run(&stack, "echo middle >>file").await, run(&stack, "echo last >>file").await);
     stack.bring_device_online().await;
@@ -103,7 +114,7 @@ async fn a_cancel_in_the_middle_lets_nothing_pass_and_one_at_the_head_frees_the_
 
 #[tokio::test]
 async fn a_task_sent_after_the_device_is_back_does_not_overtake_those_that_wait() {
-    let (mut stack, other) = offline("full", &[]).await;
+    let (mut stack, other) = offline(Commands::Run, &[]).await;
     slow_write(&stack).await;
     let waiting = run(&stack, "echo waiting >>file").await;
     stack.bring_device_online().await;
@@ -118,7 +129,7 @@ async fn a_task_sent_after_the_device_is_back_does_not_overtake_those_that_wait(
 
 #[tokio::test]
 async fn the_order_survives_a_gateway_crash_in_mid_backlog() {
-    let (mut stack, other) = offline("full", &[]).await;
+    let (mut stack, other) = offline(Commands::Run, &[]).await;
     slow_write(&stack).await;
     let (second, third) = (run(&stack, "echo second >>file").await, run(&stack, "echo third >>file").await);
     stack.bring_device_online().await;
@@ -143,7 +154,7 @@ async fn outlast_the_queue(stack: &Stack) {
 
 /// Has one command wait behind another, and one turn behind another, for longer than a task may be queued.
 async fn wait_long_behind_others(then: impl AsyncFnOnce(&mut Stack, &Value)) {
-    let (mut stack, other) = offline("full", &SHORT_QUEUE).await;
+    let (mut stack, other) = offline(Commands::Run, &SHORT_QUEUE).await;
     slow_write(&stack).await;
     let command = run(&stack, "echo second >>file").await;
     stack.bring_device_online().await;
@@ -177,8 +188,8 @@ async fn waiting_behind_others_does_not_count_towards_expiry_across_a_gateway_cr
 }
 
 /// An offline device whose folder is a repository.
-async fn offline_project(access: &str) -> (Stack, Value) {
-    let (stack, other) = offline(access, &[]).await;
+async fn offline_project(commands: Commands) -> (Stack, Value) {
+    let (stack, other) = offline(commands, &[]).await;
     stack.device.write("src/a.txt", "one\n");
     publish_project(&stack.device.folder);
     (stack, other)
@@ -190,7 +201,7 @@ async fn publish(stack: &Stack) -> Value {
 
 #[tokio::test]
 async fn a_publish_waits_for_a_task_that_stopped_half_way_to_ask() {
-    let (mut stack, other) = offline_project("ask").await;
+    let (mut stack, other) = offline_project(Commands::Ask).await;
     let message = "[[append file half]][[ask ls]][[append file whole]]";
     let (turn, publish) =
         (stack.store("agent_send", json!({ "message": message })).await, publish(&stack).await);
@@ -205,7 +216,7 @@ async fn a_publish_waits_for_a_task_that_stopped_half_way_to_ask() {
 
 #[tokio::test]
 async fn a_publish_that_is_sent_after_the_return_waits_for_a_subfolders_backlog_but_not_for_a_terminal() {
-    let (mut stack, other) = offline_project("full").await;
+    let (mut stack, other) = offline_project(Commands::Run).await;
     stack.bring_device_online().await;
     let inner = stack.client.call("workspace_open", json!({ "path": stack.device.folder.join("src") })).await;
     stack.take_device_offline().await;
@@ -224,7 +235,7 @@ async fn a_publish_that_is_sent_after_the_return_waits_for_a_subfolders_backlog_
 
 #[tokio::test]
 async fn writes_to_one_file_ask_one_after_another() {
-    let (mut stack, other) = offline("ask", &[]).await;
+    let (mut stack, other) = offline(Commands::Ask, &[]).await;
     let write =
         async |content| stack.store("file_write", json!({ "path": ".mcp.json", "content": content })).await;
     let writes = [write("first").await, write("last").await];

@@ -1,11 +1,7 @@
-use longarm_testkit::harness::{Device, Gateway, Stack, code, eventually, is_alive, text, until, with};
+use longarm_testkit::harness::{
+    Device, Gateway, Stack, code, eventually, is_alive, is_sandbox_run, text, until, with,
+};
 use serde_json::{Value, json};
-
-async fn at_full() -> Stack {
-    let stack = Stack::start().await;
-    stack.allow("full").await;
-    stack
-}
 
 async fn start(stack: &Stack, command: &str, more: Value) -> Value {
     stack.call("shell_run", with(&json!({ "command": command, "wait_seconds": 0 }), more)).await
@@ -34,11 +30,11 @@ async fn a_command_gives_its_output_and_exit_code_and_no_secret() {
         [("LONGARM_TOKEN", "hush"), ("ANY_NAME", "hush"), ("HTTPS_PROXY", "http://me:hush@127.0.0.1:1")];
     device.home.env.extend(secrets.map(|(name, value)| (name.into(), value.into())));
     let stack = Stack::around(gateway, device).await;
-    stack.allow("full").await;
+    stack.stop_asking().await;
 
     let ended = run(&stack, "basename $PWD; echo é >&2; env | grep hush; exit 3").await;
     assert_eq!([&ended["status"], &ended["output"]], ["completed", "project\né\n"], "{ended}");
-    assert_eq!((&ended["exit_code"], &ended["sandboxed"]), (&json!(3), &json!(false)));
+    assert_eq!((&ended["exit_code"], &ended["sandboxed"]), (&json!(3), &json!(is_sandbox_run())));
 
     let long = run(&stack, "seq 100000").await;
     assert!(long["output"] == (1..=100_000).map(|n| format!("{n}\n")).collect::<String>());
@@ -56,7 +52,8 @@ async fn a_command_gives_its_output_and_exit_code_and_no_secret() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_whole_tree_ends_on_a_cancel_on_narrowed_access_and_with_the_daemon() {
-    let mut stack = at_full().await;
+    let mut stack = Stack::start().await;
+    stack.allow("full").await;
     let (task, escapee) = start_escapee(&stack).await;
     stack.client.call("task_cancel", json!({ "task_id": task["task_id"] })).await;
     stack.client.wait_for(&task, "cancelled").await;
@@ -77,7 +74,7 @@ async fn the_whole_tree_ends_on_a_cancel_on_narrowed_access_and_with_the_daemon(
 
 #[tokio::test]
 async fn an_interactive_command_takes_each_input_once_and_in_order() {
-    let stack = at_full().await;
+    let stack = Stack::unasking().await;
     let task = start(&stack, "stty -echo; touch ready; cat; echo end", json!({ "interactive": true })).await;
     until("echo is off", async || stack.device.folder.join("ready").exists()).await;
     let once = json!({ "task_id": task["task_id"], "text": "once", "retry_token": "t", "wait_seconds": 0 });
@@ -97,7 +94,7 @@ async fn an_interactive_command_takes_each_input_once_and_in_order() {
 
 #[tokio::test]
 async fn without_a_sandbox_a_person_approves_each_command_and_each_input() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let line = "echo x >>ran";
     let task = start(&stack, line, json!({})).await;
     assert!(
@@ -133,7 +130,7 @@ async fn without_a_sandbox_a_person_approves_each_command_and_each_input() {
 #[cfg(unix)]
 #[tokio::test]
 async fn an_approved_command_does_not_take_written_files_for_a_repository() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let config = "[core]\nrepositoryformatversion = 0\nworktree = .\nfsmonitor = touch ran\n";
     for (name, text) in
         [("HEAD", "ref: refs/heads/main\n"), ("objects/a", ""), ("refs/a", ""), ("config", config)]

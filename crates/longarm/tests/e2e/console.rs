@@ -15,7 +15,8 @@ async fn start() -> (Stack, Browser) {
 
 #[tokio::test]
 async fn a_person_decides_on_the_exact_operation_from_the_link() {
-    let (stack, browser) = start().await;
+    let stack = Stack::without_sandbox().await;
+    let browser = Browser::signed_in(&stack.gateway.url, ACCOUNT).await;
     let command = "echo '<b>hi</b>' >> ran # \u{202E}txt";
     let task = stack.call("shell_run", json!({ "command": command })).await;
     let url = text(&stack.client.wait_for(&task, "needs_approval").await["approval"]["url"]);
@@ -46,7 +47,7 @@ async fn a_person_decides_on_the_exact_operation_from_the_link() {
 #[tokio::test]
 async fn another_accounts_pages_and_forms_are_not_found() {
     let receiver = Receiver::start().await;
-    let stack = Stack::with_flags(&["--allow-private-host", &receiver.address]).await;
+    let stack = Stack::without_sandbox_with(&["--allow-private-host", &receiver.address]).await;
     let owner = Browser::signed_in(&stack.gateway.url, ACCOUNT).await;
     let peer = stack.peer().await;
     let task = stack.submit(&peer, "[[ask secret-command]]").await;

@@ -8,7 +8,7 @@ use serde_json::json;
 
 #[tokio::test]
 async fn always_allowing_a_loops_check_holds_in_the_worktree_that_the_page_names() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     stack.device.write("a.txt", "one\n");
     publish_project(&stack.device.folder);
     let job = json!({ "goal": "[[append work done]]", "check_command": "test -f work", "branch": "fix" });

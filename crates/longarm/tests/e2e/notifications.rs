@@ -8,9 +8,13 @@ use serde_json::json;
 
 async fn start() -> (Stack, Browser, Receiver) {
     let receiver = Receiver::start().await;
-    let stack =
-        Stack::with_flags(&["--allow-private-host", &receiver.address, "--offline-notice-seconds", "1"])
-            .await;
+    let stack = Stack::without_sandbox_with(&[
+        "--allow-private-host",
+        &receiver.address,
+        "--offline-notice-seconds",
+        "1",
+    ])
+    .await;
     let browser = Browser::signed_in(&stack.gateway.url, ACCOUNT).await;
     (stack, browser, receiver)
 }

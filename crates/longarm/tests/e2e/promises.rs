@@ -205,7 +205,7 @@ async fn a_cancel_stops_the_turn_and_holds_up_no_other() {
 
 #[tokio::test]
 async fn an_approval_survives_a_gateway_restart_and_its_answer_can_be_repeated() {
-    let mut stack = Stack::start().await;
+    let mut stack = Stack::without_sandbox().await;
     let task = stack.send(&stack.peer().await, "[[ask rm -rf build]]").await;
     assert_eq!(task["status"], "needs_approval");
     stack.gateway.crash().await;
@@ -236,7 +236,7 @@ async fn an_approval_survives_a_gateway_restart_and_its_answer_can_be_repeated()
 
 #[tokio::test]
 async fn an_unanswered_approval_is_a_denial() {
-    let stack = Stack::with_flags(&["--approval-seconds", "1"]).await;
+    let stack = Stack::without_sandbox_with(&["--approval-seconds", "1"]).await;
     let task = stack.submit(&stack.peer().await, "[[ask ls]]").await;
     assert_eq!(stack.client.finish(&task).await["output"], "denied");
 }
@@ -263,7 +263,7 @@ async fn revoking_a_token_narrowing_a_folder_and_removing_the_device_each_stop_w
     stack.allow("ask").await;
     let task = stack.submit(&peer, "[[pid]][[wait never]]").await;
     let pid = longarm_testkit::harness::eventually("it says its pid", async || {
-        stack.client.status(&task).await["output"].as_str()?.trim().parse().ok()
+        stack.device.process(stack.client.status(&task).await["output"].as_str()?)
     })
     .await;
     stack.device.home.run(&["device", "unpair"]).await;
@@ -297,8 +297,7 @@ async fn a_stopping_gateway_answers_its_waiters() {
 
 #[tokio::test]
 async fn a_backlog_starts_in_order_and_before_newer_work() {
-    let mut stack = Stack::start().await;
-    stack.allow("full").await;
+    let mut stack = Stack::unasking().await;
     stack.take_device_offline().await;
     stack.call("shell_run", json!({ "command": "sleep 0.5" })).await;
     for number in 0..10 {

@@ -8,6 +8,7 @@ use serde_json::json;
 async fn commands_and_the_codex_relay_run_after_the_binary_is_deleted() {
     let gateway = Gateway::start(&[]).await;
     let mut device = Device::pair(&gateway, "Home PC").await;
+    device.forgo_sandbox();
     // As Codex's adapter does, it starts the program that it is told is Codex. Here `cat` is the real one.
     let adapter = format!(
         r#"echo '{{"method":"turn/start"}}' | "$CODEX_PATH" >relayed; exec '{}'"#,

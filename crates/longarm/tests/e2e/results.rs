@@ -15,7 +15,7 @@ const UNKNOWN: &str = "01000000-0000-7000-8000-000000000000";
 
 #[tokio::test]
 async fn devices_and_refused_calls_answer_as_recorded() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let mut log = Transcript::of(&stack);
     log.call("list_devices", json!({})).await;
     log.call("file_read", json!({})).await;
@@ -33,7 +33,7 @@ async fn devices_and_refused_calls_answer_as_recorded() {
 
 #[tokio::test]
 async fn diagnostics_answer_as_recorded() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let mut log = Transcript::of(&stack);
     log.call("connection_diagnostics", json!({})).await;
     stack.gateway.add_account("newcomer").await;
@@ -111,7 +111,7 @@ async fn the_git_and_workspace_tools_answer_as_recorded() {
 
 #[tokio::test]
 async fn commands_answer_as_recorded() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let mut log = Transcript::of(&stack);
     for decision in ["deny", "allow"] {
         let asking = log.here("shell_run", json!({ "command": "echo é" })).await;
@@ -136,7 +136,7 @@ async fn commands_answer_as_recorded() {
 
 #[tokio::test]
 async fn peers_and_ai_sessions_answer_as_recorded() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let mut log = Transcript::of(&stack);
     let session = log.call("start_ai_session", json!({ "title": "Shop", "goal": "Add tax" })).await;
     let session = json!({ "ai_session_id": session["ai_session_id"] });
@@ -166,7 +166,8 @@ async fn peers_and_ai_sessions_answer_as_recorded() {
 
 #[tokio::test]
 async fn queued_cancelled_and_interrupted_tasks_answer_as_recorded() {
-    let mut stack = Stack::unasking().await;
+    let mut stack = Stack::without_sandbox().await;
+    stack.allow("full").await;
     let mut log = Transcript::of(&stack);
     let mut started = Vec::new();
     for name in ["cancelled", "interrupted"] {
@@ -188,7 +189,8 @@ async fn queued_cancelled_and_interrupted_tasks_answer_as_recorded() {
 
 #[tokio::test]
 async fn the_run_loop_answers_as_recorded() {
-    let stack = Stack::unasking().await;
+    let stack = Stack::without_sandbox().await;
+    stack.allow("full").await;
     let mut log = Transcript::of(&stack);
     stack.device.write("a.txt", "one\n");
     publish_project(&stack.device.folder);

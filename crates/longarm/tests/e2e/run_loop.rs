@@ -118,7 +118,9 @@ async fn only_a_reviewers_clear_approval_lets_the_work_through() {
     // Without a sandbox the check needs a person, as the push always does.
     let more = json!({ "branch": "good", "check_command": "true", "push": true });
     let task = stack.call("agent_run_loop", reviewed(". **Verdict: approve**", more)).await;
-    stack.client.decide(&task, "allow").await;
+    if !longarm_testkit::harness::is_sandbox_run() {
+        stack.client.decide(&task, "allow").await;
+    }
     until("the push is asked for", async || {
         stack.client.status(&task).await["approval"]["summary"]
             .as_str()

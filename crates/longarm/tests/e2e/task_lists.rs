@@ -20,7 +20,7 @@ async fn wait_on<const N: usize>(stack: &Stack, tasks: [&Value; N], seconds: u32
 const LONG_WAIT: u32 = 600;
 
 async fn with_endless_turn() -> (Stack, Value) {
-    let stack = Stack::with_flags(&["--max-wait-seconds", &LONG_WAIT.to_string()]).await;
+    let stack = Stack::without_sandbox_with(&["--max-wait-seconds", &LONG_WAIT.to_string()]).await;
     let turn = stack.store("agent_send", json!({ "message": "[[wait never]]" })).await;
     stack.client.wait_for(&turn, "running").await;
     (stack, turn)
@@ -70,7 +70,7 @@ async fn a_wait_on_several_tasks_shows_nothing_of_another_account_or_scope() {
 
 #[tokio::test]
 async fn the_list_is_filtered_by_workspace_and_by_status() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let (here, other) = (json!({ "workspace_id": stack.workspace_id }), stack.other_workspace("full").await);
     let reach = async |status, tool, arguments| {
         stack.client.wait_for(&stack.store(tool, arguments).await, status).await

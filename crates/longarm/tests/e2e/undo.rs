@@ -161,7 +161,8 @@ async fn a_loops_commit_and_a_publish_are_undone_but_not_a_push() {
 
 #[tokio::test]
 async fn a_result_names_the_ignored_folders_that_its_task_could_have_changed() {
-    let stack = Stack::unasking().await;
+    let stack = Stack::start().await;
+    stack.allow("full").await;
     stack.device.write("node_modules/a/index.js", "");
     let named = json!(["node_modules/ (ignored folder)"]);
     assert_has(

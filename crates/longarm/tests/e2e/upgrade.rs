@@ -39,6 +39,7 @@ async fn a_dump_of_the_release_is_restored_whole_and_reruns_nothing() {
 async fn a_device_of_the_release_carries_on_with_its_journal_config_and_approvals() {
     let made: Value = serde_json::from_str(&read("made.json")).unwrap();
     let mut device = Device::at(Home::default(), text(&made["device_id"]));
+    device.forgo_sandbox();
     let home = device.home.path().to_owned();
     // A workspace's id follows from its path.
     let workspace_id = Uuid::new_v5(&device.id.parse().unwrap(), device.folder.to_str().unwrap().as_bytes());

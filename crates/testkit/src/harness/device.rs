@@ -1,6 +1,6 @@
 //! A paired computer: a home folder, a project folder in it, and `longarm device run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{ACCOUNT, Gateway, Home, Process, binary};
 
@@ -89,6 +89,21 @@ impl Device {
     /// `kill -9`.
     pub async fn kill(&mut self) {
         self.daemon().kill().await;
+    }
+
+    /// Our id for a process in the folder, which the scripted agent has named by its own id and its namespace.
+    pub fn process(&self, named: &str) -> Option<u32> {
+        let Some((id, namespace)) = named.trim().split_once(' ') else { return named.trim().parse().ok() };
+        let is_it = |process: &PathBuf| {
+            let leads = |link: &str, to: &Path| process.join(link).read_link().is_ok_and(|end| end == to);
+            let status = std::fs::read_to_string(process.join("status")).unwrap_or_default();
+            let ids = status.lines().find(|line| line.starts_with("NSpid:")).unwrap_or_default();
+            ids.rsplit('\t').next() == Some(id)
+                && leads("ns/pid", namespace.as_ref())
+                && leads("cwd", &self.folder)
+        };
+        let found = std::fs::read_dir("/proc").ok()?.flatten().map(|entry| entry.path()).find(is_it)?;
+        found.file_name()?.to_str()?.parse().ok()
     }
 
     /// The lines of a file in the folder; none if it is missing.

@@ -81,7 +81,7 @@ async fn a_cancel_stops_the_work_whatever_the_agent_does() {
     assert_eq!(pid(&stack, &peer).await, first_pid);
 
     cancel("[[orphan child]][[wait never]]", "child").await;
-    assert!(!is_alive(orphan(&stack, "child").await));
+    assert!(!stack.device.process(&stack.device.lines("child")[0]).is_some_and(is_alive));
 
     let second_pid = pid(&stack, &peer).await;
     cancel("[[stubborn]][[append b 1]][[wait never]][[append late 1]]", "b").await;
@@ -92,7 +92,7 @@ async fn a_cancel_stops_the_work_whatever_the_agent_does() {
 
 #[tokio::test]
 async fn closing_or_narrowing_ends_all_that_an_idle_peer_started() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     stack.allow("full").await;
     let (closed, narrowed) = (stack.peer().await, stack.peer().await);
     said(&stack, &closed, "[[orphan a]]").await;

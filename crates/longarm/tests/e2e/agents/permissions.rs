@@ -7,7 +7,7 @@ use super::{create, peer_with, said};
 
 #[tokio::test]
 async fn under_ask_a_person_decides_on_each_command() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let peer = stack.peer().await;
     for (decision, answer) in [("deny", "denied"), ("allow", "allowed"), ("allow_always", "allowed")] {
         let turn = stack.send(&peer, "[[ask make test]]").await;
@@ -29,7 +29,7 @@ async fn under_ask_a_person_decides_on_each_command() {
 #[cfg(unix)]
 #[tokio::test]
 async fn under_ask_only_ordinary_edits_in_the_workspace_go_ahead() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let (folder, home) = (&stack.device.folder, stack.device.home.path());
     stack.device.write(".git/hooks/keep", "");
     stack.device.write("vendor/keep", "");
@@ -52,7 +52,7 @@ async fn under_ask_only_ordinary_edits_in_the_workspace_go_ahead() {
 
 #[tokio::test]
 async fn full_asks_nothing_and_read_only_and_read_allow_nothing() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     stack.allow("full").await;
     let script = "[[write a.txt hello]][[ask ls]]";
     let read_only = peer_with(&stack, json!({ "read_only": true })).await;
@@ -69,7 +69,7 @@ async fn full_asks_nothing_and_read_only_and_read_allow_nothing() {
 
 #[tokio::test]
 async fn a_question_ends_with_the_agent_that_asked_it() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let peer = stack.peer().await;
     let agent = super::pid(&stack, &peer).await;
     let turn = stack.send(&peer, "[[ask ls]]").await;
@@ -81,7 +81,7 @@ async fn a_question_ends_with_the_agent_that_asked_it() {
 
 #[tokio::test]
 async fn always_covers_only_a_known_command_in_its_folder() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let peer = stack.peer().await;
     for input in [
         r#"{"script":"ls"}"#,
@@ -110,7 +110,7 @@ fn request(input: &str) -> String {
 
 #[tokio::test]
 async fn an_approval_shows_the_command_once_and_every_other_argument() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let (peer, person) = (stack.peer().await, Browser::signed_in(&stack.gateway.url, ACCOUNT).await);
     let input = r#"{"command":"make test","cwd":"elsewhere","description":"cut at \ud83d"}"#;
     let turn = stack.send(&peer, &format!("{}[[wait never]]", request(input))).await;
@@ -122,7 +122,7 @@ async fn an_approval_shows_the_command_once_and_every_other_argument() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_request_that_outlasts_its_turn_is_answered() {
-    let stack = Stack::start().await;
+    let stack = Stack::without_sandbox().await;
     let agent = longarm_testkit::harness::binary("scripted-agent");
     let tapped = format!("tee '{}/heard' | '{}'", stack.device.folder.display(), agent.display());
     stack.device.home.run(&["device", "agent", "add", "tapped", "--", "sh", "-c", &tapped]).await;

@@ -91,7 +91,7 @@ impl Turn {
             "append" => append_line(&self.session.cwd.join(first), rest),
             "flood" => self.flood(number(argument)),
             "recall" => self.say(&self.session.prompts.join("\n")),
-            "pid" => self.say(&std::process::id().to_string()),
+            "pid" => self.say(&format!("{}{}", std::process::id(), namespace())),
             "model" => self.say(self.session.model),
             "mode" => self.say(self.session.mode.as_str().unwrap_or("unset")),
             "env" => self.say(std::env::var(argument).as_deref().unwrap_or("unset")),
@@ -159,8 +159,8 @@ impl Turn {
     }
 
     fn orphan(&self, record: &str) {
-        let script = r#"setsid sleep 600 >/dev/null 2>&1 & echo $! >>"$0""#;
-        self.shell(script).arg(record).stdout(Stdio::null()).status().expect("sh starts");
+        let script = r#"setsid sleep 600 >/dev/null 2>&1 & echo "$!$1" >>"$0""#;
+        self.shell(script).args([record, &namespace()]).stdout(Stdio::null()).status().expect("sh starts");
     }
 
     fn shell(&self, script: &str) -> Command {
@@ -219,4 +219,9 @@ pub fn append_line(path: &Path, line: &str) {
 pub fn crash() -> ! {
     eprintln!("scripted-agent: crashing");
     std::process::exit(3)
+}
+
+/// In a sandbox, a process's id means something only together with this.
+fn namespace() -> String {
+    fs::read_link("/proc/self/ns/pid").map_or(String::new(), |name| format!(" {}", name.display()))
 }

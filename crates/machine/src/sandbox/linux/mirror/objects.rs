@@ -27,9 +27,11 @@ pub(super) fn alternates(repository: &Dir, path: &Path) -> Vec<PathBuf> {
     lines.map(|line| end_of(&path.join("objects").join(line.to_path_lossy()))).collect()
 }
 
-pub(super) fn import(pair: &Pair) -> io::Result<()> {
+/// Each folder goes to `watch` first, since git can write an object and nothing else.
+pub(super) fn import(pair: &Pair, watch: &dyn Fn(&Dir)) -> io::Result<()> {
     let (private, owners) = (&pair.private.dir, &pair.owners.dir);
-    for path in files_below(private, "objects".into(), 1) {
+    private.open_dir(PACKS).iter().for_each(watch);
+    for path in files_below(private, "objects".into(), 1, watch) {
         let id: String = path.iter().skip(1).map(OsStr::to_string_lossy).collect();
         if is_id(id.as_bytes()) {
             import_file(private, owners, &path, |file| {
@@ -37,7 +39,7 @@ pub(super) fn import(pair: &Pair) -> io::Result<()> {
             })?;
         }
     }
-    for path in files_below(private, "lfs/objects".into(), 2) {
+    for path in files_below(private, "lfs/objects".into(), 2, &|_| ()) {
         let named = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if named.len() == 64 && path.with_file_name("").ends_with(Path::new(&named[..2]).join(&named[2..4])) {
             import_file(private, owners, &path, |file| lfs_id(file).is_ok_and(|real| real == named))?;
@@ -60,16 +62,23 @@ pub(super) fn forget_imported_packs(pair: &Pair) {
     disk::discard(&pair.books.join("packs"));
 }
 
+/// Each pass would list them. Only while no git runs inside.
+pub(super) fn remove_empty_folders(pair: &Pair) {
+    let folders = files_below(&pair.private.dir, "objects".into(), 0, &|_| ());
+    folders.into_iter().for_each(|folder| drop(pair.private.dir.remove_dir(folder)));
+}
+
 /// The files that lie `depth` folders below `folder`, each named by two hexadecimal digits.
-fn files_below(dir: &Dir, folder: PathBuf, depth: usize) -> Vec<PathBuf> {
-    let names = dir.read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+fn files_below(dir: &Dir, folder: PathBuf, depth: usize, watch: &dyn Fn(&Dir)) -> Vec<PathBuf> {
+    let Ok(open) = dir.open_dir(&folder).inspect(watch) else { return Vec::new() };
+    let names = open.entries().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let is_hex = |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit);
     let paths =
         names.filter(|name| is_hex(name) && (depth == 0 || name.len() == 2)).map(|name| folder.join(name));
     if depth == 0 {
         paths.collect()
     } else {
-        paths.flat_map(|inner| files_below(dir, inner, depth - 1)).collect()
+        paths.flat_map(|inner| files_below(dir, inner, depth - 1, watch)).collect()
     }
 }
 

@@ -66,6 +66,8 @@ pub(super) struct Pair {
     pub made: Option<PathBuf>,
     borrowed: PathBuf,
     saved: Base,
+    /// No pass has run since [`Self::tidy`].
+    is_tidy: bool,
 }
 
 pub(super) fn sync_all(
@@ -136,6 +138,7 @@ impl Pair {
             owners: Side::new(mirror.owners.try_clone()?),
             private: Side::new(private.try_clone()?),
             saved: base.clone(),
+            is_tidy: false,
             base,
             indexes: BTreeMap::new(),
             unnamed: Vec::new(),
@@ -184,12 +187,17 @@ impl Pair {
 
     /// Only while no sandbox uses the private folder.
     pub fn tidy(&mut self) {
+        if std::mem::replace(&mut self.is_tidy, true) {
+            return;
+        }
+        objects::remove_empty_folders(self);
         // Their gits were killed.
         self.private.locks.drain(..).for_each(|lock| drop(self.private.dir.remove_file(lock)));
         objects::forget_imported_packs(self);
     }
 
     fn sync(&mut self, watch: &dyn Fn(&Dir), may_rebuild: bool) -> io::Result<Progress> {
+        self.is_tidy = false;
         self.owners.list(watch)?;
         if !self.owners.dir.is_dir("objects") {
             // The owner is deleting it, and the sandbox must not bring it back.
@@ -202,7 +210,7 @@ impl Pair {
                 return Ok(Progress::Damaged);
             }
             // Whatever can still be read may be wanted.
-            let _ = objects::import(self);
+            let _ = objects::import(self, watch);
             self.rebuild(watch)?;
             self.findings.notices.push(format!(
                 "The sandbox's copy of {} was damaged or deleted, so it was made again. The user's own is untouched: \
@@ -211,7 +219,7 @@ impl Pair {
             ));
         }
         // After the listing, since git writes objects before whatever names them.
-        objects::import(self)?;
+        objects::import(self, watch)?;
         self.progress = Progress::Done;
         let outcome = self.exchange();
         refs::keep_dropped(self)?;
