@@ -19,14 +19,16 @@ impl Rules {
         self.workspace(top, needed).ok()
     }
 
-    /// The main checkout of the workspace's repository, as far as it is allowed. Without one, the workspace itself.
+    /// The main checkout of the workspace's repository, as far as it is allowed. Without one, its allowed folder.
     pub fn project_of(&self, workspace: &Workspace) -> PathBuf {
         self.project_at(workspace.worktree.as_ref().map_or(&workspace.path, |record| &record.repository))
     }
 
     fn project_at(&self, path: &Path) -> PathBuf {
         let is_allowed = |path: &Path| self.config.root_of(path).is_some();
-        let Some(top) = top_of(path).filter(|top| is_allowed(top)) else { return path.to_owned() };
+        let Some(top) = top_of(path).filter(|top| is_allowed(top)) else {
+            return self.config.root_of(path).map_or(path, |(folder, _)| folder).to_owned();
+        };
         let common =
             Layout::at(top, is_allowed).map(|layout| layout.common).filter(|it| it.ends_with(".git"));
         common.as_deref().and_then(Path::parent).filter(|main| is_allowed(main)).unwrap_or(top).to_owned()

@@ -120,7 +120,7 @@ impl Symptoms {
             CAUSES.iter().filter(|(signs, _)| has_any(&self.tail, signs)).map(|(_, mend)| (*mend).into()),
         );
         if exit_code == Some(KILLED) {
-            advice.push("It was killed. When memory runs out, sandboxed work is the first to go.".into());
+            advice.push("When memory runs out, sandboxed work is the first to be killed.".into());
         }
         let (workspace, rules) = (command.workspace, command.job.device.policy.rules());
         if let Some(top) = top_of(&workspace.path).filter(|top| *top != workspace.path)

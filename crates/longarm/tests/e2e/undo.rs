@@ -136,7 +136,8 @@ async fn a_cancelled_task_is_undone_and_overlapped_ones_need_paths() {
 
 #[tokio::test]
 async fn a_loops_commit_and_a_publish_are_undone_but_not_a_push() {
-    let stack = with_uncommitted_work(Stack::unasking().await).await;
+    let stack = with_uncommitted_work(Stack::start().await).await;
+    stack.allow("full").await;
     let head = git(&stack.device.folder, "rev-parse HEAD");
     let looped = stack.call("agent_run_loop", json!({ "goal": "[[append new x]]", "branch": "work" })).await;
     assert_eq!(looped["changed_files"], json!([".git", "new"]), "{looped}");
@@ -161,8 +162,7 @@ async fn a_loops_commit_and_a_publish_are_undone_but_not_a_push() {
 
 #[tokio::test]
 async fn a_result_names_the_ignored_folders_that_its_task_could_have_changed() {
-    let stack = Stack::start().await;
-    stack.allow("full").await;
+    let stack = Stack::unasking().await;
     stack.device.write("node_modules/a/index.js", "");
     let named = json!(["node_modules/ (ignored folder)"]);
     assert_has(

@@ -8,11 +8,13 @@
 mod area;
 mod diagnosis;
 mod disk;
+mod free_space;
 mod guard;
 pub(crate) mod launcher;
 mod mirror;
 mod network;
 mod plan;
+mod projects;
 mod session;
 mod setup;
 mod site;
@@ -35,11 +37,11 @@ use tokio_util::sync::CancellationToken;
 pub use self::{area::is_watchable, guard::SetAside, network::Forwarding, session::Session};
 use self::{
     area::{Area, Bounds},
+    free_space::FreeSpace,
     guard::Guard,
     mirror::Mirrors,
     network::Network,
     session::Stay,
-    setup::home::Home,
     site::Site,
 };
 use super::{Confinement, Role, Terms};
@@ -108,7 +110,8 @@ impl Sandbox {
         let tended = Arc::downgrade(&sites);
         ALL.lock().push(tended.clone());
         thread::Builder::new().name("sandboxes".into()).spawn(move || {
-            while tended.upgrade().inspect(|sites| sites.tend()).is_some() {
+            let mut free_space = FreeSpace::default();
+            while tended.upgrade().inspect(|sites| sites.tend(&mut free_space)).is_some() {
                 thread::sleep(TENDING_INTERVAL);
             }
         })?;
@@ -146,6 +149,7 @@ impl Sandbox {
         shared.guard.tidy();
         Area::recover_all(shared);
         shared.mirrors.tidy();
+        projects::tidy(&shared.folder);
         for entry in fs::read_dir(&shared.folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
             if !["set-aside", "repositories", "projects"].iter().any(|kept| name == *kept)
@@ -158,7 +162,7 @@ impl Sandbox {
 
     /// Where the home folder that programs with these terms get lies outside.
     pub fn home_of(&self, terms: &Terms) -> io::Result<PathBuf> {
-        let folder = self.0.shared.home_of(terms).folder;
+        let folder = projects::home_of(&self.0.shared.folder, terms).folder;
         fs::create_dir_all(&folder).map(|()| folder)
     }
 
@@ -235,19 +239,22 @@ impl Sites {
         Ok(network)
     }
 
-    fn follow_plans(&self) {
+    /// Our own git is not among them.
+    fn running(&self) -> Vec<Arc<Stay>> {
         let mut stays = self.shared.stays.lock();
         stays.retain(|stay| stay.strong_count() > 0);
-        let running: Vec<_> =
-            stays.iter().filter_map(Weak::upgrade).filter(|stay| stay.site.area.is_some()).collect();
-        drop(stays);
+        stays.iter().filter_map(Weak::upgrade).filter(|stay| stay.site.area.is_some()).collect()
+    }
+
+    fn follow_plans(&self) {
         // Files that are changing right now can fail one attempt.
-        for error in running.iter().filter_map(|stay| stay.follow_plan().err()) {
+        for error in self.running().iter().filter_map(|stay| stay.follow_plan().err()) {
             tracing::debug!(%error, "cannot bring a running sandbox up to date");
         }
     }
 
-    fn tend(&self) {
+    fn tend(&self, free_space: &mut FreeSpace) {
+        free_space.look(&self.running());
         self.follow_plans();
         let mut sites = self.sites.lock();
         let idle = sites.values().filter(|site| Arc::strong_count(site) == 1);
@@ -271,18 +278,6 @@ impl Shared {
         let roots = ROOTS_SECRETS.split_whitespace().filter(|_| rustix::process::geteuid().is_root());
         let others = roots.map(PathBuf::from).chain([self.state.clone()]);
         credential_stores().iter().cloned().chain(others).collect()
-    }
-
-    /// What can write nothing else must not plant anything for those who can.
-    fn home_of(&self, terms: &Terms) -> Home {
-        let project = self.folder.join("projects").join(disk::name_for(&terms.project));
-        let project = if terms.read_only { project.join("read-only") } else { project };
-        let name = match &terms.role {
-            Role::Command => "home".to_owned(),
-            Role::Agent { name, .. } => format!("agent-{}", disk::name_for(name)),
-            Role::Git => "git".to_owned(),
-        };
-        Home { folder: project.join(name), caches: project.join("caches") }
     }
 }
 

@@ -278,6 +278,10 @@ impl Area {
             let _ = heartbeat.set_modified(SystemTime::now());
             let is_over = last_work.elapsed() > LINGER && !self.activity.has_workers();
             self.review(&mut state, true);
+            // The owner may install packages beside running work. The next start reports what cannot be copied.
+            if self.activity.has_workers() {
+                let _ = self.break_hard_links(&mut state.survey);
+            }
             if let Err(error) = self.save(&mut state) {
                 tracing::warn!(%error, "cannot save what the sandbox's guard knows");
             }

@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    process::{Signal, pidfd_send_signal},
+    process::{Pid, Signal, kill_process, pidfd_send_signal},
 };
 use tokio::task::spawn_blocking;
 
@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     environment,
-    process::Launch,
+    process::{Family, Launch},
     proxy::Gate,
     sandbox::{Confinement, Findings, Terms},
 };
@@ -55,6 +55,7 @@ struct State {
     cell: Cell,
     mirrors: Vec<InUse>,
     _own_ports: Vec<Forwarding>,
+    has_filled_disk: bool,
 }
 
 impl Stay {
@@ -75,7 +76,12 @@ impl Stay {
             let mirrors = plan.mirrors.iter().map(|mirror| mirror.enter()).collect::<io::Result<_>>()?;
             let forwarded = member.gate.local_ports().map(|port| site.network.forward(port, false));
             let _own_ports = forwarded.collect::<io::Result<_>>()?;
-            Ok(State { cell: site.take_cell(&plan, &launch.program, &writable)?, mirrors, _own_ports })
+            Ok(State {
+                cell: site.take_cell(&plan, &launch.program, &writable)?,
+                mirrors,
+                _own_ports,
+                has_filled_disk: false,
+            })
         };
         let state = prepare().or_else(|_: io::Error| {
             site.forget_plan();
@@ -120,6 +126,17 @@ impl Stay {
         Ok(())
     }
 
+    pub fn family(&self) -> &Family {
+        &self.member.family
+    }
+
+    /// Its keeper lives on, and reports the program's death as any other.
+    pub fn stop_for_disk(&self) {
+        self.state.lock().iter_mut().for_each(|state| state.has_filled_disk = true);
+        let members = self.family().members().into_iter().filter_map(Pid::from_raw);
+        members.for_each(|process| _ = kill_process(process, Signal::KILL));
+    }
+
     fn resume(&self) -> io::Result<()> {
         self.site.area.iter().try_for_each(|area| area.begin(self.worker.as_ref()))?;
         self.follow_plan()?;
@@ -128,10 +145,14 @@ impl Stay {
         self.plan.lock().clone().mirrors.iter().try_for_each(|mirror| mirror.enter().map(drop))
     }
 
-    fn settle(&self, mirrors: &[InUse]) -> Findings {
+    fn settle(&self, state: &mut State) -> Findings {
         let mut findings = Findings::default();
+        if std::mem::take(&mut state.has_filled_disk) {
+            self.site.delete_temporary_files();
+            findings.notices.push("It was killed because it was about to fill the disk. Delete what it wrote, or have the user free some space.".into());
+        }
         self.shared.mirrors.notice_changes();
-        mirrors.iter().for_each(|mirror| mirror.0.settle(&mut findings));
+        state.mirrors.iter().for_each(|mirror| mirror.0.settle(&mut findings));
         findings.kept_inside.sort();
         findings.kept_inside.dedup();
         findings.notices.dedup();
@@ -139,20 +160,20 @@ impl Stay {
     }
 
     fn rest(&self) -> Findings {
-        let findings = self.state.lock().as_ref().map(|state| self.settle(&state.mirrors));
+        let findings = self.state.lock().as_mut().map(|state| self.settle(state));
         self.site.area.iter().zip(&self.worker).for_each(|(area, worker)| area.rest(worker));
         findings.unwrap_or_default()
     }
 
     fn end(&self) -> Findings {
-        let Some(state) = self.state.lock().take() else { return Findings::default() };
+        let Some(mut state) = self.state.lock().take() else { return Findings::default() };
         self.member.gate.closed.cancel();
         if state.cell.keeper.lock().is_none() {
             let _ = pidfd_send_signal(&state.cell.keeper_handle, Signal::KILL);
             let _ = poll(&mut [PollFd::new(&state.cell.keeper_handle, PollFlags::IN)], Some(&DYING));
         }
         self.site.area.iter().zip(&self.worker).for_each(|(area, worker)| area.end(worker));
-        let mut findings = self.settle(&state.mirrors);
+        let mut findings = self.settle(&mut state);
         if let Some(name) = self.site.new_in_home(state.cell.plan()).first() {
             findings.notices.push(format!(
                 "~/{} was written in the sandbox's own home folder, where the user does not see it. Write into the \

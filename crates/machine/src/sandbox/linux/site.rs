@@ -22,6 +22,7 @@ use super::{
     launcher::{Mount, is_silent},
     network::Network,
     plan::{Plan, Planner},
+    projects,
     setup::home::Home,
 };
 use crate::{
@@ -65,7 +66,7 @@ fn names_in(folder: &Path) -> BTreeSet<OsString> {
 
 impl Site {
     pub fn new(shared: &Arc<Shared>, terms: Terms, network: Arc<Network>, area: Option<Arc<Area>>) -> Self {
-        let home = shared.home_of(&terms);
+        let home = projects::home_of(&shared.folder, &terms);
         let name = disk::name_for(format!("{terms:?}{:?}", Instant::now()));
         Self {
             temporary: shared.folder.join("temporary").join(name),
@@ -146,6 +147,17 @@ impl Site {
         }
         cell.plan = plan.clone();
         Ok(())
+    }
+
+    /// A folder on each disk that it can fill.
+    pub fn written_folders(&self) -> [&Path; 2] {
+        [&self.terms.root, &self.shared.folder]
+    }
+
+    pub fn delete_temporary_files(&self) {
+        let folders = fs::read_dir(&self.temporary).into_iter().flatten().flatten();
+        folders
+            .for_each(|entry| drop(disk::open_folder(&entry.path()).and_then(|folder| disk::empty(&folder))));
     }
 
     pub fn drop_spare_cells(&self) {
