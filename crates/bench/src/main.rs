@@ -16,6 +16,7 @@ mod models;
 mod processes;
 mod recovery;
 mod replicas;
+mod sandbox;
 mod soak;
 mod times;
 mod wide;
@@ -40,6 +41,8 @@ enum Command {
     Files(files::Files),
     /// Measure what checkpoints cost a task in a large tree, beside git
     Checkpoints(checkpoints::Checkpoints),
+    /// Measure commands in the sandbox beside the same ones at full
+    Sandbox(sandbox::Sandbox),
     /// Measure what Longarm adds to a local model's turn, beside a direct call
     Models(models::Models),
     /// Measure one account's latency while another misbehaves
@@ -69,6 +72,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
         Command::Checkpoints(command) => command.run().await,
+        Command::Sandbox(command) => command.run().await,
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,

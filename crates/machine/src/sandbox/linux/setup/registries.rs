@@ -14,6 +14,8 @@ use crate::{
     sandbox::linux::view::View,
 };
 
+type Edit<'a> = &'a dyn Fn(&str) -> String;
+
 const PNPM: &str = ".config/pnpm/rc";
 
 /// Each line of these has one key.
@@ -43,7 +45,7 @@ pub(super) fn is_secret_name(name: &str) -> bool {
 /// `variables` are those that the owner lets in. A login that only refers to one of them stays.
 pub(in crate::sandbox) fn show(view: &mut View, variables: &[String]) -> io::Result<()> {
     let by_line = |text: &str| lines_without_secrets(text, variables);
-    let kinds: [(&str, &dyn Fn(&str) -> String); 3] =
+    let kinds: [(&str, Edit); 3] =
         [(BY_LINE, &by_line), (TOML, &toml_without_secrets), (XML, &xml_without_secrets)];
     for (names, edit) in kinds {
         for path in names.split_whitespace().filter_map(in_home) {
