@@ -23,10 +23,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::{environment::Environment, time_limit::within};
 pub use command::{Command, Ending, Keyboard, shell};
 pub use family::Family;
-#[cfg(target_os = "linux")]
-pub(crate) use system::start_helper;
 #[cfg(unix)]
-pub(crate) use system::{Keeper, KeeperSlot};
+pub(crate) use system::KeeperSlot;
+#[cfg(target_os = "linux")]
+pub(crate) use system::{Keeper, start_helper};
 use system::{Stream, reader, writer};
 
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;

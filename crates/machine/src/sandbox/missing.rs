@@ -14,7 +14,7 @@ pub struct Sandbox(Infallible);
 
 pub struct Session(Infallible);
 
-pub struct Forwarding(#[expect(dead_code, reason = "it makes the type empty")] Infallible);
+pub struct Forwarding(Infallible);
 
 pub struct SetAside(Infallible);
 

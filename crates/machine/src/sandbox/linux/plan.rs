@@ -22,6 +22,9 @@ use crate::{
     sandbox::{Role, Terms},
 };
 
+/// A site's folders for temporary files, and where each is inside.
+pub(super) const TEMPORARY: [(&str, &str); 3] = [("tmp", "/tmp"), ("var", "/var/tmp"), ("shm", "/dev/shm")];
+
 pub(super) struct Plan {
     pub view: View,
     pub mounts: Vec<Mount>,
@@ -48,7 +51,7 @@ impl Planner<'_> {
         let features = features.map_or_else(|| self.features_for_own_git(), Ok)?;
         let mut view =
             View::of_system(self.shared.logins(), &self.terms.hidden, self.shared.folder.join("shown"));
-        for (name, at) in [("tmp", "/tmp"), ("var", "/var/tmp"), ("shm", "/dev/shm")] {
+        for (name, at) in TEMPORARY {
             fs::create_dir_all(self.temporary.join(name))?;
             view.place(&self.temporary.join(name), at.as_ref());
         }

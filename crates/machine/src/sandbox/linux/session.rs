@@ -148,7 +148,7 @@ impl Stay {
     fn settle(&self, state: &mut State) -> Findings {
         let mut findings = Findings::default();
         if std::mem::take(&mut state.has_filled_disk) {
-            self.site.delete_temporary_files();
+            self.site.delete_temporary_files(state.cell.plan());
             findings.notices.push("It was killed because it was about to fill the disk. Delete what it wrote, or have the user free some space.".into());
         }
         self.shared.mirrors.notice_changes();

@@ -21,7 +21,7 @@ use super::{
     disk,
     launcher::{Mount, is_silent},
     network::Network,
-    plan::{Plan, Planner},
+    plan::{Plan, Planner, TEMPORARY},
     projects,
     setup::home::Home,
 };
@@ -154,10 +154,15 @@ impl Site {
         [&self.terms.root, &self.shared.folder]
     }
 
-    pub fn delete_temporary_files(&self) {
-        let folders = fs::read_dir(&self.temporary).into_iter().flatten().flatten();
-        folders
-            .for_each(|entry| drop(disk::open_folder(&entry.path()).and_then(|folder| disk::empty(&folder))));
+    /// Except those on which something is mounted, which every cell would lose.
+    pub fn delete_temporary_files(&self, plan: &Plan) {
+        for (name, at) in TEMPORARY {
+            let names = names_in(&self.temporary.join(name)).into_iter();
+            for entry in names.filter(|entry| !plan.view.leads_through(&Path::new(at).join(entry))) {
+                let path = self.temporary.join(name).join(entry);
+                fs::remove_file(&path).unwrap_or_else(|_| disk::discard(&path));
+            }
+        }
     }
 
     pub fn drop_spare_cells(&self) {
