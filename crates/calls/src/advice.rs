@@ -10,6 +10,9 @@ use longarm_protocol::{
 /// A task that an online computer has not started in this time is waiting for others.
 const PROMPT_START: TimeDelta = TimeDelta::seconds(2);
 
+const HOSTS_NOT_APPROVED: &str = "The sandbox kept it from the hosts in hosts_not_approved. If the user denied them, do \
+                                  not try again; if they were away, run it again when they can approve.";
+
 /// What is known beside the task's own row.
 pub struct Circumstances {
     pub highlights: Highlights,
@@ -65,6 +68,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
                 "It was not allowed; tell the user what error.message says, and do not work around it."
             }
             Some(Code::Internal) => "Longarm itself failed; tell the user what error.message says.",
+            _ if circumstances.highlights.shortfall == Some(Shortfall::HostsNotApproved) => {
+                HOSTS_NOT_APPROVED
+            }
             _ => "Mend what error.message names, then call again with a new retry_token.",
         },
         Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
@@ -93,9 +99,7 @@ fn completed(
         format!("The command exited with code {code}, which usually means that it failed; read its output.")
     });
     let shortfall = highlights.shortfall.map(|shortfall| match shortfall {
-        Shortfall::HostsNotApproved => {
-            "The sandbox kept it from the hosts in hosts_not_approved. If the user denied them, do not try again; if they were away, run it again when they can approve."
-        }
+        Shortfall::HostsNotApproved => HOSTS_NOT_APPROVED,
         Shortfall::StoppedEarly => "The agent did not finish; stopped_early says why and what to do.",
         Shortfall::Denied => "The agent was not allowed what denied lists, so check what is left undone.",
         Shortfall::CutOff => "The answer is incomplete; cut_off says why.",

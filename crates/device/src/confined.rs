@@ -39,7 +39,7 @@ pub async fn open_local_ports_for_agent(
     open_local_ports(job, workspace, ports, wanted_by).await
 }
 
-/// They stay open until the result is dropped.
+/// They stay open until the result is closed or dropped.
 pub async fn forward_local_ports(job: &Job, session: &Session) -> Result<Vec<Forwarding>> {
     let mut open = Vec::new();
     for &port in job.local_ports.get().into_iter().flatten() {
@@ -51,6 +51,10 @@ pub async fn forward_local_ports(job: &Job, session: &Session) -> Result<Vec<For
         })?);
     }
     Ok(open)
+}
+
+pub fn close_local_ports(job: &Job, open: Vec<Forwarding>) {
+    open.iter().filter_map(Forwarding::notice).for_each(|sentence| job.advise(sentence));
 }
 
 /// Does `work`, which finishes by resting or ending the session. A person is asked about what was set aside, and the

@@ -1,5 +1,6 @@
 //! Programs that run as whole trees, and end with their owner.
 
+mod colours;
 mod command;
 #[cfg(unix)]
 mod descendants;

@@ -70,7 +70,7 @@ impl Handle for TaskApprove {
     async fn handle(self, call: &Call<'_>) -> Result<TaskView> {
         let task = call.get_task(self.task_id).await?;
         call.ledger.tasks.answer(&task, self.approval_id, self.decision, call.caller.grant_id).await?;
-        follow(call, task.id, None, None).await
+        follow(call, task.id, None, self.wait_seconds).await
     }
 
     fn outcome(view: TaskView) -> Outcome {

@@ -80,7 +80,8 @@ impl Sandboxed {
             *self.asker.lock() = Some((Arc::downgrade(job), turn_over.clone()));
             let asking = turn_over.drop_guard();
             let outcome = turn.await;
-            drop((asking, forwarded));
+            drop(asking);
+            confined::close_local_ports(job, forwarded);
             (outcome, self.rest().await)
         };
         confined::attend(job, &self.session, work).await

@@ -94,7 +94,7 @@ impl CommandLine<'_> {
         let forwarded = confined::forward_local_ports(job, session).await?;
         let work = async {
             let outcome = work.await;
-            drop(forwarded);
+            confined::close_local_ports(job, forwarded);
             (outcome, session.end().await)
         };
         let exit_code = confined::attend(job, session, work).await?;

@@ -60,7 +60,8 @@ const CAUSES: &[(&[&str], &str)] = &[
         "The user's git signs commits, and their keys are not in the sandbox. Commit with git_publish, which signs.",
     ),
     (
-        &["read-only file system", "erofs", "device or resource busy", "ebusy"],
+        // Node reports a folder that it may not make as missing.
+        &["read-only file system", "erofs", "device or resource busy", "ebusy", "directory, mkdir '"],
         "The sandbox writes only the workspace, /tmp and its own caches, and cannot move or delete a repository of the \
          user's. If this is needed, pass unsandboxed: true.",
     ),
@@ -144,10 +145,13 @@ impl Symptoms {
 
     /// The last path that was missed, and that the sandbox does not show.
     fn hidden_path(&self, session: &Session) -> Option<PathBuf> {
-        let lines = self.tail.lines().rev().filter(|line| has_any(line, MISSING)).take(20);
-        let words = lines.flat_map(|line| {
-            line.split(|letter: char| letter.is_whitespace() || "'\"`‘’:,()[]".contains(letter))
-        });
+        let lines = Vec::from_iter(self.tail.lines());
+        // Some programs name the path first, and the cause a few lines on.
+        let is_about_missing = |at: &usize| lines[*at..].iter().take(4).any(|line| has_any(line, MISSING));
+        let words =
+            (0..lines.len()).rev().filter(is_about_missing).take(60).map(|at| lines[at]).flat_map(|line| {
+                line.split(|letter: char| letter.is_whitespace() || "'\"`‘’:,()[]".contains(letter))
+            });
         let is_path = |word: &&str| {
             ["/", "~/", "../"].iter().any(|start| word.starts_with(start)) && !word.starts_with("//")
         };
@@ -158,8 +162,16 @@ impl Symptoms {
         let is_local = |path: &PathBuf| {
             path.ancestors().filter(|it| it.parent().is_some()).last().is_some_and(Path::exists)
         };
-        words.filter(is_path).map(in_full).filter(is_local).find(|path| !session.shows(path))
+        words
+            .filter(is_path)
+            .map(in_full)
+            .filter(is_local)
+            .find(|path| !session.shows(path) || is_socket(path))
     }
+}
+
+fn is_socket(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "sock") || has_any(&path.to_string_lossy(), &["/.s.pgsql."])
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -178,7 +190,7 @@ fn about_hidden(command: &CommandLine, path: &Path) -> String {
         (budget::brief(&path.display().to_string(), 400), command.workspace.allowed.display());
     if protected::credential_stores().iter().any(|store| path.starts_with(store)) {
         format!("The sandbox hides {shown}, since it holds logins.")
-    } else if has_any(&shown, &[".sock", ".s.pgsql"]) {
+    } else if is_socket(path) {
         format!(
             "The sandbox hides the user's sockets, such as {shown}. Use localhost, and pass the port in local_ports."
         )

@@ -53,7 +53,7 @@ pub async fn decide(
     Form(Answer { decision }): Form<Answer>,
 ) -> PageResult {
     let work = work::get(&gateway, person.account_id, task).await?;
-    let answer = TaskApprove { task_id: task, approval_id: id, decision };
+    let answer = TaskApprove { task_id: task, approval_id: id, decision, wait_seconds: None };
     match act(&gateway, &person, answer, Fields::new()).await {
         Ok(()) => Ok(Redirect::to(&work.page()).into_response()),
         Err(error) if error.code == Code::NotFound => show(State(gateway), person, Ids((task, id))).await,

@@ -5,7 +5,7 @@ use std::{io, path::Path, pin::pin, time::Duration};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
-use super::{Launch, Reader, Stream, Tree, Writer, exit_code, reader, writer};
+use super::{Launch, Reader, Stream, Tree, Writer, colours::Colours, exit_code, reader, writer};
 use crate::{environment, time_limit::within};
 
 /// How long a stopped command may take to clean up.
@@ -33,9 +33,7 @@ pub fn shell(line: &str, cwd: &Path) -> Launch {
         );
         Launch::new("powershell", env, cwd).args(["-NoProfile", "-Command", &script])
     };
-    let plain_and_unattended = [
-        ("TERM", "dumb"),
-        ("NO_COLOR", "1"),
+    let unattended = [
         ("PAGER", "cat"),
         ("GIT_PAGER", "cat"),
         ("GIT_EDITOR", "false"),
@@ -43,7 +41,10 @@ pub fn shell(line: &str, cwd: &Path) -> Launch {
         ("SSH_ASKPASS_REQUIRE", "never"),
         ("PYTHONUNBUFFERED", "1"),
     ];
-    plain_and_unattended.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+    let mut launch = unattended.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value));
+    // A service has none, and tests can give other results than in a terminal without it.
+    launch.env.entry("TERM".into()).or_insert("xterm-256color".into());
+    launch
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,8 @@ impl Command {
 
     /// Starts it on a terminal. On Windows it gets pipes instead.
     pub async fn start_interactive(launch: &Launch) -> io::Result<(Self, Keyboard)> {
+        // Nobody sees a screen, so nothing should be drawn on one.
+        let launch = &launch.clone().env("TERM", "dumb");
         #[cfg(unix)]
         {
             let (terminal, theirs) = crate::terminal::Terminal::open()?;
@@ -136,7 +139,7 @@ async fn drain<Stored: Future<Output = ()>>(
     mut sink: impl FnMut(String) -> Stored,
 ) {
     let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
-    let mut bytes = Vec::with_capacity(64 * 1024);
+    let (mut bytes, mut colours) = (Vec::with_capacity(64 * 1024), Colours::default());
     loop {
         bytes.clear();
         let read = {
@@ -150,6 +153,7 @@ async fn drain<Stored: Future<Output = ()>>(
         let last = !matches!(read, Ok(1..));
         let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
         let _ = decoder.decode_to_string(&bytes, &mut text, last);
+        let text = colours.strip(text, last);
         if !text.is_empty() {
             sink(text).await;
         }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt, net::IpAddr};
 use longarm_protocol::Registry;
 use tokio_util::sync::CancellationToken;
 
-use super::Ask;
+use super::{Ask, addresses::Addresses};
 
 pub(crate) struct Destination {
     /// In lower case; an IPv6 address has no brackets.
@@ -38,6 +38,7 @@ pub(crate) struct Gate {
     answers: parking_lot::Mutex<HashMap<String, bool>>,
     /// One question at a time, so that many connections to one host make one question.
     asking: tokio::sync::Mutex<()>,
+    pub(super) addresses: Addresses,
     /// Ends its questions and its connections.
     pub closed: CancellationToken,
 }
@@ -51,6 +52,7 @@ impl Gate {
             ask,
             answers: <_>::default(),
             asking: <_>::default(),
+            addresses: <_>::default(),
             closed: <_>::default(),
         }
     }

@@ -9,8 +9,11 @@ use std::{
 
 use hyper_util::client::proxy::matcher::Matcher;
 use tokio::{
-    io::{AsyncWriteExt, copy_bidirectional_with_sizes},
-    net::{TcpListener, TcpStream, lookup_host},
+    io::{
+        AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, copy,
+        copy_bidirectional_with_sizes, copy_buf,
+    },
+    net::{TcpListener, TcpStream},
     task::JoinSet,
 };
 
@@ -44,10 +47,9 @@ pub(crate) async fn serve<Carried: Future<Output: Send> + Send + 'static>(
     }
 }
 
-/// Joins a connection to a port of this computer's own loopback.
-pub(crate) async fn forward(client: TcpStream, port: u16) -> io::Result<()> {
+pub(crate) async fn connect_to_own_port(port: u16) -> io::Result<TcpStream> {
     let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
-    relay(client, TcpStream::connect(&addresses[..]).await?).await
+    TcpStream::connect(&addresses[..]).await
 }
 
 pub(crate) async fn proxy(mut client: TcpStream, gate: &Gate) -> io::Result<()> {
@@ -63,7 +65,11 @@ pub(crate) async fn proxy(mut client: TcpStream, gate: &Gate) -> io::Result<()> 
     match open(&request, gate, &mut client).await {
         Ok(Some(mut server)) => {
             server.write_all(&request.early_bytes).await?;
-            relay(client, server).await
+            if request.is_tunnel() {
+                relay(client, server).await
+            } else {
+                relay_one_request(client, server).await
+            }
         }
         Ok(None) => {
             refuse(client, "403 Forbidden", &format!("access to {destination} was not approved")).await
@@ -91,7 +97,7 @@ async fn open(request: &Request, gate: &Gate, client: &mut TcpStream) -> io::Res
         return Ok(Some(server));
     }
 
-    let addresses: Vec<SocketAddr> = lookup_host((&*destination.host, destination.port)).await?.collect();
+    let addresses = gate.addresses.of(destination).await?;
     if !destination.is_literal() && !gate.always_allows(destination) {
         // Whoever owns a name can point it at this computer, which is not what the person agreed to.
         for address in addresses.iter().filter(|address| is_local(address.ip())) {
@@ -118,10 +124,46 @@ fn is_local(address: IpAddr) -> bool {
     }
 }
 
-async fn relay(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
+pub(crate) async fn relay(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER, BUFFER).await.map(drop)
+}
+
+async fn relay_one_request(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    let ((mut from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
+    let upload = async {
+        copy(&mut from_client, &mut to_server).await?;
+        to_server.shutdown().await
+    };
+    let download = async {
+        let mut from_server = BufReader::with_capacity(BUFFER, from_server);
+        announce_the_close(&mut from_server, &mut to_client).await?;
+        copy_buf(&mut from_server, &mut to_client).await?;
+        to_client.shutdown().await
+    };
+    // A server may answer before it has read all, and then refuse the rest.
+    tokio::join!(upload, download).1
+}
+
+/// The server was told to close, and need not say so. A client would then send its next request into the void.
+async fn announce_the_close(
+    server: &mut (impl AsyncBufRead + Unpin),
+    client: &mut (impl AsyncWrite + Unpin),
+) -> io::Result<()> {
+    let mut is_in_interim_head = false;
+    loop {
+        let mut line = Vec::new();
+        server.take(BUFFER as u64).read_until(b'\n', &mut line).await?;
+        client.write_all(&line).await?;
+        match line.get(9..12).filter(|_| line.starts_with(b"HTTP/1.")) {
+            _ if is_in_interim_head => is_in_interim_head = !line.trim_ascii().is_empty(),
+            None | Some(b"101") => return Ok(()),
+            Some([b'1', ..]) => is_in_interim_head = true,
+            Some(_) => return client.write_all(b"Connection: close\r\n").await,
+        }
+    }
 }
 
 async fn refuse(mut client: TcpStream, status: &str, reason: &str) -> io::Result<()> {
@@ -130,5 +172,5 @@ async fn refuse(mut client: TcpStream, status: &str, reason: &str) -> io::Result
     client.write_all((head + &body).as_bytes()).await?;
     client.shutdown().await?;
     // Closing with input unread would reset the connection, and lose the answer.
-    tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
+    copy(&mut client, &mut tokio::io::sink()).await.map(drop)
 }

@@ -78,6 +78,12 @@ impl Session {
     }
 }
 
+impl Forwarding {
+    pub fn notice(&self) -> Option<String> {
+        match self.0 {}
+    }
+}
+
 impl SetAside {
     pub fn all(_state: &Path) -> Vec<Self> {
         Vec::new()

@@ -33,6 +33,13 @@ async fn a_character_split_between_writes_is_kept_and_a_bad_byte_is_marked() {
 }
 
 #[tokio::test]
+async fn colours_are_left_out_though_programs_are_not_told_so() {
+    let line = r"printf 'a\033[1;3'; sleep 0.1; printf '1mb\033[0m %s\033' ${TERM:+set}";
+    assert_eq!(run(line).await.0, "ab set\x1b");
+    assert_eq!(run("echo $NO_COLOR").await.0.trim(), std::env::var("NO_COLOR").unwrap_or_default());
+}
+
+#[tokio::test]
 async fn a_prompt_fails_instead_of_waiting() {
     let (output, ending) = run("read -r a || echo no input; read -r b </dev/tty || echo no terminal").await;
     assert!(output.starts_with("no input\n") && output.ends_with("no terminal\n"), "{output}");

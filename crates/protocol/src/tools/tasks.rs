@@ -50,6 +50,7 @@ super::tools! {
         pub approval_id: ApprovalId,
         /// allow_always covers the same command or host in this workspace, or the same MCP tool.
         pub decision: Decision,
+        pub wait_seconds: Option<f64>,
     }
 }
 

@@ -53,6 +53,24 @@ fn a_new_host_is_asked_about_once_and_a_denied_one_is_named() {
 }
 
 #[test]
+fn a_client_is_told_that_a_plain_connection_closes() {
+    isolated(async {
+        let (desk, address) = (Desk::new().await, server().await);
+        let answer = text(&desk.answering(&format!("{CURL} --include {address}"), "allow").await["output"]);
+        assert!(answer.contains("Connection: close") && answer.ends_with("GET / HTTP/1.1\n"), "{answer}");
+    });
+}
+
+#[test]
+fn a_command_that_ran_out_of_time_names_the_host_that_it_waited_for() {
+    isolated(async {
+        let (desk, address) = (Desk::new().await, server().await);
+        let waiting = desk.run_with(&format!("{CURL} {address}"), json!({ "timeout_seconds": 1 })).await;
+        assert_advises(&desk.stack.client.wait_for(&waiting, "failed").await, "hosts_not_approved");
+    });
+}
+
+#[test]
 fn one_answer_covers_a_registry_and_always_covers_the_project() {
     isolated(async {
         let outer = format!("http://{}", server().await);
@@ -131,6 +149,9 @@ fn the_owners_own_port_is_reached_after_an_approval_and_for_that_task_alone() {
 
         desk.device(&format!("allow project --port {port}")).await;
         assert_eq!(desk.output(&fetch).await, answer);
+
+        let unanswered = desk.run_with("curl -s localhost:9", json!({ "local_ports": [9] })).await;
+        assert_advises(&desk.stack.client.decide(&unanswered, "allow").await, "Nothing listens on port 9");
     });
 }
 

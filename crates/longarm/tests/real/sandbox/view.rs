@@ -17,6 +17,17 @@ fn the_home_folder_and_the_state_are_out_of_reach_until_a_person_agrees() {
             assert!(ended["exit_code"] == 0 && ended["sandboxed"] == false, "{ended}");
         }
         assert_advises(&desk.run("echo lost >~/report.txt").await, "~/report.txt");
+        for _ in 0..2 {
+            assert_advises(&desk.run("mkdir -p ~/go/bin; date +%N >~/go/bin/tool").await, "~/go/bin");
+        }
+        assert_advises(&desk.run("npm config set save-exact true").await, "~/.npmrc");
+        let own_files =
+            desk.run("mkdir -p ~/.cache/tool ~/go/pkg/mod/x; touch ~/.cache/tool/x ~/.tool_history").await;
+        assert_eq!(own_files["next"], "It is done.");
+        let late_cause =
+            r"printf 'failed to read %s\n\nCaused by:\n  No such file\n' ~/lib/Cargo.toml; false";
+        assert_advises(&desk.run(late_cause).await, "--readable");
+        assert_advises(&desk.run("ls /tmp/.s.PGSQL.5432").await, "Use localhost");
     });
 }
 

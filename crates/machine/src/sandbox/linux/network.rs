@@ -10,7 +10,7 @@ use std::{
     path::Path,
     sync::{
         Arc, Weak,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
@@ -46,8 +46,11 @@ pub(super) struct Network {
 
 /// A port inside that leads to the same port of the computer's own loopback.
 struct Forward {
+    port: u16,
     /// While any task was granted it, all may use it.
     grants: Arc<AtomicUsize>,
+    /// Whether the last connection found no server.
+    is_unanswered: Arc<AtomicBool>,
     _servers: Vec<Server>,
 }
 
@@ -97,23 +100,27 @@ impl Network {
     }
 
     fn start_forward(&self, port: u16) -> io::Result<Forward> {
-        let grants = Arc::new(AtomicUsize::new(0));
+        let (grants, is_unanswered) = <(Arc<AtomicUsize>, Arc<AtomicBool>)>::default();
         let serve = |address: SocketAddr| {
-            let (members, grants) = (self.members.clone(), grants.clone());
+            let (members, grants, is_unanswered) =
+                (self.members.clone(), grants.clone(), is_unanswered.clone());
             Server::start(self.launcher.listen(address)?, move |client| {
                 let (members, is_for_all) = (members.clone(), grants.load(Ordering::SeqCst) > 0);
+                let is_unanswered = is_unanswered.clone();
                 async move {
                     if !is_for_all {
                         members.maker_of(&client).await?.gate.local_ports().find(|named| *named == port)?;
                     }
-                    proxy::forward(client, port).await.ok()
+                    let server = proxy::connect_to_own_port(port).await;
+                    is_unanswered.store(server.is_err(), Ordering::SeqCst);
+                    proxy::relay(client, server.ok()?).await.ok()
                 }
             })
         };
         let mut servers = vec![serve((Ipv4Addr::LOCALHOST, port).into())?];
         // Not every computer has IPv6.
         servers.extend(serve((Ipv6Addr::LOCALHOST, port).into()));
-        Ok(Forward { grants, _servers: servers })
+        Ok(Forward { port, grants, is_unanswered, _servers: servers })
     }
 }
 
@@ -152,6 +159,16 @@ impl Drop for Server {
     /// The port must be free now, and not once the task has noticed its end.
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+    }
+}
+
+impl Forwarding {
+    /// Inside, the connection was made and then closed, which hides the cause.
+    pub fn notice(&self) -> Option<String> {
+        let Forward { port, is_unanswered, .. } = &*self.forward;
+        is_unanswered.load(Ordering::SeqCst).then(|| {
+            format!("Nothing listens on port {port} of the user's computer. Check the port, or have them start the server.")
+        })
     }
 }
 

@@ -54,7 +54,7 @@ pub(super) struct Stay {
 struct State {
     cell: Cell,
     mirrors: Vec<InUse>,
-    _own_ports: Vec<Forwarding>,
+    own_ports: Vec<Forwarding>,
     has_filled_disk: bool,
 }
 
@@ -75,11 +75,11 @@ impl Stay {
             shared.mirrors.notice_changes();
             let mirrors = plan.mirrors.iter().map(|mirror| mirror.enter()).collect::<io::Result<_>>()?;
             let forwarded = member.gate.local_ports().map(|port| site.network.forward(port, false));
-            let _own_ports = forwarded.collect::<io::Result<_>>()?;
+            let own_ports = forwarded.collect::<io::Result<_>>()?;
             Ok(State {
                 cell: site.take_cell(&plan, &launch.program, &writable)?,
                 mirrors,
-                _own_ports,
+                own_ports,
                 has_filled_disk: false,
             })
         };
@@ -151,6 +151,7 @@ impl Stay {
             self.site.delete_temporary_files(state.cell.plan());
             findings.notices.push("It was killed because it was about to fill the disk. Delete what it wrote, or have the user free some space.".into());
         }
+        findings.notices.extend(state.own_ports.iter().filter_map(Forwarding::notice));
         self.shared.mirrors.notice_changes();
         state.mirrors.iter().for_each(|mirror| mirror.0.settle(&mut findings));
         findings.kept_inside.sort();
@@ -174,7 +175,7 @@ impl Stay {
         }
         self.site.area.iter().zip(&self.worker).for_each(|(area, worker)| area.end(worker));
         let mut findings = self.settle(&mut state);
-        if let Some(name) = self.site.new_in_home(state.cell.plan()).first() {
+        if let Some(name) = self.site.new_in_home(state.cell.plan()) {
             findings.notices.push(format!(
                 "~/{} was written in the sandbox's own home folder, where the user does not see it. Write into the \
                  workspace, or pass unsandboxed: true.",

@@ -23,7 +23,7 @@ use super::{
     network::Network,
     plan::{Plan, Planner, TEMPORARY},
     projects,
-    setup::home::Home,
+    setup::home::{Home, Written},
 };
 use crate::{
     process::KeeperSlot,
@@ -45,7 +45,7 @@ pub(super) struct Site {
     plan: Mutex<Option<Arc<Plan>>>,
     idle: Mutex<Vec<(Cell, Instant)>>,
     pub last_used: Mutex<Instant>,
-    names_in_home: Mutex<BTreeSet<OsString>>,
+    meant_for_owner: Mutex<BTreeSet<Written>>,
 }
 
 pub(super) struct Cell {
@@ -70,7 +70,7 @@ impl Site {
         let name = disk::name_for(format!("{terms:?}{:?}", Instant::now()));
         Self {
             temporary: shared.folder.join("temporary").join(name),
-            names_in_home: Mutex::new(names_in(&home.folder)),
+            meant_for_owner: Mutex::new(home.meant_for_owner()),
             shared: shared.clone(),
             plan: Mutex::default(),
             idle: Mutex::default(),
@@ -174,16 +174,12 @@ impl Site {
         drop(spare);
     }
 
-    /// What a command has put into the home folder, in the belief that it is the owner's. Programs use hidden names.
-    pub fn new_in_home(&self, plan: &Plan) -> Vec<OsString> {
-        let Some(home) = crate::protected::home().filter(|_| self.terms.role == Role::Command) else {
-            return Vec::new();
-        };
-        let (now, mut known) = (names_in(&self.home.folder), self.names_in_home.lock());
-        let is_a_persons = |name: &&OsString| {
-            !name.as_encoded_bytes().starts_with(b".") && !plan.view.leads_through(&home.join(name))
-        };
-        let new = now.difference(&known).filter(is_a_persons).cloned().collect();
+    /// What a command has put into the home folder, in the belief that it is the owner's.
+    pub fn new_in_home(&self, plan: &Plan) -> Option<PathBuf> {
+        let home = crate::protected::home().filter(|_| self.terms.role == Role::Command)?;
+        let (now, mut known) = (self.home.meant_for_owner(), self.meant_for_owner.lock());
+        let mut new = now.difference(&known).map(|written| written.name.clone());
+        let new = new.find(|name| !plan.view.leads_through(&home.join(name)));
         *known = now;
         new
     }

@@ -1,9 +1,13 @@
 //! A home folder of the sandbox's own, with the project's package caches where package managers expect them.
 
 use std::{
+    collections::BTreeSet,
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
 };
+
+use cap_std::{ambient_authority, fs::Dir, time::SystemTime};
 
 use crate::{environment::in_home, protected::end_of, sandbox::linux::view::View};
 
@@ -15,6 +19,21 @@ const CACHES: &str = "
 /// Variables can move these out of the home folder.
 const BASE_FOLDERS: [&str; 4] = [".cache", ".config", ".local/share", ".local/state"];
 
+/// Where a person's commands install programs and save settings. Programs write other hidden names for themselves.
+const INSTALLS_AND_SETTINGS: &str = "
+    .local/bin .local/lib .local/share/gem .gem/ruby go/bin .bun/bin .deno/bin .dotnet/tools .npmrc .yarnrc .yarnrc.yml
+    .config/pip .config/uv/uv.toml .config/go/env .config/pnpm .bashrc .bash_profile .zshrc .profile .ssh .netrc";
+
+/// Deep enough for a package in `.local/lib/python3/site-packages`.
+const DEPTH_OF_INSTALLS: usize = 2;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::sandbox) struct Written {
+    /// Below the home folder.
+    pub name: PathBuf,
+    time: SystemTime,
+}
+
 /// Folders in Longarm's state.
 pub(in crate::sandbox) struct Home {
     pub folder: PathBuf,
@@ -22,6 +41,19 @@ pub(in crate::sandbox) struct Home {
 }
 
 impl Home {
+    /// What a command can only have written here for the owner's sake.
+    pub fn meant_for_owner(&self) -> BTreeSet<Written> {
+        let Ok(home) = Dir::open_ambient_dir(&self.folder, ambient_authority()) else {
+            return BTreeSet::new();
+        };
+        let plain = names_in(&home, ".".as_ref()).filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+        let names =
+            plain.map(PathBuf::from).chain(INSTALLS_AND_SETTINGS.split_whitespace().map(PathBuf::from));
+        let written = names
+            .filter_map(|name| Some(Written { time: last_change(&home, &name, DEPTH_OF_INSTALLS)?, name }));
+        written.collect()
+    }
+
     /// Comes before the workspace, which may take its place.
     pub fn place(&self, view: &mut View) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
@@ -58,12 +90,23 @@ impl Home {
     }
 }
 
+fn names_in(home: &Dir, folder: &Path) -> impl Iterator<Item = OsString> + use<> {
+    home.read_dir(folder).into_iter().flatten().flatten().take(64).map(|entry| entry.file_name())
+}
+
+fn last_change(home: &Dir, path: &Path, depth: usize) -> Option<SystemTime> {
+    let found = home.symlink_metadata(path).ok()?;
+    let names = (found.is_dir() && depth > 0).then(|| names_in(home, path)).into_iter().flatten();
+    let below = names.filter_map(|name| last_change(home, &path.join(name), depth - 1));
+    below.chain(found.modified().ok()).max()
+}
+
 /// A sandbox can write `folder`, so the way to `name` is made through its handle.
 fn place(view: &mut View, folder: &Path, name: &str, at: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let source = folder.join(name);
     if source.symlink_metadata().is_err() {
-        cap_std::fs::Dir::open_ambient_dir(folder, cap_std::ambient_authority())?.create_dir_all(name)?;
+        Dir::open_ambient_dir(folder, ambient_authority())?.create_dir_all(name)?;
     }
     if view.shows(at) && source.is_dir() {
         // Without something to mount on, the place stays as the owner has it.
