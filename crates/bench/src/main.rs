@@ -9,6 +9,7 @@ mod faults;
 mod files;
 mod fleet;
 mod floor;
+mod git;
 mod limits;
 mod load;
 mod memory;
@@ -43,6 +44,8 @@ enum Command {
     Checkpoints(checkpoints::Checkpoints),
     /// Measure commands in the sandbox beside the same ones at full
     Sandbox(sandbox::Sandbox),
+    /// Measure git_review and list_projects beside git
+    Git(git::Git),
     /// Measure what Longarm adds to a local model's turn, beside a direct call
     Models(models::Models),
     /// Measure one account's latency while another misbehaves
@@ -73,6 +76,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Files(command) => command.run().await,
         Command::Checkpoints(command) => command.run().await,
         Command::Sandbox(command) => command.run().await,
+        Command::Git(command) => command.run().await,
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,

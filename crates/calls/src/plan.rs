@@ -9,7 +9,7 @@ use longarm_ledger::{
     tasks::{Admitted, NewTask, history::MAX_LISTED_BYTES},
 };
 use longarm_protocol::{
-    AiSessionId, Code, Error, PeerId, Result, WorkspaceId, budget,
+    AiSessionId, Code, Error, PeerId, Result, Scope, WorkspaceId, budget,
     frames::Operation,
     refuse,
     tools::{
@@ -115,6 +115,7 @@ impl Call<'_> {
     }
 
     pub async fn plan_in(&self, workspace: Option<WorkspaceId>, operation: Operation) -> Result<Plan> {
+        let operation = Operation { has_shell: self.caller.scopes.contains(Scope::Shell), ..operation };
         let Some(id) = workspace else {
             return Ok(Plan::new(Box::pin(self.choose_device()).await?, operation));
         };

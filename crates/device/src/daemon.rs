@@ -2,14 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use longarm_machine::git::Git;
 use longarm_protocol::Inventory;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    agents, approvals, blocking::blocking, device::Device, git, home::Home, identity::Identity, inventory,
+    agents, approvals, blocking::blocking, device::Device, home::Home, identity::Identity, inventory,
     job::Running, journal::Journal, link::Link, options::Options, policy::Policy, runner::Runner,
-    services::Services, status,
+    services::Services, status, worktrees,
 };
 
 /// How often the config is looked at while no call does so.
@@ -65,7 +66,8 @@ async fn tidy(device: &Device) {
     if let Some(sandbox) = device.sandbox.clone() {
         blocking(move || sandbox.recover()).await;
     }
-    git::tidy(&device.home);
+    Git::tidy(device.home.path());
+    worktrees::tidy(&device.home);
     let home = device.home.clone();
     if let Err(error) = blocking(move || approvals::migrate(&home)).await {
         tracing::warn!("{error}");

@@ -101,6 +101,7 @@ fn answer<'a, T: AnswerQuery>(services: &'a Services, operation: &'a Operation) 
         let mut query = Query {
             services,
             workspace: workspace.transpose()?,
+            has_shell: operation.has_shell,
             facts: Vec::new(),
             artifacts: Artifacts::default(),
         };

@@ -23,6 +23,7 @@ mod policy;
 
 mod project;
 
+mod project_search;
 mod sandbox;
 
 mod device;
@@ -34,11 +35,11 @@ mod listening;
 
 mod checkpoints;
 mod commands;
-mod git;
 mod mcp;
 mod models;
 
 mod agents;
+mod git;
 
 mod inventory;
 mod services;

@@ -70,7 +70,7 @@ impl Workspace {
             path: Some(self.path.display().to_string()),
             access: Some(self.access),
             branch: self.lasting_branch(),
-            created: None,
+            ..OpenedWorkspace::default()
         }
     }
 

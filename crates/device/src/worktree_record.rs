@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use longarm_protocol::{Code, Result};
+use longarm_protocol::{Code, Result, TaskId};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -24,6 +24,9 @@ pub struct Record {
     pub branch: String,
     /// The workspace that it was opened as: its top, or a folder in it.
     pub opened: PathBuf,
+    /// The command that has set it up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_up_with: Option<String>,
 }
 
 impl Record {
@@ -67,8 +70,13 @@ pub fn top_for(home: &Home, repository: &Path, branch: &str) -> PathBuf {
     folder(home).join(format!("{}-{:08x}", slug(&format!("{project} {branch}"), 60), unique.as_fields().0))
 }
 
+/// A name for a new branch that a task makes for this purpose.
+pub fn branch_for(purpose: &str, task: TaskId) -> String {
+    format!("longarm/{}-{:06x}", slug(purpose, 40), task.0.as_u128() & 0xff_ffff)
+}
+
 /// The leading words of `text` that fit in `length` bytes, in a form that suits any file or branch name.
-pub fn slug(text: &str, length: usize) -> String {
+fn slug(text: &str, length: usize) -> String {
     let mut slug = String::new();
     for word in text.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         if slug.len() + word.len() >= length {

@@ -42,12 +42,7 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     for step in ["init -q", "commit -qm first --allow-empty", "add .", "commit -qm second"] {
         git::git(&root, step);
     }
-    let git = Git {
-        allowed: root.clone(),
-        is_trusted: false,
-        sandbox: None,
-        scratch: folder.path().join("scratch"),
-    };
+    let git = Git::new(root.clone(), folder.path().into());
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     // libFuzzer's `main`, unlike Rust's, lets a write to a keeper that has gone end the process.
     drop(runtime.block_on(async { signal(SignalKind::pipe()) }).unwrap());

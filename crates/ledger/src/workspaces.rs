@@ -28,14 +28,18 @@ impl Workspaces {
     }
 
     pub async fn get(&self, account: AccountId, id: WorkspaceId) -> Result<Arc<Workspace>> {
+        let workspace = self.find(id).await?.filter(|workspace| workspace.account_id == account);
+        workspace.ok_or_else(|| {
+            Code::NotFound.because(format!("There is no workspace {id}. Take one from list_devices."))
+        })
+    }
+
+    async fn find(&self, id: WorkspaceId) -> Result<Option<Arc<Workspace>>> {
         let load = || {
             sqlx::query_as!(Workspace, "SELECT * FROM workspaces WHERE id = $1", id.0)
                 .fetch_optional(&self.db)
         };
-        let workspace = self.cache.get(id, load).await?.filter(|workspace| workspace.account_id == account);
-        workspace.ok_or_else(|| {
-            Code::NotFound.because(format!("There is no workspace {id}. Take one from list_devices."))
-        })
+        self.cache.get(id, load).await
     }
 
     pub async fn open_on(&self, devices: &[DeviceId]) -> Result<Vec<Workspace>> {
@@ -55,6 +59,12 @@ impl Workspaces {
         branch: Option<&str>,
     ) -> Result<()> {
         let id = WorkspaceId::of(device, path);
+        // A list of projects names them all, each time.
+        let is_recorded =
+            |known: Arc<Workspace>| !known.closed && known.root == root && known.branch.as_deref() == branch;
+        if self.find(id).await?.is_some_and(is_recorded) {
+            return Ok(());
+        }
         sqlx::query!(
             "INSERT INTO workspaces (id, account_id, device_id, path, root, branch)
              SELECT $1, account_id, id, $3, $4, $5 FROM devices WHERE id = $2

@@ -92,6 +92,19 @@ pub(crate) fn with_search_paths(mut environment: Environment, keeps: impl Fn(&Pa
     environment
 }
 
+/// Gives the `PATH` its entries in exposed folders back, at its end.
+#[cfg(target_os = "linux")]
+pub(crate) fn with_exposed_last(mut environment: Environment) -> Environment {
+    let mut entries = Vec::from_iter(
+        SORTED.read().iter().filter(|(name, _)| *name == "PATH").flat_map(|(_, all)| all.clone()),
+    );
+    entries.sort_by_key(|(_, exposed)| exposed.is_some());
+    environment.extend(
+        env::join_paths(entries.into_iter().map(|(entry, _)| entry)).map(|path| ("PATH".into(), path)),
+    );
+    environment
+}
+
 /// Work that a caller asked for finds its own project's programs, as in the owner's terminal, and no other's.
 pub fn for_work_in(workspace: &Path, environment: Environment) -> Environment {
     with_search_paths(environment, |exposed| workspace.starts_with(exposed))

@@ -22,6 +22,7 @@ use std::{ffi::OsString, io, path::PathBuf, process::ExitStatus, time::Duration}
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{environment::Environment, time_limit::within};
+pub(crate) use command::unattended;
 pub use command::{Command, Ending, Keyboard, shell};
 pub use family::Family;
 #[cfg(unix)]

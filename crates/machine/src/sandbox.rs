@@ -8,9 +8,9 @@ mod missing;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, is_watchable};
+pub use linux::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, has_made, is_watchable};
 #[cfg(not(target_os = "linux"))]
-pub use missing::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up};
+pub use missing::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, has_made};
 
 use crate::proxy::Ask;
 
@@ -48,6 +48,8 @@ pub struct Terms {
     pub hidden: Vec<PathBuf>,
     /// Those of the daemon's variables that the owner lets in.
     pub variables: Vec<String>,
+    /// Its repositories have the owner's hooks and settings, whatever other work has changed inside.
+    pub has_owners_git: bool,
 }
 
 /// Each has a home folder of its own, so that none can plant a setting for another.
@@ -79,6 +81,7 @@ impl Terms {
             lowered: Vec::new(),
             hidden: Vec::new(),
             variables: Vec::new(),
+            has_owners_git: false,
         }
     }
 }

@@ -167,12 +167,15 @@ pub struct Operation {
     /// Tasks that name one peer run one at a time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer_id: Option<PeerId>,
+    /// Its token has the `shell` scope, and so may have a repository's own programs run unconfined at `full`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_shell: bool,
 }
 
 impl Operation {
     pub fn new<T: Tool>(arguments: &T) -> Self {
         let arguments = serde_json::value::to_raw_value(arguments).expect("arguments are plain data");
-        Self { tool: T::NAME.into(), arguments, workspace: None, peer_id: None }
+        Self { tool: T::NAME.into(), arguments, workspace: None, peer_id: None, has_shell: false }
     }
 
     /// The arguments that the caller made use of, each as JSON. The rest are there with their default values.

@@ -27,7 +27,7 @@ pub use ids::*;
 pub use inventory::{Access, AllowedFolder, Inventory};
 pub use loopback::is_loopback;
 pub use permission::Permission;
-pub use question::{Approval, Decision, Question};
+pub use question::{Approval, Decision, Proposal, Question};
 pub use registry::Registry;
 pub use report::{Fact, Note, Report, Status};
 pub use scope::{Scope, Scopes};

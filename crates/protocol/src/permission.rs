@@ -35,6 +35,9 @@ pub enum Permission {
         branch: String,
         address: String,
     },
+    Fetch {
+        address: String,
+    },
     /// With any arguments.
     McpTool {
         server: String,
@@ -64,6 +67,7 @@ impl fmt::Display for Permission {
             Self::LocalPort { port } => write!(formatter, "port {port} of the computer's own loopback"),
             Self::Typing { text, line } => write!(formatter, "typing {text:?} into the command `{line}`"),
             Self::Push { branch, address } => write!(formatter, "pushing the branch {branch} to {address}"),
+            Self::Fetch { address } => write!(formatter, "fetching from {address}"),
             Self::McpTool { server, tool } => {
                 write!(formatter, "the tool {tool:?} of the MCP server {server:?}, with any arguments")
             }

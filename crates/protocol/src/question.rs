@@ -37,6 +37,23 @@ pub enum Question {
         address: String,
         repository: PathBuf,
         outgoing: String,
+        pull_request: Option<Proposal>,
+    },
+    /// From an address that a sandbox chose, or through a program that a repository names.
+    Fetch {
+        address: String,
+        repository: PathBuf,
+    },
+    /// `place` is a pull request's address or a folder, and `detail` says what would be merged.
+    Merge {
+        branch: String,
+        commit: String,
+        base: String,
+        place: String,
+        detail: String,
+    },
+    SkipHooks {
+        hooks: Vec<String>,
     },
     CallMcpTool {
         server: String,
@@ -54,6 +71,15 @@ pub enum Question {
         detail: String,
         command: Option<Permission>,
     },
+}
+
+/// A pull request that a push would open.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub title: String,
+    pub body: String,
+    /// In words.
+    pub target: String,
 }
 
 impl Question {
@@ -74,7 +100,14 @@ impl Question {
                 format!("Keep what can run programs outside the sandbox: {}", paths.join(", "))
             }
             Self::Type { text, line } => format!("Type {text:?} into: {line}"),
-            Self::Push { branch, address, .. } => format!("Push the branch {branch} to {address}"),
+            Self::Push { branch, address, pull_request, .. } => {
+                format!("Push the branch {branch} to {}", with_proposal(address, pull_request.as_ref()))
+            }
+            Self::Fetch { address, .. } => format!("Fetch with your login from {address}"),
+            Self::Merge { branch, commit, base, place, .. } => {
+                format!("Merge {branch} at {commit:.12} into {base}: {place}")
+            }
+            Self::SkipHooks { hooks } => format!("Publish without running git's hooks: {}", hooks.join(", ")),
             Self::CallMcpTool { server, tool, arguments } => {
                 format!("Call {tool} on the MCP server {server}: {}", serde_json::json!(arguments))
             }
@@ -113,8 +146,27 @@ impl Question {
             Self::Type { text, line } => {
                 format!("Type {text:?} into this command, which runs outside any sandbox:\n\n{line}")
             }
-            Self::Push { remote, repository, outgoing, .. } => {
-                format!("{} ({remote}), from {}.\n\n{outgoing}", self.summary(), repository.display())
+            Self::Push { remote, repository, outgoing, pull_request, .. } => {
+                let proposal = pull_request
+                    .iter()
+                    .map(|it| format!("\n\nThe pull request says:\n{}\n\n{}", it.title, it.body));
+                format!(
+                    "{} ({remote}), from {}.\n\n{outgoing}{}",
+                    self.summary(),
+                    repository.display(),
+                    String::from_iter(proposal)
+                )
+            }
+            Self::Fetch { repository, .. } => format!(
+                "{}, into {}. You are asked because sandboxed work made this repository, or its settings name a program.",
+                self.summary(),
+                repository.display()
+            ),
+            Self::Merge { commit, detail, .. } => {
+                format!("{}\n\nOnly the commit {commit} is merged.\n\n{detail}", self.summary())
+            }
+            Self::SkipHooks { .. } => {
+                format!("{}\n\nThey may be what keeps secrets and broken work out.", self.summary())
             }
             Self::CallMcpTool { server, tool, arguments } => format!(
                 "Call the tool {tool:?} of the MCP server {server:?}, with:\n\n{:#}",
@@ -135,12 +187,23 @@ impl Question {
             }),
             Self::ReachLocalPort { port, .. } => Some(Permission::LocalPort { port }),
             Self::Type { text, line } => Some(Permission::Typing { text, line }),
-            Self::Push { branch, address, .. } => Some(Permission::Push { branch, address }),
+            Self::Push { branch, address, pull_request, .. } => {
+                Some(Permission::Push { branch, address: with_proposal(&address, pull_request.as_ref()) })
+            }
+            Self::Fetch { address, .. } => Some(Permission::Fetch { address }),
             Self::CallMcpTool { server, tool, .. } => Some(Permission::McpTool { server, tool }),
-            Self::ChangeProtectedFile { .. } | Self::PutBack { .. } => None,
+            Self::ChangeProtectedFile { .. }
+            | Self::PutBack { .. }
+            | Self::Merge { .. }
+            | Self::SkipHooks { .. } => None,
             Self::AgentAction { command, .. } => command,
         }
     }
+}
+
+fn with_proposal(address: &str, proposal: Option<&Proposal>) -> String {
+    proposal
+        .map_or(address.into(), |proposal| format!("{address}, with a pull request into {}", proposal.target))
 }
 
 /// A question as it travels and is stored. The device puts it into words, so any gateway can show any question.

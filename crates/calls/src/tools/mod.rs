@@ -5,6 +5,7 @@ mod commands;
 mod devices;
 mod diagnostics;
 mod models;
+mod projects;
 mod sessions;
 mod tasks;
 mod workspaces;

@@ -1,7 +1,7 @@
 //! `workspace_open` and `workspace_close`.
 
 use longarm_protocol::{
-    Result, Scope,
+    Result, Scope, refuse,
     tools::{WorkspaceClose, WorkspaceOpen},
 };
 
@@ -9,6 +9,12 @@ use crate::{call::Call, catalogue::lacking_scopes, handlers::Route, plan::Plan};
 
 impl Route for WorkspaceOpen {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
+        if self.setup_command.is_some() && self.branch.is_none() {
+            refuse!(
+                InvalidArgument,
+                "setup_command is for a worktree. Pass branch too, or run it with shell_run."
+            );
+        }
         let mut plan = call.plan(&self).await?;
         // Only making a worktree changes anything on the device.
         plan.changes_nothing = self.branch.is_none();

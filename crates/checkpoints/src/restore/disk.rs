@@ -4,6 +4,7 @@ use std::{
     ffi::OsStr,
     io::{self, ErrorKind, Read},
     path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use cap_fs_ext::{DirExt, MetadataExt};
@@ -59,7 +60,8 @@ pub fn put(
     };
     let content = || store.reader(wanted.chunks().unwrap_or_default());
     let is_writable = |now: &&Entry| matches!(now.state, State::File { mode, .. } if mode & 0o600 == 0o600);
-    if let Some(now) = now.filter(is_writable).filter(|_| path.is_relative() && git_folder_of(path).is_none())
+    let is_project_file = path.is_relative() && git_folder_of(path).is_none();
+    if let Some(now) = now.filter(is_writable).filter(|_| is_project_file)
         && (now.chunks() == wanted.chunks()
             && (now.state == wanted.state || dir.symlink_metadata(name)?.nlink() == 1)
             || rewrite(location, path, &mut content(), now, names)?)
@@ -68,7 +70,16 @@ pub fn put(
         let found = file.metadata()?;
         return if mode_of(&found) == mode { Ok(()) } else { file.set_permissions(with_mode(&found, mode)) };
     }
-    make_anew(&dir, name, &mut content(), mode, now)
+    // By an index's own time, git knows which files may have changed within the tick in which it looked at them.
+    let modified = u64::try_from(wanted.stamp.modified).ok().filter(|_| name == "index" && !is_project_file);
+    make_anew(
+        &dir,
+        name,
+        &mut content(),
+        mode,
+        modified.map(|time| UNIX_EPOCH + Duration::from_nanos(time)),
+        now,
+    )
 }
 
 /// Keeps all else about the file, such as its ACL and its other names. False if it has a name that must not change.
@@ -100,6 +111,7 @@ fn make_anew(
     name: &OsStr,
     content: &mut dyn Read,
     mode: u32,
+    modified: Option<SystemTime>,
     now: Option<&Entry>,
 ) -> io::Result<()> {
     let (draft, mut options) = (draft_name(), OpenOptions::new());
@@ -110,6 +122,7 @@ fn make_anew(
     let mut finish = || {
         io::copy(content, &mut file)?;
         file.set_permissions(with_mode(&file.metadata()?, mode))?;
+        modified.map_or(Ok(()), |time| file.try_clone()?.into_std().set_modified(time))?;
         let found = dir.symlink_metadata(name).ok().map(|found| Stamp::of(&found));
         if found == now.map(|now| now.stamp) { dir.rename(&draft, dir, name) } else { Err(conflict()) }
     };

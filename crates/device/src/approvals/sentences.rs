@@ -81,7 +81,7 @@ mod tests {
             Permission::McpTool { server, tool } => {
                 format!("the tool {tool:?} of the MCP server {server:?}, with any arguments")
             }
-            Permission::Registry { .. } | Permission::LocalPort { .. } => {
+            Permission::Registry { .. } | Permission::LocalPort { .. } | Permission::Fetch { .. } => {
                 unreachable!("it had no such permission")
             }
         }

@@ -1,11 +1,13 @@
 //! Runs command lines as a workspace's level demands: freely, in the sandbox, or once a person approves.
 
+mod ends;
 mod symptoms;
 mod terminal;
 
 use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
 
 use longarm_machine::{
+    git::Step,
     process::{Command, Ending, Launch, shell},
     protected, proxy,
     sandbox::Session,
@@ -15,7 +17,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::symptoms::Symptoms;
-pub use self::terminal::Terminals;
+pub use self::{ends::Ends, terminal::Terminals};
 use crate::{
     confined,
     job::{Job, Output},
@@ -36,19 +38,53 @@ pub struct CommandLine<'a> {
     pub workspace: &'a Workspace,
     pub line: &'a str,
     pub time_limit: Duration,
-    /// Asks to leave the sandbox.
-    pub unsandboxed: bool,
+    pub mode: Mode,
+    /// What runs, where `line` only describes it.
+    pub step: Option<&'a Step>,
     pub sandboxing: Output<Sandboxing>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+pub enum Mode {
     Free,
     Sandboxed,
     Approved,
 }
 
-impl CommandLine<'_> {
+impl Mode {
+    /// For a line of the caller's, which may ask to leave the sandbox.
+    pub fn for_caller(job: &Job, workspace: &Workspace, unsandboxed: bool) -> Self {
+        match workspace.access {
+            Access::Full => Self::Free,
+            _ if unsandboxed => Self::Approved,
+            _ => Self::confined(job),
+        }
+    }
+
+    /// For what the project says to run. A token that may only write files must not get to run them.
+    pub fn for_project(job: &Job, workspace: &Workspace) -> Self {
+        if workspace.access == Access::Full && job.has_shell { Self::Free } else { Self::confined(job) }
+    }
+
+    fn confined(job: &Job) -> Self {
+        if job.device.sandbox.is_some() { Self::Sandboxed } else { Self::Approved }
+    }
+}
+
+impl<'a> CommandLine<'a> {
+    /// With the usual time limit, and no part in the task's output.
+    pub fn new(job: &'a Arc<Job>, workspace: &'a Workspace, line: &'a str, mode: Mode) -> Self {
+        Self {
+            job,
+            workspace,
+            line,
+            time_limit: DEFAULT_TIME_LIMIT,
+            mode,
+            step: None,
+            sandboxing: Output::unreported(),
+        }
+    }
+
     /// Gives its exit code, or `None` if it ran out of time.
     pub async fn run<Stored: Future<Output = ()>>(
         &self,
@@ -61,7 +97,7 @@ impl CommandLine<'_> {
     /// As [`Self::run`], with a terminal that other tasks can type into. What it shows is the job's output.
     pub async fn run_interactive(&self, terminals: &Terminals) -> Result<Option<i32>> {
         let job = self.job;
-        let terminal = terminals.open(job.id, self.line, self.mode() == Mode::Approved);
+        let terminal = terminals.open(job.id, self.line, self.mode == Mode::Approved);
         let start = async |launch: &Launch| {
             let (command, keyboard) = Command::start_interactive(launch).await?;
             terminal.connect(keyboard);
@@ -104,24 +140,19 @@ impl CommandLine<'_> {
 
     /// Lets it reach these ports of the computer's own, if it has a sandbox.
     pub async fn open_local_ports(&self, ports: &[u16]) -> Result<()> {
-        let ports = if self.mode() == Mode::Sandboxed { ports } else { &[] };
+        let ports = if self.mode == Mode::Sandboxed { ports } else { &[] };
         confined::open_local_ports(self.job, self.workspace, ports, || self.in_words()).await
     }
 
     fn in_words(&self) -> String {
-        format!("the command:\n\n{}", budget::brief(self.line, 20_000))
-    }
-
-    fn mode(&self) -> Mode {
-        match self.workspace.access {
-            Access::Full => Mode::Free,
-            _ if self.unsandboxed || self.job.device.sandbox.is_none() => Mode::Approved,
-            _ => Mode::Sandboxed,
+        match self.step {
+            Some(step) => step.in_words.clone(),
+            None => format!("the command:\n\n{}", budget::brief(self.line, 20_000)),
         }
     }
 
     async fn prepare(&self) -> Result<(Launch, Option<Session>)> {
-        let (&Self { job, workspace, line, .. }, mode) = (self, self.mode());
+        let (&Self { job, workspace, line, .. }, mode) = (self, self.mode);
         if line.len() > MAX_LINE_BYTES {
             refuse!(
                 TooLarge,
@@ -133,15 +164,17 @@ impl CommandLine<'_> {
             job.approve(Question::RunUnsandboxed { line: line.into(), folder: workspace.path.clone() })
                 .await?;
         }
+        let launch = self.step.map_or_else(|| shell(line, &workspace.path), |step| step.launch.clone());
         let Some(sandbox) = job.device.sandbox.as_ref().filter(|_| mode == Mode::Sandboxed) else {
-            let launch = shell(line, workspace.open()?.path());
+            workspace.open()?;
             let approved = mode == Mode::Approved;
             return Ok((if approved { protected::distrust_bare_repositories(launch) } else { launch }, None));
         };
-        let confinement =
+        let mut confinement =
             sandbox::confinement(&job.device.policy.rules(), workspace, self.ask_about_hosts())?;
-        let confining =
-            async { sandbox.confine(shell(line, &workspace.path), confinement).await.map_err(cannot_run) };
+        confinement.terms.has_owners_git = self.step.is_some();
+        confinement.writable.extend(self.step.map(|step| step.writable.clone()));
+        let confining = async { sandbox.confine(launch, confinement).await.map_err(cannot_run) };
         let (launch, session) = job.unless_stopped(confining).await?;
         Ok((launch, Some(session)))
     }

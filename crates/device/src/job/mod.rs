@@ -45,6 +45,9 @@ pub struct Job {
     pub device: Arc<Device>,
     /// Those of the computer's own loopback that its sandboxes may reach.
     pub local_ports: OnceLock<Vec<u16>>,
+    pub has_shell: bool,
+    /// A repository's programs that a person has let it run without a sandbox.
+    pub approved_programs: Mutex<Vec<String>>,
     questions: Questions,
     peer_id: Option<PeerId>,
     draft: Mutex<Draft>,
@@ -177,6 +180,8 @@ impl Job {
             id,
             device,
             local_ports: OnceLock::new(),
+            has_shell: operation.has_shell,
+            approved_programs: Mutex::default(),
             questions: Questions::asked_in(operation.workspace),
             peer_id: operation.peer_id,
             draft: Mutex::default(),

@@ -26,6 +26,11 @@ impl<T: TaskOutput> Output<T> {
 }
 
 impl<T: 'static> Output<T> {
+    /// For a step whose part the tool's output lacks.
+    pub fn unreported() -> Self {
+        Self(Arc::new(|_| ()))
+    }
+
     pub fn edit(&self, change: impl FnOnce(&mut T)) {
         let mut change = Some(change);
         (self.0)(&mut |value| change.take().map_or((), |change| change(value)));

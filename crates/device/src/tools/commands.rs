@@ -9,7 +9,7 @@ use longarm_protocol::{
 
 use super::{RunTask, Task};
 use crate::{
-    commands::{CommandLine, DEFAULT_TIME_LIMIT},
+    commands::{CommandLine, DEFAULT_TIME_LIMIT, Mode},
     lines::{Line, Precedence},
 };
 
@@ -23,14 +23,11 @@ impl RunTask for ShellRun {
             Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
         });
         let job = task.job;
-        let command = CommandLine {
-            job,
-            workspace: task.workspace()?,
-            line: &self.command,
-            time_limit,
-            unsandboxed: self.unsandboxed == Some(true),
-            sandboxing: task.output.part(|output| &mut output.sandboxing),
-        };
+        let workspace = task.workspace()?;
+        let mode = Mode::for_caller(job, workspace, self.unsandboxed == Some(true));
+        let sandboxing = task.output.part(|output| &mut output.sandboxing);
+        let command =
+            CommandLine { time_limit, sandboxing, ..CommandLine::new(job, workspace, &self.command, mode) };
         command.open_local_ports(&self.local_ports).await?;
         let exit_code = match self.interactive {
             Some(true) => Box::pin(command.run_interactive(&task.services.terminals)).await?,

@@ -4,13 +4,17 @@ mod agents;
 mod commands;
 mod devices;
 mod files;
-mod git;
+mod git_merge;
+mod git_publish;
+mod git_review;
+mod git_sync;
 mod mcp_call;
 mod mcp_listing;
 mod model_admin;
 mod model_sessions;
 mod model_transcript;
 mod models;
+mod projects;
 mod run_loop;
 mod undo;
 mod workspaces;
@@ -69,6 +73,7 @@ pub trait RunTask: Tool<Output: TaskOutput> {
 pub struct Query<'a> {
     pub services: &'a Services,
     pub workspace: Option<Workspace>,
+    pub has_shell: bool,
     /// These two go with the reply.
     pub facts: Vec<Fact>,
     pub artifacts: Artifacts,

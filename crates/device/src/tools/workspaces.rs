@@ -35,9 +35,14 @@ impl RunTask for WorkspaceOpen {
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let rules = task.job.device.policy.rules();
-        let source = blocking(move || find(&rules, &self.path)).await?;
+        let Self { path, branch, setup_command } = self;
+        let source = blocking(move || find(&rules, &path)).await?;
         let source = task.job.workspace_at(&source.path, Access::Ask)?;
-        worktrees::open(task.job, &task.output, &source, &self.branch.unwrap_or_default()).await.map(drop)
+        let wanted = worktrees::Wanted {
+            branch: branch.as_deref().unwrap_or_default(),
+            setup_command: setup_command.as_deref(),
+        };
+        Box::pin(worktrees::open(task.job, &task.output, &source, wanted)).await.map(drop)
     }
 }
 
@@ -57,11 +62,12 @@ impl RunTask for WorkspaceClose {
         if let Some(record) = &workspace.worktree {
             let whole = [workspace.root.clone(), record.opened.clone()];
             if whole.contains(&workspace.path) {
-                worktrees::remove(job, &task.services.running, &task.services.agents, &workspace.root)
-                    .await?;
+                let (running, agents) = (&task.services.running, &task.services.agents);
+                let kept = worktrees::remove(job, running, agents, &workspace.root, self.discard).await?;
                 task.services.checkpoints.remove_within(&workspace.root).await;
                 task.output.set(ClosedWorkspace {
                     worktree_removed: Some(true),
+                    kept_at: kept.map(|path| path.display().to_string()),
                     branch: Some(record.branch.clone()),
                 });
                 closed = whole.into();

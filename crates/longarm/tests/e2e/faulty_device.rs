@@ -67,7 +67,7 @@ async fn a_credential_holds_only_its_four_newest_sockets_before_their_hello() {
         silent.push(link);
     }
     for (index, link) in silent.iter_mut().enumerate() {
-        assert_eq!(link.is_read().await, index >= 8, "socket {index}");
+        until("only the newest are read", async || link.is_read().await == (index >= 8)).await;
     }
     for (link, device) in [(&mut silent[11], &faulty), (&mut bystander, &other)] {
         link.hello(&device.id).await;

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{collections::BTreeSet, os::unix::fs::PermissionsExt, path::Path};
 
 use longarm_testkit::{
     git::{git, publish_project},
@@ -92,24 +92,60 @@ async fn a_rejected_push_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_push_over_ssh_uses_the_users_command_and_not_the_repositorys() {
+async fn a_repositorys_own_ssh_command_is_used_only_once_a_person_has_seen_it() {
     let stack = Stack::start().await;
     let (folder, home) = (&stack.device.folder, stack.device.home.path());
     stack.device.write("a.txt", "one\n");
     publish_project(folder);
     // It stands in for ssh: it records the host, and runs the server's command here.
     stack.device.write("../ssh", format!("cd {}; echo \"$1\" >> hosts; exec sh -c \"$2\"", home.display()));
-    let user = format!("[core]\nsshCommand = sh {}/ssh\n[ssh]\nvariant = simple\n", home.display());
-    stack.device.write("../.gitconfig", user);
-    git(folder, "config core.sshCommand false");
+    stack.device.write("../.gitconfig", "[ssh]\nvariant = simple\n");
+    let settings = format!("[core]\nsshCommand = sh {}/ssh\n", home.display());
+    stack.device.write(".git/config", stack.device.lines(".git/config").join("\n") + "\n" + &settings);
     git(folder, "remote set-url origin git@forge.invalid:origin.git");
 
     stack.device.write("a.txt", "two\n");
     let asked = stack.call("git_publish", json!({ "message": "Change a", "push": true })).await;
-    assert!(text(&asked["approval"]["summary"]).ends_with("git@forge.invalid:origin.git"), "{asked}");
+    let summary = text(&asked["approval"]["summary"]);
+    assert!(summary.contains("git@forge.invalid:origin.git, through core.sshcommand = sh "), "{asked}");
     assert!(stack.device.lines("../hosts").is_empty());
     stack.client.decide(&asked, "allow").await;
     let published = stack.client.finish(&asked).await;
     assert_eq!(published["commit"], git(home.join("origin.git"), "rev-parse main"), "{published}");
     assert_eq!(stack.device.lines("../hosts"), ["git@forge.invalid"]);
+}
+
+#[tokio::test]
+async fn with_no_sandbox_a_repositorys_programs_run_only_once_approved() {
+    let stack = Stack::without_sandbox().await;
+    let (folder, home) = (&stack.device.folder, stack.device.home.path());
+    stack.device.write(".gitattributes", "*.txt filter=log diff=log merge=log\n");
+    publish_project(folder);
+    let plant = |path: &str| {
+        stack.device.write(path, format!("#!/bin/sh\nbasename $0 >>{}/ran\ncat\n", home.display()));
+        std::fs::set_permissions(folder.join(path), PermissionsExt::from_mode(0o755)).unwrap();
+    };
+    ["../filter", "../other", ".git/hooks/pre-commit", ".git/hooks/reference-transaction"]
+        .into_iter()
+        .for_each(plant);
+    git(folder, &format!("config filter.log.clean {}/filter", home.display()));
+    for key in
+        ["core.fsmonitor", "core.pager", "core.editor", "gpg.program", "diff.external", "diff.log.textconv"]
+    {
+        git(folder, &format!("config {key} {}/other", home.display()));
+    }
+    stack.device.write("a.txt", "one\n");
+
+    let review = stack.call("git_review", json!({})).await;
+    assert!(
+        code(&review) == "not_allowed" && text(&review["error"]["message"]).contains("filter"),
+        "{review}"
+    );
+    stack.client.call("list_projects", json!({})).await;
+    let asked = stack.call("git_publish", json!({ "message": "Add a" })).await;
+    assert!(text(&asked["approval"]["summary"]).contains("hooks/pre-commit"), "{asked}");
+    assert!(stack.device.lines("../ran").is_empty());
+    assert_eq!(stack.client.decide(&asked, "allow").await["committed"], true);
+    let ran = BTreeSet::from_iter(stack.device.lines("../ran"));
+    assert_eq!(Vec::from_iter(ran), ["filter", "pre-commit"]);
 }

@@ -6,6 +6,8 @@ mod agent_profiles;
 mod behind_proxy;
 mod compose;
 mod console;
+mod forges;
+mod git;
 mod hosts;
 mod local_users;
 mod mcp_servers;

@@ -1,6 +1,7 @@
 //! Where the third-party programs are, and the isolation that they run in.
 
 mod agents;
+pub mod desk;
 
 use std::{
     path::{Path, PathBuf},
@@ -13,6 +14,11 @@ pub(crate) use agents::for_each_agent;
 const ISOLATED: &str = "TEST_IS_ISOLATED";
 
 const PASSED_ON: [&str; 2] = ["LONGARM_BINARIES", "LONGARM_DIFFERENTIAL_SEEDS"];
+
+/// For a differential test. `LONGARM_DIFFERENTIAL_SEEDS=N` goes on to further ones.
+pub fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("LONGARM_DIFFERENTIAL_SEEDS").map_or(2, |count| count.parse().unwrap())
+}
 
 fn tools() -> PathBuf {
     std::env::var_os("LONGARM_TEST_TOOLS").map_or("/var/tmp/longarm-test-tools".into(), PathBuf::from)

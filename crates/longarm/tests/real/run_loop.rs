@@ -85,7 +85,6 @@ fn git_keeps_the_users_settings_and_stays_inside_the_folder() {
         let call = async |tool, arguments| {
             stack.call(tool, with(&arguments, json!({ "workspace_id": tree["workspace_id"] }))).await
         };
-        // While a command runs, stand-ins hold the places of absent protected paths.
         let command =
             call("shell_run", json!({ "command": "touch .env new; sleep 600", "wait_seconds": 0 })).await;
         until("the command runs", async || {

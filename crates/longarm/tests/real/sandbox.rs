@@ -1,7 +1,6 @@
 //! The level `ask`, on real bubblewrap.
 
 mod agents;
-mod desk;
 mod differential;
 mod git;
 mod greed;

@@ -3,14 +3,15 @@
 use std::{
     ffi::{OsStr, OsString},
     io,
-    path::Path,
+    path::{Path, PathBuf},
+    sync::OnceLock,
     time::Duration,
 };
 
 use longarm_protocol::{Code, Error, Result, budget, refuse};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Layout, Repository, config::Settings};
+use super::{Git, Layout, Repository, config::Settings};
 use crate::{
     environment::{self, Environment},
     process::{Launch, Pipes, Tree, exit_code},
@@ -25,15 +26,14 @@ const MOST_OUTPUT: u64 = 64 << 20;
 pub(super) const USERS_VARIABLES: &str =
     "GIT_AUTHOR_* GIT_COMMITTER_* GIT_SSH* GIT_SSL_* GIT_ASKPASS GIT_EXEC_PATH";
 
-const QUIET: [(&str, &str); 7] = [
+const QUIET: [(&str, &str); 6] = [
     ("LC_ALL", "C"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
     ("GIT_OPTIONAL_LOCKS", "0"),
-    // A partial clone, or Git LFS, would otherwise fetch in the way that the repository says.
+    // A partial clone would otherwise fetch in the way that the repository says.
     ("GIT_ALLOW_PROTOCOL", "none"),
     ("GIT_NO_LAZY_FETCH", "1"),
-    ("GIT_LFS_SKIP_SMUDGE", "1"),
 ];
 
 pub(super) struct Call {
@@ -52,7 +52,9 @@ pub(super) struct Output {
 impl Repository {
     /// A call that leaves the repository as it is.
     pub(super) fn reading(&self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Call {
-        self.confine(self.unconfined(args), true)
+        // Git LFS stores what it has looked at.
+        let lfs = [("lfs.storage", self.scratch.path("lfs").display().to_string())];
+        self.confine(self.unconfined(args).settings(lfs), true)
     }
 
     pub(super) fn writing(&self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Call {
@@ -61,19 +63,21 @@ impl Repository {
 
     /// For the few commands that the sandbox would hinder, and that look at no file of the working tree.
     pub(super) fn unconfined(&self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Call {
-        Call::new(&self.layout, args).settings(self.config.overrides())
+        Call::new(&self.layout, args).settings(self.config.overrides(self.git.runs_programs))
     }
 
     pub(super) fn confine(&self, call: Call, read_only: bool) -> Call {
         let confinement = || {
-            let (allowed, role) = (self.git.allowed.clone(), Role::Git);
-            Confinement::offline(Terms {
+            let (Git { allowed, readable, .. }, role) = (self.git.clone(), Role::Git);
+            let terms = Terms {
                 project: allowed.clone(),
                 allowed,
+                readable,
                 role,
                 read_only,
-                ..Terms::new(&self.layout.top)
-            })
+                ..Terms::new(self.top())
+            };
+            Confinement { writable: vec![self.scratch.shared.clone()], ..Confinement::offline(terms) }
         };
         Call { confined: self.git.sandbox.clone().map(|sandbox| (sandbox, confinement())), ..call }
     }
@@ -94,7 +98,7 @@ impl Call {
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Self {
         env.extend(QUIET.map(|(name, value)| (name.into(), value.into())));
-        let launch = Launch::new("git", env, cwd).args(args);
+        let launch = Launch::new(git_program(), env, cwd).args(args);
         Self { launch, settings: Vec::new(), input: Vec::new(), confined: None }
     }
 
@@ -112,6 +116,16 @@ impl Call {
     ) -> Self {
         self.settings.extend(settings.into_iter().map(|(key, value)| (key.into(), value.into())));
         self
+    }
+
+    pub fn index(self, file: &Path) -> Self {
+        self.env("GIT_INDEX_FILE", file)
+    }
+
+    /// Has git find the repository from its folder.
+    pub fn without_git_dir(mut self) -> Self {
+        self.launch.env.remove(OsStr::new("GIT_DIR"));
+        self.settings([("safe.bareRepository", "all")])
     }
 
     pub fn cwd(mut self, folder: &Path) -> Self {
@@ -179,14 +193,17 @@ impl Call {
         }
     }
 
-    async fn spawn(self, limit: u64) -> io::Result<Output> {
-        let Self { mut launch, settings, input, confined } = self;
-        launch = launch.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (key, value)) in settings.into_iter().enumerate() {
-            launch = launch
-                .env(format!("GIT_CONFIG_KEY_{index}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
+    /// For a caller that runs it in a way of its own.
+    pub fn into_launch(self) -> Launch {
+        let launch = self.launch.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        self.settings.into_iter().enumerate().fold(launch, |launch, (index, (key, value))| {
+            launch.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value)
+        })
+    }
+
+    async fn spawn(mut self, limit: u64) -> io::Result<Output> {
+        let (input, confined) = (std::mem::take(&mut self.input), self.confined.take());
+        let launch = self.into_launch();
         let (launch, session) = match confined {
             Some((sandbox, confinement)) => {
                 sandbox.confine(launch, confinement).await.map(|(launch, session)| (launch, Some(session)))?
@@ -228,14 +245,15 @@ impl Call {
 }
 
 impl Output {
-    fn of_success(self, name: &str) -> Result<Vec<u8>> {
+    pub fn of_success(self, name: &str) -> Result<Vec<u8>> {
         let said = budget::tail(&self.stderr, 2_000);
         match self.code {
             0 => Ok(self.stdout),
             _ if said.contains(" filter ") => refuse!(
                 NotAllowed,
-                "This repository needs a filter program of its own, which Longarm does not run. Use git through \
-                 shell_run instead. {said}"
+                "A filter of this repository's failed, or may not run here, so its files cannot be read as git would. \
+                 Without a sandbox, only a task that the user approves runs it, or a token with the shell scope at the \
+                 level full. {said}"
             ),
             _ if said.contains("cannot lock ref")
                 || said.contains(".lock'")
@@ -248,7 +266,17 @@ impl Output {
     }
 }
 
-fn line(bytes: &[u8]) -> String {
+/// Not one that a sandbox's `PATH` may lead to.
+pub(super) fn git_program() -> PathBuf {
+    static GIT: OnceLock<PathBuf> = OnceLock::new();
+    let found = GIT
+        .get()
+        .cloned()
+        .or_else(|| environment::find_program("git").map(|git| GIT.get_or_init(|| git).clone()));
+    found.unwrap_or("git".into())
+}
+
+pub(super) fn line(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end().to_owned()
 }
 

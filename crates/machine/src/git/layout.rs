@@ -79,6 +79,20 @@ impl Layout {
         })
     }
 
+    /// The repository's linked worktrees: each one's own folder, and the top that it names.
+    pub fn worktrees(&self) -> Vec<(PathBuf, PathBuf)> {
+        let folders = self
+            .common
+            .join("worktrees")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let with_top = |own: PathBuf| Some((own.clone(), end_of(line_in(&own, "gitdir", "")?.parent()?)));
+        folders.filter_map(with_top).collect()
+    }
+
     pub fn is_linked(&self) -> bool {
         self.own != self.common
     }

@@ -1,17 +1,30 @@
 //! What a workspace has changed since a base, committed or not. Nothing in the repository is written.
 
-use std::fs;
+use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 pub use longarm_protocol::tools::{DiffSize, LogEntry, Review};
-use longarm_protocol::{Code, Result, budget, refuse};
+use longarm_protocol::{Result, budget, refuse};
 use serde::Serialize;
+use twox_hash::XxHash3_64;
 
-use super::{Repository, call::Call};
-use crate::folder::explain;
+use super::{
+    Change, Repository,
+    call::Call,
+    ended_with_nul,
+    pages::{LONGEST_DIFF, Patch, add_page, read_cursor},
+    status::{Entry, literally},
+    survey::{Survey, put_entries},
+};
 
 /// What each list beside the diff may weigh.
 const LIST_BUDGET: usize = 4_000;
-const LONGEST_DIFF: usize = 256 << 20;
+
+/// New files are read this many at a time, so that a stray folder of thousands does not hold up the first page.
+const NEW_AT_ONCE: usize = 300;
+
+/// With no more changes than this, git finds them sooner by name than by looking at every file again.
+const FEW_CHANGES: usize = 50;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReviewQuery<'a> {
@@ -25,109 +38,213 @@ pub struct ReviewQuery<'a> {
 
 impl Repository {
     pub async fn review(&self, query: ReviewQuery<'_>) -> Result<Review> {
-        let pathspecs = self.pathspecs(query.path.map(str::to_owned).as_slice())?;
-        let status = self.status(&pathspecs).await?;
-        let (base_name, base) = self.base(query.base, status.head.as_deref()).await?;
+        self.review_with(query, async { |_: &mut Review| () }).await
+    }
 
-        // The uncommitted work becomes a commit in a store of our own.
-        let scratch = self.scratch()?;
-        let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
-        let borrowed = self.layout.common.join("objects");
-        fs::create_dir_all(objects.join("info"))
-            .and_then(|()| {
-                fs::write(objects.join("info/alternates"), borrowed.as_os_str().as_encoded_bytes())
-            })
-            .map_err(|error| explain(&objects, &error))?;
-        let call = |args: &[&str]| {
-            (self.reading(args).env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", &objects))
-                .settings([
-                    ("core.bigFileThreshold", "16m"),
-                    ("core.looseCompression", "1"),
-                    ("core.fsync", "none"),
-                ])
-                .may_write(scratch.path())
-        };
-        let work = match &status.head {
-            Some(head) if !status.has_work() => head.clone(),
-            _ => status.write_tree(call).await?,
-        };
-        let fork = match (&base, &status.head) {
-            (Some(base), Some(head)) if base != head => {
-                self.reading(["merge-base", base, head]).answer().await?
+    /// `more` runs meanwhile, and adds to the first page before the diff fills it.
+    pub async fn review_with(
+        &self,
+        query: ReviewQuery<'_>,
+        more: impl Future<Output: FnOnce(&mut Review)>,
+    ) -> Result<Review> {
+        let key = format!("{:?}", (self.folder.path(), query.base, query.path));
+        let (cursor, weight) =
+            (query.cursor.map(read_cursor).transpose()?, query.weight.unwrap_or(budget::PAGE));
+        let (mut review, mut patch) = match cursor {
+            None => {
+                let (found, add) = tokio::join!(self.changes(query, ""), more);
+                let (mut review, patch) = found?;
+                review.uncommitted =
+                    review.uncommitted.take().map(|all| first_of(&mut review, "uncommitted changes", all));
+                add(&mut review);
+                (review, patch)
             }
-            _ => base.clone(),
-        };
-        let from = match &fork {
-            Some(fork) => fork.clone(),
-            None => call(&["hash-object", "-t", "tree", "--stdin"]).text().await?,
-        };
-        let relative = format!("--relative={}", self.prefix());
-        let diff = |format| {
-            call(&[
-                "diff-tree",
-                "-r",
-                "-M",
-                "--no-ext-diff",
-                "--no-textconv",
-                &relative,
-                format,
-                &from,
-                &work,
-                "--",
-            ])
-            .args(&pathspecs)
-        };
-
-        let version = format!("{from:.8}{work:.8}");
-        let cursor = query.cursor.map(|cursor| offset_in(cursor, &version)).transpose()?;
-        let (offset, weight) = (cursor.unwrap_or(0), query.weight.unwrap_or(budget::PAGE));
-        let mut review = Review { branch: status.branch.clone(), base: base_name, ..Review::default() };
-        let history = async {
-            let (None, Some(head), Some(base)) = (cursor, &status.head, &base) else { return Ok(()) };
-            self.add_log(&mut review, head, base, &pathspecs[0]).await?;
-            review.merges_cleanly = (review.base != "HEAD").then_some(true);
-            if fork.as_ref() == Some(base) {
-                return Ok(());
+            Some((version, _)) => {
+                let patch = match Patch::take(&key, version) {
+                    Some(kept) => kept,
+                    None => self.changes(query, "").await?.1,
+                };
+                let (branch, base) = (patch.branch.clone(), patch.base.clone());
+                (Review { size: patch.size, branch, base, ..Review::default() }, patch)
             }
-            let tree = format!("{work}^{{tree}}");
-            let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree]).text().await?;
-            add_merge(&mut review, call(&["merge-tree", "--write-tree", "--name-only", base, &all])).await
         };
-        let (size, patch, ()) = tokio::try_join!(
-            diff("--shortstat").text(),
-            diff("--patch").start_of((offset + weight) as u64),
-            history
-        )?;
-
-        review.size = parse_size(&size);
-        if cursor.is_none() {
-            review.uncommitted = Some(first_of(&mut review, "uncommitted changes", status.changes));
+        let end = cursor.map_or(0, |(_, offset)| offset) + weight;
+        while patch.bytes.len() < end.min(LONGEST_DIFF) && !patch.later.is_empty() {
+            let (new, index) = (
+                Vec::from_iter(patch.later.drain(..NEW_AT_ONCE.min(patch.later.len()))),
+                self.scratch.free_path()?,
+            );
+            self.intend_to_add(&new, &index).await?;
+            patch.bytes.extend(self.diff(self.empty_tree(), Some(&index), &[], "").await?.1);
         }
-        add_page(&mut review, &patch, &version, query.cursor, weight)?;
+        add_page(&mut review, &patch.bytes, &patch.version, query.cursor, weight)?;
+        if review.cursor.is_some() {
+            patch.keep(key);
+        }
         Ok(review)
     }
 
-    /// The base's name, and its commit unless the repository has none yet.
-    async fn base(&self, given: Option<&str>, head: Option<&str>) -> Result<(String, Option<String>)> {
-        if let Some(name) = given.filter(|&name| name != "HEAD") {
-            let commit = if name.contains('\0') { None } else { self.resolve(name).await? };
-            if commit.is_none() {
-                refuse!(
+    /// `outer` is where a submodule lies, with its closing `/`.
+    async fn changes(&self, query: ReviewQuery<'_>, outer: &str) -> Result<(Review, Patch)> {
+        let paths = Vec::from_iter(query.path.map(str::to_owned));
+        let (Survey { status, mut index, submodules }, base) =
+            tokio::try_join!(self.survey(&paths), self.base(query.base))?;
+        let (base_name, base) =
+            base.map_or(("HEAD".into(), status.head.clone()), |(name, commit)| (name, Some(commit)));
+        let fork = match (&base, &status.head) {
+            (Some(base), Some(head)) if base != head => self.fork_of(base, head).await?,
+            _ => base.clone(),
+        };
+        let (ahead, behind) = status.divergence.unzip();
+        let mut review =
+            Review { branch: status.branch.clone(), base: base_name, ahead, behind, ..Review::default() };
+
+        let work = Vec::from_iter(status.entries.iter().filter(|entry| entry.is_work()));
+        let mut new =
+            Vec::from_iter(work.iter().filter(|entry| entry.is_untracked).map(|entry| entry.name.clone()));
+        let later = new.split_off(if outer.is_empty() { NEW_AT_ONCE.min(new.len()) } else { new.len() });
+        let pathspecs = self.pathspecs(&paths)?;
+        let named =
+            work.iter().map(|entry| entry.name.to_str().ok().map(literally)).collect::<Option<Vec<_>>>();
+        let named = named.filter(|named| fork == status.head && named.len() <= FEW_CHANGES);
+        let diff = async {
+            if !new.is_empty() {
+                let copy = index.take().map_or_else(|| self.copy_of_index(), Ok)?;
+                self.intend_to_add(&new, index.insert(copy)).await?;
+            }
+            if named.as_ref().is_some_and(Vec::is_empty) {
+                return Ok(Default::default());
+            }
+            let from = fork.as_deref().unwrap_or(self.empty_tree());
+            self.diff(from, index.as_deref(), named.as_ref().unwrap_or(&pathspecs), outer).await
+        };
+        let log = async {
+            match status.head.as_ref().zip(base.as_ref()).filter(|_| outer.is_empty()) {
+                Some((head, base)) => self.add_log(&mut review, head, base, &pathspecs[0]).await,
+                None => Ok(()),
+            }
+        };
+        let ((mut size, mut bytes), ()) = tokio::try_join!(diff, log)?;
+        if let Some((head, base)) = status.head.as_ref().zip(base.as_ref()).filter(|_| review.base != "HEAD")
+        {
+            review.merges_cleanly = Some(true);
+            if fork.as_ref() != Some(base) {
+                let read = work
+                    .iter()
+                    .filter(|it| it.is_unstaged && !it.is_untracked)
+                    .map(|it| &it.name)
+                    .chain(&new);
+                add_merge(&mut review, self.trial_merge(head, base, ended_with_nul(read), index).await?)
+                    .await?;
+            }
+        }
+
+        let mut uncommitted = Vec::from_iter(status.entries.iter().map(|entry| entry.change.clone()));
+        for (path, submodule) in &submodules {
+            let inside = query
+                .path
+                .and_then(|it| Path::new(it).strip_prefix(path).ok()?.to_str())
+                .filter(|it| !it.is_empty());
+            let (query, outer) =
+                (ReviewQuery { base: Some("HEAD"), path: inside, ..query }, format!("{outer}{path}/"));
+            let (inner, patch) = Box::pin(submodule.changes(query, &outer)).await?;
+            let changes = inner.uncommitted.into_iter().flatten();
+            uncommitted.extend(changes.map(|it| Change { path: format!("{path}/{}", it.path), ..it }));
+            size += patch.size;
+            bytes.extend(patch.bytes);
+        }
+        size.files_changed += later.len() as u64;
+        add_caveats(&mut review, &work, later.len(), bytes.len());
+        let version = format!(
+            "{:x}",
+            XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(&ended_with_nul(&later)), &bytes)
+        );
+        let patch =
+            Patch { version, bytes, later, size, branch: review.branch.clone(), base: review.base.clone() };
+        Ok((Review { uncommitted: Some(uncommitted), size, ..review }, patch))
+    }
+
+    /// Makes git look at these new files, without storing any of them.
+    async fn intend_to_add(&self, names: &[Vec<u8>], index: &Path) -> Result<()> {
+        let start = format!("100644 {}\t", self.empty_tree());
+        put_entries(
+            self.reading(["update-index"]).index(index),
+            names.iter().map(|name| [start.as_bytes(), name].concat()),
+        )
+        .await
+    }
+
+    /// From a commit or a tree to the files as they are.
+    async fn diff(
+        &self,
+        from: &str,
+        index: Option<&Path>,
+        pathspecs: &[String],
+        outer: &str,
+    ) -> Result<(DiffSize, Vec<u8>)> {
+        let call =
+            self.reading(["diff-index", "-M", "--shortstat", "--patch", "--no-ext-diff", "--no-textconv"]);
+        let call = index
+            .into_iter()
+            .fold(call, |call, index| call.index(index))
+            .settings([("core.bigFileThreshold", "16m")]);
+        let call = call.args([
+            format!("--relative={}", self.prefix()),
+            format!("--src-prefix=a/{outer}"),
+            format!("--dst-prefix=b/{outer}"),
+        ]);
+        let mut printed = call
+            .args(["--ignore-submodules=dirty", from, "--"])
+            .args(pathspecs)
+            .start_of(LONGEST_DIFF as u64)
+            .await?;
+        let patch = printed.split_off(printed.find("diff --git").unwrap_or(printed.len()));
+        Ok((parse_size(&printed.to_str_lossy()), patch))
+    }
+
+    /// The call that merges all the work into the base, in a store of our own. `unstaged` names what must be read for that.
+    async fn trial_merge(
+        &self,
+        head: &str,
+        base: &str,
+        unstaged: Vec<u8>,
+        index: Option<PathBuf>,
+    ) -> Result<Call> {
+        let (index, objects) = (
+            index.map_or_else(|| self.copy_of_index(), Ok)?,
+            self.scratch.objects(&self.layout.common.join("objects"))?,
+        );
+        let call = |args: &[&str]| {
+            let quick = [("core.looseCompression", "1"), ("core.fsync", "none")];
+            self.reading(args).index(&index).env("GIT_OBJECT_DIRECTORY", &objects).settings(quick)
+        };
+        call(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
+            .input(unstaged)
+            .bytes()
+            .await?;
+        let tree = call(&["write-tree"]).text().await?;
+        let all = call(&["commit-tree", "--no-gpg-sign", "-m", "work", "-p", head, &tree]).text().await?;
+        Ok(call(&["merge-tree", "--write-tree", "--name-only", base, &all]))
+    }
+
+    /// Its name and its commit, unless it is `HEAD`.
+    async fn base(&self, given: Option<&str>) -> Result<Option<(String, String)>> {
+        match given {
+            Some("HEAD") => Ok(None),
+            Some(name) => match self.resolve(name).await? {
+                Some(commit) => Ok(Some((name.to_owned(), commit))),
+                None => refuse!(
                     NotFound,
                     "The base {name:?} is no branch, tag or commit here. Name one, or leave it out."
-                );
+                ),
+            },
+            None if !self.layout.is_linked() => Ok(None),
+            None => {
+                let (commit, branch) =
+                    tokio::try_join!(self.resolve("main-worktree/HEAD"), self.main_checkouts_branch())?;
+                Ok(commit.map(|commit| (branch.unwrap_or_else(|| commit.clone()), commit)))
             }
-            return Ok((name.to_owned(), commit));
         }
-        if given.is_none()
-            && self.layout.is_linked()
-            && let Some(commit) = self.resolve("main-worktree/HEAD").await?
-        {
-            let branch =
-                self.reading(["symbolic-ref", "--quiet", "--short", "main-worktree/HEAD"]).answer().await?;
-            return Ok((branch.unwrap_or_else(|| commit.clone()), Some(commit)));
-        }
-        Ok(("HEAD".to_owned(), head.map(str::to_owned)))
     }
 
     /// The commits since the base, or else the last few.
@@ -165,36 +282,23 @@ async fn add_merge(review: &mut Review, merge: Call) -> Result<()> {
     Ok(())
 }
 
-/// Adds the page of `patch` at `cursor`. `version` must change whenever the patch does.
-pub fn add_page(
-    review: &mut Review,
-    patch: &[u8],
-    version: &str,
-    cursor: Option<&str>,
-    weight: usize,
-) -> Result<()> {
-    let offset = cursor.map_or(Ok(0), |cursor| offset_in(cursor, version))?;
-    let rest = patch.get(offset..patch.len().min(offset + weight)).unwrap_or_default();
-    let shown = add_diff(review, rest, weight);
-    review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
-    Ok(())
-}
-
-/// Fills the rest of the page with the start of `patch`, and returns how many bytes that took.
-fn add_diff(review: &mut Review, patch: &[u8], weight: usize) -> usize {
-    let room = weight.saturating_sub(budget::weight_of_json(review));
-    // One character for each byte that is not UTF-8, so that lengths stay the same.
-    let marked = |chunk: std::str::Utf8Chunk| [chunk.valid(), &"?".repeat(chunk.invalid().len())].concat();
-    let text: String = patch.utf8_chunks().map(marked).collect();
-    let mut shown = budget::head(&text, room);
-    if shown.len() < text.len() {
-        shown = shown.rfind('\n').map_or(shown, |end| &shown[..=end]);
+fn add_caveats(review: &mut Review, work: &[&Entry], later: usize, length: usize) {
+    if let Some(entry) = work.iter().find(|entry| entry.is_unwatched) {
+        let path = budget::brief(&entry.change.path, 400);
+        review.caveats.push(format!(
+            "Git was told not to watch {path}, so git_publish leaves it out unless paths names it."
+        ));
     }
-    if shown.as_bytes() != &patch[..shown.len()] {
-        review.caveats.push("A file here is not UTF-8. Its other bytes are shown as `?`.".to_owned());
+    if later > 0 {
+        review.caveats.push(format!(
+            "{later} new files come on later pages, and count in neither insertions nor merges_cleanly."
+        ));
     }
-    review.diff = shown.to_owned();
-    shown.len()
+    if length >= LONGEST_DIFF - 1_000 {
+        review
+            .caveats
+            .push(format!("The diff is cut at {} MB. Pass `path` to see the rest.", LONGEST_DIFF >> 20));
+    }
 }
 
 fn first_of<T: Serialize>(review: &mut Review, what: &str, mut items: Vec<T>) -> Vec<T> {
@@ -213,21 +317,4 @@ fn parse_size(line: &str) -> DiffSize {
         part.and_then(|part| part.split_whitespace().next()?.parse().ok()).unwrap_or(0)
     };
     DiffSize { files_changed: count("file"), insertions: count("insertion"), deletions: count("deletion") }
-}
-
-fn offset_in(cursor: &str, version: &str) -> Result<usize> {
-    let parsed = cursor.split_once(':').and_then(|(of, offset)| Some((of, offset.parse().ok()?)));
-    match parsed {
-        Some((of, offset @ ..LONGEST_DIFF)) if of == version => Ok(offset),
-        Some((_, ..LONGEST_DIFF)) => {
-            refuse!(
-                Conflict,
-                "The files, the base or the path changed since that page. Start again without a cursor."
-            )
-        }
-        _ => {
-            Err(Code::InvalidArgument
-                .because("That cursor is not from git_review. Leave it out to start again."))
-        }
-    }
 }

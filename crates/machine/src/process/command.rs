@@ -1,6 +1,11 @@
 //! A shell command whose output is read as one stream of text.
 
-use std::{io, path::Path, pin::pin, time::Duration};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    pin::pin,
+    time::Duration,
+};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
@@ -17,13 +22,12 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// A command line for this system's shell, with no secrets and nothing that waits for a person unseen.
 pub fn shell(line: &str, cwd: &Path) -> Launch {
-    let env = environment::for_work_in(cwd, environment::without_secrets());
     #[cfg(unix)]
     let launch = {
         // Callers write bash, whatever the owner's own shell is.
-        static SHELL: std::sync::LazyLock<std::path::PathBuf> =
+        static SHELL: std::sync::LazyLock<PathBuf> =
             std::sync::LazyLock::new(|| environment::find_program("bash").unwrap_or("/bin/sh".into()));
-        Launch::new(&*SHELL, env, cwd).args(["-c", "--", line])
+        unattended(&*SHELL, cwd).args(["-c", "--", line])
     };
     #[cfg(windows)]
     let launch = {
@@ -31,8 +35,14 @@ pub fn shell(line: &str, cwd: &Path) -> Launch {
             "[Console]::OutputEncoding = [Text.UTF8Encoding]::new()\n{line}\n\
              if (-not $?) {{ if ($LASTEXITCODE) {{ exit $LASTEXITCODE }} else {{ exit 1 }} }}"
         );
-        Launch::new("powershell", env, cwd).args(["-NoProfile", "-Command", &script])
+        unattended("powershell", cwd).args(["-NoProfile", "-Command", &script])
     };
+    launch
+}
+
+/// Any program, in the surroundings that [`shell`] gives.
+pub(crate) fn unattended(program: impl Into<PathBuf>, cwd: &Path) -> Launch {
+    let launch = Launch::new(program, environment::for_work_in(cwd, environment::without_secrets()), cwd);
     let unattended = [
         ("PAGER", "cat"),
         ("GIT_PAGER", "cat"),

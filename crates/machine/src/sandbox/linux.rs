@@ -11,6 +11,7 @@ mod disk;
 mod free_space;
 mod guard;
 pub(crate) mod launcher;
+mod made;
 mod mirror;
 mod network;
 mod plan;
@@ -34,7 +35,7 @@ use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{area::is_watchable, guard::SetAside, network::Forwarding, session::Session};
+pub use self::{area::is_watchable, guard::SetAside, made::has_made, network::Forwarding, session::Session};
 use self::{
     area::{Area, Bounds},
     free_space::FreeSpace,
@@ -152,7 +153,7 @@ impl Sandbox {
         projects::tidy(&shared.folder);
         for entry in fs::read_dir(&shared.folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
-            if !["set-aside", "repositories", "projects"].iter().any(|kept| name == *kept)
+            if !["set-aside", "repositories", "projects", made::FOLDER].iter().any(|kept| name == *kept)
                 && !name.as_encoded_bytes().starts_with(b".")
             {
                 fs::remove_file(entry.path()).unwrap_or_else(|_| disk::discard(&entry.path()));

@@ -107,3 +107,7 @@ impl SetAside {
 }
 
 pub fn finish_cleaning_up() {}
+
+pub fn has_made(_state: &Path, _git_folder: &Path) -> bool {
+    false
+}

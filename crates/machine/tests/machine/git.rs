@@ -1,8 +1,8 @@
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use longarm_machine::{
     folder::Folder,
-    git::{ChangeKind, Commit, Git, Repository, Review, ReviewQuery},
+    git::{ChangeKind, Commit, Git, Repository, Review, ReviewQuery, Selection},
 };
 use longarm_protocol::{Code, Result};
 use longarm_testkit::git::{git, publish_project};
@@ -20,33 +20,27 @@ fn project() -> Sample {
 }
 
 async fn open_at(sample: &Sample, folder: Folder) -> Result<Repository> {
-    Git {
-        allowed: sample.root.clone(),
-        is_trusted: false,
-        sandbox: None,
-        scratch: sample.base.join("scratch"),
-    }
-    .open(folder)
-    .await
+    Git::new(sample.root.clone(), sample.base.join("longarm")).open(folder).await
 }
 
 async fn open(sample: &Sample) -> Repository {
     open_at(sample, sample.folder()).await.unwrap()
 }
 
-async fn worktree(sample: &Sample, branch: &str) -> Repository {
-    let made = open(sample).await.worktree(branch, &sample.base.join("trees").join(branch)).await.unwrap();
-    open_at(sample, Folder::open(&made.path, "", &[]).unwrap()).await.unwrap()
-}
-
 async fn review(repository: &Repository) -> Review {
     repository.review(ReviewQuery::default()).await.unwrap()
 }
 
-async fn commit(repository: &Repository, branch: Option<&str>, paths: &[&str]) -> Result<Commit> {
+async fn prepare(repository: &Repository, branch: Option<&str>, paths: &[&str]) -> Result<Commit> {
     let paths: Vec<_> = paths.iter().map(|&path| path.to_owned()).collect();
-    let commit = repository.prepare_commit("Change things", branch, &paths).await?;
-    repository.land(&commit).await.map(|()| commit)
+    let (commit, draft) =
+        repository.stage("Change things", branch, Selection { paths: &paths, within: None }).await?;
+    repository.complete(commit, draft, false).await
+}
+
+async fn commit(repository: &Repository, branch: Option<&str>, paths: &[&str]) -> Result<Commit> {
+    let commit = prepare(repository, branch, paths).await?;
+    repository.land(&commit, true).await.map(|_| commit)
 }
 
 #[tokio::test]
@@ -76,31 +70,47 @@ async fn a_review_shows_new_files_hides_secrets_and_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_long_diff_is_paged_until_the_files_change() {
+async fn a_long_diff_is_paged_as_it_was_at_its_first_page() {
     let sample = project();
     sample.put("long.txt", (0..4_000).map(|line| format!("line {line}\n")).collect::<String>());
     let repository = open(&sample).await;
     let mut page = review(&repository).await;
     let (first_cursor, mut diff) = (page.cursor.clone(), page.diff);
+    sample.put("sub/b.txt", "meanwhile\n");
     while let Some(cursor) = page.cursor {
         page =
             repository.review(ReviewQuery { cursor: Some(&cursor), ..ReviewQuery::default() }).await.unwrap();
         diff += &page.diff;
     }
     git(&sample.root, "add -N long.txt");
-    assert_eq!(diff.trim_end(), git(&sample.root, "diff"));
+    assert_eq!(diff.trim_end(), git(&sample.root, "diff long.txt"));
     sample.put("a.txt", "changed\n");
     let stale = ReviewQuery { cursor: first_cursor.as_deref(), ..ReviewQuery::default() };
     assert_refused(repository.review(stale).await, Code::Conflict, "changed since");
 }
 
 #[tokio::test]
-async fn a_worktree_is_made_reused_reviewed_and_closed_only_when_clean() {
+async fn thousands_of_new_files_are_all_in_the_pages() {
     let sample = project();
-    let tree = worktree(&sample, "fix").await;
-    fs::write(tree.top().join("a.txt"), "theirs\n").unwrap();
-    let again = worktree(&sample, "fix").await;
-    assert_eq!(review(&again).await.merges_cleanly, Some(true));
+    (0..1_000).for_each(|number| drop(sample.put(&format!("new/{number}"), "text\n")));
+    let repository = open(&sample).await;
+    let mut page = review(&repository).await;
+    let (size, mut diff) = (page.size, page.diff);
+    while let Some(cursor) = page.cursor {
+        page =
+            repository.review(ReviewQuery { cursor: Some(&cursor), ..ReviewQuery::default() }).await.unwrap();
+        diff += &page.diff;
+    }
+    assert_eq!((size.files_changed, diff.matches("+text\n").count()), (1_000, 1_000));
+}
+
+#[tokio::test]
+async fn a_worktrees_review_tries_the_merge_of_all_its_work() {
+    let sample = project();
+    git(&sample.root, "worktree add -q -b fix tree.log");
+    sample.put("tree.log/a.txt", "theirs\n");
+    let tree = open_at(&sample, sample.folder().subfolder("tree.log").unwrap()).await.unwrap();
+    assert_eq!(review(&tree).await.merges_cleanly, Some(true));
 
     sample.put("a.txt", "ours\n");
     git(&sample.root, "commit -qam second");
@@ -110,23 +120,13 @@ async fn a_worktree_is_made_reused_reviewed_and_closed_only_when_clean() {
         ("main", Some(false), vec!["a.txt".into()])
     );
     assert!(clash.diff.contains("-one\n+theirs"));
-
-    assert_refused(again.remove_worktree().await, Code::Conflict, "uncommitted");
     commit(&tree, None, &[]).await.unwrap();
     assert_eq!(review(&tree).await.log.len(), 1);
-    git(tree.top(), "update-index --assume-unchanged a.txt");
-    assert_refused(worktree(&sample, "fix").await.remove_worktree().await, Code::Conflict, "not to watch");
-    git(tree.top(), "update-index --no-assume-unchanged a.txt");
-    // Reviews and commits leave a credential store out, but closing would delete it.
-    fs::write(tree.top().join(".netrc"), "SECRET").unwrap();
-    assert_refused(worktree(&sample, "fix").await.remove_worktree().await, Code::Conflict, "uncommitted");
-    fs::remove_file(tree.top().join(".netrc")).unwrap();
-    assert_eq!(tree.remove_worktree().await.unwrap(), "fix");
-    assert!(!sample.base.join("trees/fix").exists());
 
-    fs::remove_dir_all(worktree(&sample, "fix").await.top()).unwrap();
-    assert_eq!(fs::read(worktree(&sample, "fix").await.top().join("a.txt")).unwrap(), b"theirs\n");
-    assert_eq!(worktree(&sample, "main").await.top(), sample.root);
+    // Reviews and commits leave a credential store out, but closing would take it.
+    assert_eq!(tree.leftovers().await.unwrap().work, None);
+    sample.put("tree.log/.netrc", "SECRET");
+    assert!(tree.leftovers().await.unwrap().work.is_some());
 }
 
 #[tokio::test]
@@ -168,7 +168,7 @@ async fn the_first_commit_can_be_reviewed_and_made() {
     assert!(review(&repository).await.diff.contains("+one"));
     commit(&repository, None, &[]).await.unwrap();
     assert_eq!(git(&sample.root, "show main:a.txt"), "one");
-    assert_refused(repository.remote_for("main").map(drop), Code::InvalidArgument, "no remote");
+    assert_refused(repository.push_remote("main").await.map(drop), Code::InvalidArgument, "no remote");
 }
 
 #[tokio::test]
@@ -176,7 +176,7 @@ async fn a_push_is_never_forced() {
     let sample = project();
     git(&sample.root, "config remote.origin.push +refs/heads/*:refs/heads/*");
     let repository = open(&sample).await;
-    let (origin, remote) = (sample.base.join("origin.git"), repository.remote_for("main").unwrap());
+    let (origin, remote) = (sample.base.join("origin.git"), repository.push_remote("main").await.unwrap());
     sample.put("a.txt", "pushed\n");
     let pushed = commit(&repository, None, &[]).await.unwrap();
     repository.push(&pushed, &remote).await.unwrap();
@@ -187,13 +187,13 @@ async fn a_push_is_never_forced() {
 
     git(&sample.root, "reset -q --hard HEAD~");
     sample.put("a.txt", "diverged\n");
-    let diverged = repository.prepare_commit("Diverge", None, &[]).await.unwrap();
+    let diverged = prepare(&repository, None, &[]).await.unwrap();
     assert_refused(repository.push(&diverged, &remote).await, Code::Conflict, "rejected");
     assert_eq!(git(&origin, "rev-parse main"), pushed.id);
     assert_eq!(git(&sample.root, "status --short"), " M a.txt");
 
     git(&sample.root, "remote set-url origin https://user:token@example.com/a.git");
-    assert_eq!(open(&sample).await.remote_for("main").unwrap().address(), "https://example.com/a.git");
+    assert_eq!(open(&sample).await.push_remote("main").await.unwrap().address(), "https://example.com/a.git");
 }
 
 #[tokio::test]
@@ -217,87 +217,22 @@ async fn a_repository_cannot_point_outside_the_allowed_folder() {
 }
 
 #[tokio::test]
-async fn no_program_that_the_repository_names_is_run() {
-    let sample = project();
-    let log = sample.base.join("ran");
-    let plant = |path: &str| {
-        let path = sample.put(path, format!("#!/bin/sh\necho \"$0 $*\" >> {}\ncat\n", log.display()));
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-        path.display().to_string()
-    };
-    let module = sample.root.join("module");
-    sample.put("module/file", "one\n");
-    sample.put("module/.gitattributes", "* filter=inner\n");
-    for args in ["init -q", "add .", "commit -qm first"] {
-        git(&module, args);
-    }
-    sample.put(".gitattributes", "* filter=a=b diff=x merge=x\n*.txt filter=long\n");
-    git(&sample.root, "init -q --bare inside.log");
-    for args in ["add .", "commit -qm second", "remote set-url origin inside.log"] {
-        git(&sample.root, args);
-    }
-
-    let program = plant("../program");
-    let hooks =
-        "pre-commit commit-msg post-commit post-checkout pre-push reference-transaction post-index-change";
-    hooks.split(' ').for_each(|hook| drop(plant(&format!(".git/hooks/{hook}"))));
-    plant("inside.log/hooks/pre-receive");
-    git(&module, &format!("config filter.inner.clean {program}"));
-    let keys = "core.fsmonitor core.pager core.editor core.sshCommand core.askPass credential.helper gpg.program \
-        diff.external diff.x.command diff.x.textconv merge.x.driver filter.a=b.clean filter.a=b.smudge \
-        filter.long.process remote.origin.receivepack";
-    for key in keys.split_whitespace() {
-        git(&sample.root, &format!("config --file .git/included {key} {program}"));
-    }
-    git(&sample.root, "config log.showSignature true");
-    git(&sample.root, "config include.path included");
-    sample.put("module/file", "two\n");
-
-    let (repository, tree) = (open(&sample).await, worktree(&sample, "fix").await);
-    for (repository, text) in [(&repository, "ours\n"), (&tree, "theirs\n")] {
-        for name in ["a.txt", "new"] {
-            fs::write(repository.top().join(name), text).unwrap();
-        }
-        assert!(review(repository).await.diff.contains(text));
-        let commit = commit(repository, None, &[]).await.unwrap();
-        repository.push(&commit, &repository.remote_for(&commit.branch).unwrap()).await.unwrap();
-    }
-    assert_eq!(review(&tree).await.merges_cleanly, Some(false));
-    tree.remove_worktree().await.unwrap();
-    assert_eq!(fs::read_to_string(&log).unwrap_or_default(), "");
-
-    // Git itself does run them, so the test can see it.
-    sample.put("new", "mine\n");
-    git(&sample.root, "-c core.fsmonitor= hash-object new");
-    assert!(log.exists());
-}
-
-#[tokio::test]
-async fn a_filter_that_is_required_stops_the_commit_instead_of_being_skipped() {
+async fn a_filter_that_may_not_run_stops_the_commit_instead_of_being_skipped() {
     let sample = project();
     git(&sample.root, "config filter.encrypt.clean rev");
-    git(&sample.root, "config filter.encrypt.required true");
-    sample.put(".gitattributes", "*.key filter=encrypt\n");
-    sample.put("a.key", "plain\n");
-    assert_refused(commit(&open(&sample).await, None, &[]).await, Code::NotAllowed, "filter program");
+    sample.put(".gitattributes", "*.txt filter=encrypt\n");
+    sample.put("a.txt", "plain\n");
+    assert_refused(commit(&open(&sample).await, None, &[]).await, Code::NotAllowed, "filter");
 }
 
 #[tokio::test]
-async fn only_a_trusted_repository_chooses_how_commits_are_signed() {
+async fn a_commit_that_cannot_be_signed_is_not_made() {
     let sample = project();
     for setting in ["commit.gpgsign true", "gpg.format ssh", "user.signingkey /no/such/key"] {
         git(&sample.root, &format!("config {setting}"));
     }
     sample.put("a.txt", "uno\n");
-    let trusted = Git {
-        allowed: sample.root.clone(),
-        is_trusted: true,
-        sandbox: None,
-        scratch: sample.base.join("scratch"),
-    };
-    let error = commit(&trusted.open(sample.folder()).await.unwrap(), None, &[]).await.unwrap_err();
-    assert!(error.to_string().contains("commit-tree"), "{error}");
-
-    commit(&open(&sample).await, None, &[]).await.unwrap();
-    assert!(!git(&sample.root, "cat-file commit HEAD").contains("gpgsig"));
+    let error = commit(&open(&sample).await, None, &[]).await.unwrap_err();
+    assert!(error.to_string().contains("/no/such/key"), "{error}");
+    assert_eq!(git(&sample.root, "status --short"), " M a.txt");
 }

@@ -1,6 +1,6 @@
 //! A commit, its size and its push, for each tool that makes one.
 
-use std::fmt;
+use std::{fmt, ops::AddAssign};
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -13,6 +13,10 @@ pub struct Committed {
     pub commit: Option<String>,
     pub committed: Option<bool>,
     pub files_committed: Option<usize>,
+    pub files: Option<Vec<String>>,
+    /// New files that look like secrets, and files that git was told not to watch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_back: Vec<String>,
     pub nested_repositories_left_out: Option<String>,
 }
 
@@ -37,5 +41,13 @@ impl fmt::Display for DiffSize {
         let Self { files_changed, insertions, deletions } = self;
         let files = if *files_changed == 1 { "file" } else { "files" };
         write!(formatter, "{files_changed} {files} changed, +{insertions} -{deletions}")
+    }
+}
+
+impl AddAssign for DiffSize {
+    fn add_assign(&mut self, more: Self) {
+        self.files_changed += more.files_changed;
+        self.insertions += more.insertions;
+        self.deletions += more.deletions;
     }
 }

@@ -1,12 +1,17 @@
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Committed, DiffSize, Highlights, Page, Pushed, Shortfall, TaskOutput, rules::label};
+use super::{
+    CheckState, Committed, DiffSize, Highlights, Page, PullRequest, PullRequestLink, Pushed, Shortfall,
+    TaskOutput, rules::label,
+};
 use crate::{TaskId, WorkspaceId};
 
 super::tools! {
-    /// Shows what really changed: uncommitted files, the log, the diff from base with new files, and whether it
-    /// merges cleanly. Use it to check an agent's work.
+    /// Shows what really changed: uncommitted files, the log, the diff from base with new files, whether it merges
+    /// cleanly, and the branch's pull request with its checks and comments. Use it to check an agent's work.
     #[tool(
         name = "git_review", title = "Review changes", kind = Query, effect = Reads, output = Page<Review>,
         scope = Some(Read), also = [], access = Some(Read),
@@ -24,8 +29,9 @@ super::tools! {
         pub cursor: Option<String>,
     }
 
-    /// Commits all of the workspace's changes, new files included, without hooks, and optionally pushes, never by
-    /// force. A push may need the user's approval; if it fails, nothing is committed.
+    /// Commits all of the workspace's changes as the user's git would, hooks included. New files that look like
+    /// secrets are held_back unless paths names them. A push is never forced and may need the user's approval; if it
+    /// fails, nothing is committed.
     #[tool(
         name = "git_publish", title = "Commit and push", kind = Task, effect = Acts, output = Published,
         scope = Some(Write), also = [], access = Some(Ask),
@@ -42,10 +48,55 @@ super::tools! {
         pub paths: Vec<String>,
         #[serde(default)]
         pub push: bool,
+        /// Pushes, and opens a pull request or finds the open one. On the main branch it starts a new branch.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        pub pull_request: bool,
+        /// The pull request's. Default: the message's first line.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label, length(max = 250))]
+        pub title: Option<String>,
+        /// The pull request's target. Default: the main branch.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label)]
+        pub base: Option<String>,
+        /// Commit only that task's files.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub task_id: Option<TaskId>,
+        /// Only if the user asks. They must approve.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        pub skip_hooks: bool,
+    }
+
+    /// Fetches with the user's login, and brings the branch up to date as git pull would. A conflict changes nothing
+    /// and names its files.
+    #[tool(
+        name = "git_sync", title = "Fetch and update", kind = Task, effect = Acts, output = Synced,
+        scope = Some(Write), also = [], access = Some(Ask),
+        summary = Title, card = false, prose = false,
+    )]
+    pub struct GitSync {
+        pub workspace_id: WorkspaceId,
+        /// A branch to merge in, such as main. Default: the branch's upstream.
+        #[schemars(transform = label)]
+        pub base: Option<String>,
+    }
+
+    /// Merges the branch's pull request or, with none, the branch into base on the computer. At access ask the user
+    /// approves the exact commit. See its checks with git_review first.
+    #[tool(
+        name = "git_merge", title = "Merge a branch", kind = Task, effect = Acts, output = Merged,
+        scope = Some(Write), also = [], access = Some(Ask),
+        summary = Title, card = false, prose = false,
+    )]
+    pub struct GitMerge {
+        pub workspace_id: WorkspaceId,
+        /// Default: the pull request's, or the main branch.
+        #[schemars(transform = label)]
+        pub base: Option<String>,
     }
 }
 
-/// A page after the first has only the diff and its size.
+/// A page after the first has only the branch, the base, the diff and its size.
 #[skip_serializing_none]
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -53,6 +104,10 @@ pub struct Review {
     #[serialize_always]
     pub branch: Option<String>,
     pub base: String,
+    /// These two count commits beside the upstream, as of the last fetch.
+    pub ahead: Option<u64>,
+    pub behind: Option<u64>,
+    pub pull_request: Option<PullRequest>,
     pub uncommitted: Option<Vec<Change>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<LogEntry>,
@@ -104,6 +159,7 @@ pub struct Published {
     pub branch: Option<String>,
     #[serde(flatten)]
     pub commit: Committed,
+    pub pull_request: Option<PullRequestLink>,
 }
 
 impl TaskOutput for Published {
@@ -112,4 +168,59 @@ impl TaskOutput for Published {
         let did_nothing = self.commit.committed == Some(false) && self.push.pushed != Some(true);
         Highlights { shortfall: did_nothing.then_some(Shortfall::NothingCommitted), ..Highlights::default() }
     }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Synced {
+    pub branch: Option<String>,
+    /// The remote.
+    pub fetched: Option<String>,
+    /// What it was brought up to date with.
+    pub base: Option<String>,
+    #[serde(flatten)]
+    pub update: BranchUpdate,
+    pub ahead: Option<u64>,
+    pub behind: Option<u64>,
+}
+
+impl TaskOutput for Synced {}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merged {
+    /// Of the checkout whose files changed, if that is another.
+    pub workspace_id: Option<WorkspaceId>,
+    pub branch: Option<String>,
+    pub base: Option<String>,
+    pub merged: Option<bool>,
+    pub pull_request: Option<PullRequestLink>,
+    /// As they stood when the merge was decided.
+    pub checks: Option<CheckState>,
+    #[serde(flatten)]
+    pub update: BranchUpdate,
+}
+
+impl TaskOutput for Merged {}
+
+/// How a branch took in another.
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BranchUpdate {
+    pub outcome: Option<UpdateKind>,
+    /// Where it is now.
+    pub commit: Option<String>,
+    pub conflicts: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UpdateKind {
+    UpToDate,
+    FastForwarded,
+    Merged,
+    Rebased,
 }

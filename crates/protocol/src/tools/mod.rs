@@ -12,6 +12,7 @@ mod mcp;
 mod model_admin;
 mod models;
 mod peer_list;
+mod projects;
 mod run_loop;
 mod sessions;
 mod tasks;
@@ -23,6 +24,7 @@ mod declaration;
 pub mod kind;
 mod model_answer;
 mod output;
+mod pull_request;
 pub mod rules;
 mod sandboxing;
 pub mod schema;
@@ -36,6 +38,9 @@ pub use output::{
     Changes, ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput,
 };
 pub use peer_list::*;
+pub use pull_request::{
+    CheckRun, CheckState, Checks, PullRequest, PullRequestLink, RequestState, ReviewComment,
+};
 pub use sandboxing::Sandboxing;
 pub use task_view::{PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
 
@@ -52,6 +57,7 @@ macro_rules! subjects {
 
 subjects!(
     devices,
+    projects,
     workspaces,
     agents,
     tasks,

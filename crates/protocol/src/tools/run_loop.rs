@@ -13,7 +13,7 @@ super::tools! {
     /// uncommitted. Follow up with the result's peer_id and workspace_id.
     #[tool(
         name = "agent_run_loop", title = "Have an agent reach a goal", kind = RoutedTask, effect = Acts, output = LoopRun,
-        scope = Some(Agents), also = [Write, Shell if check_command], access = Some(Ask),
+        scope = Some(Agents), also = [Write, Shell if check_command, Shell if setup_command], access = Some(Ask),
         summary = Request(goal), card = true, prose = true,
     )]
     pub struct AgentRunLoop {
@@ -37,6 +37,10 @@ super::tools! {
         /// Push the branch once the work is committed.
         #[serde(default)]
         pub push: bool,
+        /// As for workspace_open.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = command_line)]
+        pub setup_command: Option<String>,
         /// As for shell_run.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub local_ports: Vec<u16>,

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Highlights, Shortfall, TaskOutput};
+use super::{Highlights, Shortfall, TaskOutput, rules::command_line};
 use crate::{Access, TaskId, WorkspaceId};
 
 super::tools! {
@@ -9,7 +9,7 @@ super::tools! {
     /// list_devices are workspaces already. On not_allowed, only the user can allow the folder.
     #[tool(
         name = "workspace_open", title = "Open a workspace", kind = QueryOrTask, effect = Adds, output = OpenedWorkspace,
-        scope = None, also = [Write if branch], access = Some(Read),
+        scope = None, also = [Write if branch, Shell if setup_command], access = Some(Read),
         summary = Object(path), card = false, prose = false,
     )]
     pub struct WorkspaceOpen {
@@ -17,6 +17,10 @@ super::tools! {
         pub path: String,
         /// Makes or reuses a separate worktree on this branch, new or not.
         pub branch: Option<String>,
+        /// Run once in a new worktree, such as npm ci. It is remembered for the project.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = command_line)]
+        pub setup_command: Option<String>,
     }
 
     /// Closes a workspace from workspace_open. A worktree is deleted and its branch kept; one with uncommitted
@@ -28,6 +32,9 @@ super::tools! {
     )]
     pub struct WorkspaceClose {
         pub workspace_id: WorkspaceId,
+        /// Closes it with uncommitted work too, which the user can recover for a week.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub discard: bool,
     }
 
     /// Takes back a task's changed_files, and the branch and index if it moved them. Files that changed since are
@@ -76,6 +83,11 @@ pub struct OpenedWorkspace {
     pub branch: Option<String>,
     /// Whether the worktree is new.
     pub created: Option<bool>,
+    /// The files that `.worktreeinclude` named.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copied: Vec<String>,
+    /// The one that has run in it.
+    pub setup_command: Option<String>,
 }
 
 impl TaskOutput for OpenedWorkspace {}
@@ -85,6 +97,8 @@ impl TaskOutput for OpenedWorkspace {}
 #[serde(default)]
 pub struct ClosedWorkspace {
     pub worktree_removed: Option<bool>,
+    /// Where the files that git did not hold are for a week.
+    pub kept_at: Option<String>,
     pub branch: Option<String>,
 }
 

@@ -1,33 +1,34 @@
 //! `agent_run_loop`: work, check and review in rounds, then commit. Each step is one that a tool exposes.
 
-mod check;
 mod prompts;
 mod review;
 
 use std::sync::Arc;
 
 use longarm_agents::Prompt;
-use longarm_machine::git::{Commit, DiffSize, Repository, ReviewQuery};
+use longarm_machine::git::{Commit, DiffSize, Repository, ReviewQuery, Selection};
 use longarm_protocol::{
-    Access, Fact, PeerId, Result, budget, refuse,
+    Code, Fact, PeerId, Result, budget, refuse,
     tools::{AgentRunLoop, LoopRun, LoopVerdict, ReviewVerdict},
 };
 
-use self::check::Check;
 use super::{RunTask, Task};
 use crate::{
     agents::{Agents, Destination, Peer},
     checkpoints::Reach,
-    commands::{CommandLine, DEFAULT_TIME_LIMIT},
+    commands::{CommandLine, Ends, Mode},
     confined::open_local_ports_for_agent,
-    git,
+    git::{Checkout, PUBLISH_HOOKS},
     job::{Job, Output},
     policy::Workspace,
-    worktree_record::slug,
+    worktree_record::branch_for,
     worktrees,
 };
 
 const DEFAULT_ROUNDS: u64 = 3;
+
+/// What a shell exits with when it cannot find or run a program.
+const CANNOT_START: [i32; 2] = [126, 127];
 
 /// How much of each turn the output repeats.
 const QUOTED: usize = 1_200;
@@ -82,19 +83,20 @@ impl<'a> Loop<'a> {
 
     async fn begin(task: Task<'a, AgentRunLoop>, arguments: AgentRunLoop) -> Result<Self> {
         let (job, agents, source) = (task.job, &*task.services.agents, task.workspace()?);
-        let branch = (arguments.branch.clone().or(source.lasting_branch())).unwrap_or_else(|| {
-            format!("longarm/{}-{:06x}", slug(&arguments.goal, 40), job.id.0.as_u128() & 0xff_ffff)
-        });
+        let branch = (arguments.branch.clone().or(source.lasting_branch()))
+            .unwrap_or_else(|| branch_for(&arguments.goal, job.id));
         check_runtimes(job, agents, &arguments).await?;
         if arguments.push {
-            git::open(&job.device, source, Access::Ask).await?.remote_for(&branch)?;
+            Checkout::open(job, source, &[]).await?.repository().push_remote(&branch).await?;
         }
 
         open_local_ports_for_agent(job, source, &arguments.local_ports, &arguments.goal).await?;
 
         job.show_phase("Making a worktree".to_owned());
+        let wanted = worktrees::Wanted { branch: &branch, setup_command: arguments.setup_command.as_deref() };
         let workspace =
-            worktrees::open(job, &task.output.part(|run| &mut run.worktree), source, &branch).await?;
+            Box::pin(worktrees::open(job, &task.output.part(|run| &mut run.worktree), source, wanted))
+                .await?;
         if workspace.worktree.is_none() {
             refuse!(
                 Conflict,
@@ -104,8 +106,12 @@ impl<'a> Loop<'a> {
         }
         worktrees::check_idle(job, &task.services.running, &workspace.root)?;
         job.ask_in(&workspace.path);
-        let start =
-            git::open(&job.device, &workspace, Access::Ask).await?.resolve("HEAD").await?.unwrap_or_default();
+        let start = Checkout::open(job, &workspace, &[])
+            .await?
+            .repository()
+            .resolve("HEAD")
+            .await?
+            .unwrap_or_default();
         let mut work =
             Self { job, agents, output: task.output, arguments, workspace, branch, start, reviewer: None };
 
@@ -130,8 +136,8 @@ impl<'a> Loop<'a> {
     }
 
     /// Opened afresh for each step, since the steps between may change its config.
-    async fn repository(&self) -> Result<Repository> {
-        git::open(&self.job.device, &self.workspace, Access::Ask).await
+    async fn checkout(&self) -> Result<Checkout<'a>> {
+        Checkout::open(self.job, &self.workspace, PUBLISH_HOOKS).await
     }
 
     async fn ask(&self, peer: PeerId, message: &str) -> Result<String> {
@@ -141,18 +147,10 @@ impl<'a> Loop<'a> {
         Ok(heard)
     }
 
-    async fn check(&self, line: &str) -> Result<Check> {
-        let (job, workspace, sandboxing) =
-            (self.job, &self.workspace, self.output.part(|run| &mut run.sandboxing));
-        Check::run(CommandLine {
-            job,
-            workspace,
-            line,
-            time_limit: DEFAULT_TIME_LIMIT,
-            unsandboxed: false,
-            sandboxing,
-        })
-        .await
+    async fn check(&self, line: &str) -> Result<Ends> {
+        let (mode, sandboxing) =
+            (Mode::for_caller(self.job, &self.workspace, false), self.output.part(|run| &mut run.sandboxing));
+        Ends::of(CommandLine { sandboxing, ..CommandLine::new(self.job, &self.workspace, line, mode) }).await
     }
 
     async fn round(&self, round: u64, message: &str) -> Result<Round> {
@@ -167,8 +165,17 @@ impl<'a> Loop<'a> {
         if let Some(command) = &self.arguments.check_command {
             job.show_phase(format!("Round {round}: the check runs"));
             let check = self.check(command).await?;
-            self.output.edit(|run| run.check = Some(check.shown()));
+            self.output.edit(|run| run.check = Some(check.as_check()));
             job.say(&format!("The check {}.\n", check.outcome())).await;
+            if check.exit_code.is_some_and(|code| CANNOT_START.contains(&code)) {
+                self.conclude(LoopVerdict::Failed, false);
+                refuse!(
+                    InvalidArgument,
+                    "The check could not start, so Longarm committed nothing. A worktree has no ignored files such as .venv or \
+                     node_modules: call agent_run_loop in this result's workspace_id with a setup_command.\n{}",
+                    check.tail()
+                );
+            }
             if !check.passed() {
                 return Ok(Round::Failed {
                     feedback: prompts::failed_check(&check),
@@ -178,8 +185,17 @@ impl<'a> Loop<'a> {
         }
 
         // Made now, so that what is committed is what was checked.
-        let (repository, message) = (self.repository().await?, prompts::commit_message(&self.arguments.goal));
-        let commit = job.unless_stopped(repository.prepare_commit(&message, Some(&self.branch), &[])).await?;
+        let (checkout, message) = (self.checkout().await?, prompts::commit_message(&self.arguments.goal));
+        let commit = match Box::pin(checkout.commit(&message, Some(&self.branch), Selection::default())).await
+        {
+            Err(refusal) if refusal.code == Code::Conflict => {
+                return Ok(Round::Failed {
+                    feedback: prompts::refused_commit(&refusal.message),
+                    cause: "git still refuses the commit",
+                });
+            }
+            commit => commit?,
+        };
         if let Some(reviewer) = self.reviewer {
             job.show_phase(format!("Round {round}: the reviewer reads"));
             let wanted = ReviewQuery {
@@ -187,7 +203,7 @@ impl<'a> Loop<'a> {
                 weight: Some(review::DIFF_WEIGHT),
                 ..Default::default()
             };
-            let changes = job.unless_stopped(repository.review(wanted)).await?;
+            let changes = job.unless_stopped(checkout.repository().review(wanted)).await?;
             let findings = self.ask(reviewer, &prompts::review(&self.arguments.goal, &changes)).await?;
             let verdict = review::verdict(&findings);
             self.output
@@ -204,11 +220,11 @@ impl<'a> Loop<'a> {
     }
 
     async fn publish(&self, rounds: u64, commit: &Commit) -> Result<()> {
-        let (job, repository) = (self.job, self.repository().await?);
+        let (job, checkout) = (self.job, self.checkout().await?);
         job.check_stop()?;
-        let committed = git::land(&repository, commit).await?;
+        let committed = checkout.land(commit).await?;
         self.output.edit(|run| run.commit = committed);
-        let size = self.measure(&repository).await?;
+        let size = self.measure(checkout.repository()).await?;
         let checked =
             if self.arguments.check_command.is_some() { "The check passed." } else { "No check was run." };
         let reviewed = if self.reviewer.is_some() { "The reviewer approved." } else { "Nobody reviewed it." };
@@ -220,7 +236,7 @@ impl<'a> Loop<'a> {
         job.say(&format!("\nDone in round {rounds}. {checked} {reviewed} {result}.\n")).await;
         if self.arguments.push {
             job.show_phase("Pushing".to_owned());
-            let pushed = git::push(job, &self.workspace, &repository, commit).await.map_err(|error| {
+            let pushed = checkout.push(commit, None).await.map_err(|error| {
                 error
                     .code
                     .because(format!("The work is committed on {}, but not pushed. {error}", self.branch))
@@ -232,7 +248,7 @@ impl<'a> Loop<'a> {
     }
 
     async fn give_up(&self, rounds: u64, cause: &str) -> Result<()> {
-        let size = self.measure(&self.repository().await?).await?;
+        let size = self.measure(self.checkout().await?.repository()).await?;
         self.conclude(LoopVerdict::Failed, false);
         self.job
             .say(&format!("\nGave up after round {rounds}: {cause}. {size}, left in the worktree.\n"))

@@ -3,7 +3,7 @@
 use longarm_machine::git::Review;
 use longarm_protocol::{budget, tools::AgentRunLoop};
 
-use super::check::Check;
+use crate::commands::Ends;
 
 const LONGEST_SUBJECT: usize = 72;
 
@@ -19,8 +19,14 @@ pub fn first(arguments: &AgentRunLoop) -> String {
     )
 }
 
-pub fn failed_check(check: &Check) -> String {
+pub fn failed_check(check: &Ends) -> String {
     format!("The check {}. Find the cause and mend it. It printed:\n\n{}", check.outcome(), check.output)
+}
+
+pub fn refused_commit(refusal: &str) -> String {
+    format!(
+        "Your change could not be committed. Mend the cause, and do not commit or change the hooks.\n\n{refusal}"
+    )
 }
 
 pub fn review(goal: &str, changes: &Review) -> String {

@@ -1,6 +1,6 @@
 //! What an agent gets of the owner's own settings and conversations.
 
-use super::desk::{Desk, attempts};
+use crate::rig::desk::{Desk, attempts};
 use crate::rig::isolated;
 
 /// The scripted agent, under a name that gives it Claude Code's profile.

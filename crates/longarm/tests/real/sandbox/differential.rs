@@ -3,11 +3,9 @@
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::desk::Desk;
-use crate::rig::isolated;
+use crate::rig::desk::Desk;
+use crate::rig::{isolated, seeds};
 
-/// `LONGARM_DIFFERENTIAL_SEEDS=N` goes on to further seeds.
-const USUAL_SEEDS: u64 = 2;
 const STEPS: usize = 60;
 
 /// Equal dates give equal commits.
@@ -95,10 +93,8 @@ async fn compare(settings: &str) {
     let mut desk = Desk::with_variables(&DATES).await;
     desk.owner(&format!("{ORIGIN}; mkdir -p ~/.config/git; cd; {settings}"));
     desk.device("allow project --readable origin --readable library").await;
-    let seeds =
-        std::env::var("LONGARM_DIFFERENTIAL_SEEDS").map_or(USUAL_SEEDS, |count| count.parse().unwrap());
     let commands = Vec::from_iter(COMMANDS.trim().lines().map(str::trim));
-    for seed in 0..seeds {
+    for seed in seeds() {
         let mut random = StdRng::seed_from_u64(seed << 16 | settings.len() as u64);
         let twin = desk.home.join(format!("twins/{seed}"));
         desk.owner(&format!("cd; git clone -q origin twins/{seed}; git clone -q origin project/{seed}"));

@@ -3,7 +3,7 @@
 use longarm_testkit::harness::{assert_has, text};
 use serde_json::json;
 
-use super::desk::{Desk, assert_advises};
+use crate::rig::desk::{Desk, assert_advises};
 use crate::rig::isolated;
 
 #[test]

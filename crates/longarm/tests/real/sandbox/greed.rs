@@ -1,6 +1,6 @@
 //! A greedy command dies alone.
 
-use super::desk::Desk;
+use crate::rig::desk::Desk;
 use crate::rig::isolated;
 
 #[test]
@@ -44,7 +44,7 @@ END
         let bystander = desk.start("until [ -e done ]; do sleep 0.1; done").await;
         let ended = desk.run("while head -c 10M /dev/zero >>large; do sleep 0.1; done").await;
         assert!(ended["exit_code"] == 137 && ended["output"] == "", "{ended}");
-        super::desk::assert_advises(&ended, "fill the disk");
+        crate::rig::desk::assert_advises(&ended, "fill the disk");
         desk.output("rm large; touch done").await;
         assert_eq!(desk.stack.client.completed(&bystander).await["exit_code"], 0);
     });

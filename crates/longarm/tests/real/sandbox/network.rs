@@ -7,7 +7,7 @@ use tokio::{
     net::TcpListener,
 };
 
-use super::desk::{Desk, assert_advises};
+use crate::rig::desk::{Desk, assert_advises};
 use crate::rig::isolated;
 
 /// Sends loopback requests through the proxy too.

@@ -5,7 +5,7 @@ use std::fs;
 use longarm_testkit::harness::{code, free_port, text, until};
 use serde_json::json;
 
-use super::desk::Desk;
+use crate::rig::desk::Desk;
 use crate::rig::isolated;
 
 #[test]

@@ -2,10 +2,8 @@
 
 use longarm_testkit::harness::text;
 
-use super::{
-    desk::{Desk, assert_advises},
-    network::server,
-};
+use super::network::server;
+use crate::rig::desk::{Desk, assert_advises};
 use crate::rig::isolated;
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::desk::{Desk, assert_advises, attempts};
+use crate::rig::desk::{Desk, assert_advises, attempts};
 use crate::rig::isolated;
 
 #[test]

@@ -87,7 +87,10 @@ impl Planner<'_> {
         for (folder, standing) in features.repositories {
             match standing {
                 Standing::New | Standing::Lookalike => {}
-                Standing::Mirrored(mirror) => {
+                Standing::Mirrored(mut mirror) => {
+                    if self.terms.has_owners_git {
+                        mirror = self.shared.mirrors.of(&folder, Purpose::OwnGit)?;
+                    }
                     mirror.lenders().iter().for_each(|objects| view.show(objects));
                     view.cover(&folder, &mirror.borrowed_path(), false);
                     let private = mirror.private_path();

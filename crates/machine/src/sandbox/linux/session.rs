@@ -92,11 +92,10 @@ impl Stay {
 
         site.network.join(&member);
         let plan = state.cell.plan().clone();
-        // Our own git runs no program of a sandbox's making.
-        let env = if site.area.is_some() {
-            environment::with_search_paths(launch.env, |_| true)
-        } else {
-            launch.env
+        // Our own git finds a project's programs, such as a filter, only where the computer has none of that name.
+        let env = match site.area {
+            Some(_) => environment::with_search_paths(launch.env, |_| true),
+            None => environment::with_exposed_last(launch.env),
         };
         let env = variables::inside(env, &terms.variables, plan.pnpm_store.as_deref());
         let launch = Launch { env, keeper: Some(state.cell.keeper.clone()), ..launch };

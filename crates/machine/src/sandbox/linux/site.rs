@@ -20,6 +20,7 @@ use super::{
     area::Area,
     disk,
     launcher::{Mount, is_silent},
+    mirror::identity,
     network::Network,
     plan::{Plan, Planner, TEMPORARY},
     projects,
@@ -39,6 +40,8 @@ pub(super) struct Site {
     pub network: Arc<Network>,
     /// Our own git has none.
     pub area: Option<Arc<Area>>,
+    /// Of its root, since a mount stays on a folder that has been moved away.
+    identity: Option<String>,
     shared: Arc<Shared>,
     home: Home,
     temporary: PathBuf,
@@ -71,6 +74,7 @@ impl Site {
         Self {
             temporary: shared.folder.join("temporary").join(name),
             meant_for_owner: Mutex::new(home.meant_for_owner()),
+            identity: identity(&terms.root),
             shared: shared.clone(),
             plan: Mutex::default(),
             idle: Mutex::default(),
@@ -83,7 +87,7 @@ impl Site {
     }
 
     pub fn is_usable(&self) -> bool {
-        self.network.launcher.is_alive() && self.area.as_ref().is_none_or(|area| area.is_current())
+        self.network.launcher.is_alive() && identity(&self.terms.root) == self.identity
     }
 
     /// As the owner's files stand now. It stays the same one for as long as its mounts do.

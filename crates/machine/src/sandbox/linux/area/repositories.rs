@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 use crate::{
     git::{LARGEST_INDEX, Layout, name_in_index, parse_index, top_of},
     sandbox::linux::{
-        Shared, disk,
+        Shared, disk, made,
         mirror::{Mirror, Purpose, identity},
     },
     stamp::Stamp,
@@ -58,7 +58,10 @@ impl Repositories {
                 .map_or(SystemTime::now(), |it| Stamp::of(&it).changed_at());
             match shared.guard.is_owners(&identity) || !shared.guard.is_suspect(folder, changed_at) {
                 true => of_owner(shared, folder, &identity),
-                false => Standing::New,
+                false => {
+                    made::note(&shared.folder, folder);
+                    Standing::New
+                }
             }
         });
         let is_open = matches!(standing, Standing::New | Standing::Lookalike);

@@ -23,7 +23,7 @@ use crate::{
         harmless::{is_bookkeeping, is_harmless},
         parse_settings, plumbing, write_settings,
     },
-    sandbox::linux::disk,
+    sandbox::linux::{disk, made},
 };
 
 fn by_key(settings: &[Setting]) -> BTreeMap<&BString, Vec<&Setting>> {
@@ -120,5 +120,6 @@ pub(super) fn adopt_submodule(mirror: &Mirror, private: &Dir, path: &Path) -> io
     if let Ok((ignored, _)) = disk::read(private, &path.join("info/exclude"), 1 << 20) {
         mirror.owners.write(path.join("info/exclude"), ignored)?;
     }
+    mirror.folder.ancestors().nth(2).inspect(|ours| made::note(ours, &own));
     Pair::begin_from_private(mirror, private, path).map(|()| true)
 }

@@ -101,6 +101,13 @@ impl Pair {
             _ => self.judge(part, change)?,
         };
         let Some((owners, private)) = outcome else { return Ok(()) };
+        let private = if self.keeps_private
+            || !matches!(part, Part::Config | Part::Launcher) && !path.starts_with("info")
+        {
+            private
+        } else {
+            owners.clone()
+        };
 
         let agreed = (digest(&owners), digest(&private));
         if agreed.0 != now.0 {

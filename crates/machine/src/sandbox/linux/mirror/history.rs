@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashSet, VecDeque},
+    ffi::OsStr,
     path::Path,
     time::Instant,
 };
@@ -10,7 +11,7 @@ use bstr::ByteSlice;
 use gix_index::hash::{Kind, ObjectId};
 use gix_object::{Exists, FindExt};
 
-use super::pair::Pair;
+use super::{pair::Pair, refs};
 use crate::sandbox::linux::disk;
 
 /// Content that has stood through this many commits, none of them a sandbox's, is the owner's.
@@ -29,16 +30,15 @@ fn ids(text: &[u8]) -> impl Iterator<Item = ObjectId> {
 
 impl History {
     pub fn open(pair: &Pair) -> Option<Self> {
-        let head = pair.owners.value("HEAD")?;
-        let head = head
-            .strip_prefix("ref: ")
-            .and_then(|name| pair.base.refs.get(std::ffi::OsStr::new(name)))
-            .map_or(head, |id| id);
-        let values = [head].into_iter().chain(pair.base.refs.values().map(String::as_str));
+        // Not those that both sides agree on, which lag while a git holds a lock.
+        let (head, refs) = (pair.owners.value("HEAD")?, refs::all(&pair.owners).ok()?);
+        let head =
+            head.strip_prefix("ref: ").and_then(|name| refs.get(OsStr::new(name))).map_or(head, |id| id);
+        let values = [head].into_iter().chain(refs.values().map(String::as_str));
         let tips: Vec<_> = values.flat_map(|value| ids(value.as_bytes())).collect();
         let settings = pair.owners.read("config".as_ref()).ok()??.bytes;
         let hash = if settings.contains_str("objectformat = sha256") { Kind::Sha256 } else { Kind::Sha1 };
-        let made = pair.made.as_ref().and_then(|made| std::fs::read(made).ok()).unwrap_or_default();
+        let made = std::fs::read(&pair.made).unwrap_or_default();
         let objects = gix_odb::at(disk::path_to(&pair.owners.dir).join("objects"), hash).ok()?;
         Some(Self { objects, hash, tips, made_by_sandboxes: ids(&made).collect() })
     }

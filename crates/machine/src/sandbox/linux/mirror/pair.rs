@@ -62,8 +62,10 @@ pub(super) struct Pair {
     pub progress: Progress,
     /// A folder of ours, for the base and for drafts.
     pub books: PathBuf,
-    /// Lists the commits that sandboxes made. Those of our own git are the owner's.
-    pub made: Option<PathBuf>,
+    /// Lists the commits that were made in a sandbox, for either purpose.
+    pub made: PathBuf,
+    /// Whether what may not go out goes on holding inside.
+    pub keeps_private: bool,
     borrowed: PathBuf,
     saved: Base,
     /// No pass has run since [`Self::tidy`].
@@ -144,7 +146,8 @@ impl Pair {
             unnamed: Vec::new(),
             findings: Findings::default(),
             progress: Progress::Done,
-            made: (mirror.purpose == Purpose::Tasks).then(|| books.join("made")),
+            made: mirror.folder.join(format!("made-{}", disk::name_for(path))),
+            keeps_private: mirror.purpose == Purpose::Tasks,
             books,
             borrowed: mirror.borrowed_path().join(path).join("objects"),
         })

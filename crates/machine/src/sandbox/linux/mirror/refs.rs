@@ -208,16 +208,15 @@ fn is_whole(pair: &Pair, tips: &str) -> io::Result<bool> {
     let Some(new) = plumbing(&disk::path_to(&pair.owners.dir), &args, tips.as_bytes())? else {
         return Ok(false);
     };
-    if let Some(made) = &pair.made {
-        // Every other object has its name after it.
-        let commits =
-            new.lines_with_terminator().filter(|line| is_id(line.trim_end_with(|letter| letter == '\n')));
-        fs::File::options()
-            .create(true)
-            .append(true)
-            .open(made)?
-            .write_all(&Vec::from_iter(commits.flatten().copied()))?;
-    }
+    // Every other object has its name after it.
+    let commits =
+        new.lines_with_terminator().filter(|line| is_id(line.trim_end_with(|letter| letter == '\n')));
+    fs::File::options()
+        .create(true)
+        .append(true)
+        .open(&pair.made)?
+        .write_all(&Vec::from_iter(commits.flatten().copied()))?;
+
     Ok(true)
 }
 

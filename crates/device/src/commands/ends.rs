@@ -1,8 +1,8 @@
-//! One run of the check command. Its exit code decides, and never the agent's word.
+//! A command that Longarm runs for its exit code, with both ends of its output.
 
 use longarm_protocol::{Result, budget, tools::LoopCheck};
 
-use crate::commands::{self, CommandLine};
+use super::{CommandLine, DEFAULT_TIME_LIMIT};
 
 /// A compiler's first error and a test run's summary are what help, so both ends are kept. In bytes.
 const KEPT_START: usize = 4 * 1024;
@@ -10,14 +10,14 @@ const KEPT_END: usize = 12 * 1024;
 
 const SHOWN: usize = 4_000;
 
-pub struct Check {
+pub struct Ends {
     /// None if it ran out of time.
-    exit_code: Option<i32>,
+    pub exit_code: Option<i32>,
     pub output: String,
 }
 
-impl Check {
-    pub async fn run(command: CommandLine<'_>) -> Result<Self> {
+impl Ends {
+    pub async fn of(command: CommandLine<'_>) -> Result<Self> {
         const GAP: &str = "\n[… the middle is left out …]\n";
         let mut output = String::new();
         let keep = |text: String| {
@@ -41,16 +41,20 @@ impl Check {
         match self.exit_code {
             Some(0) => "passed".to_owned(),
             Some(code) => format!("failed with exit code {code}"),
-            None => format!("was stopped after {} minutes", commands::DEFAULT_TIME_LIMIT.as_secs() / 60),
+            None => format!("was stopped after {} minutes", DEFAULT_TIME_LIMIT.as_secs() / 60),
         }
     }
 
-    pub fn shown(&self) -> LoopCheck {
+    pub fn tail(&self) -> &str {
+        budget::tail(&self.output, SHOWN)
+    }
+
+    pub fn as_check(&self) -> LoopCheck {
         LoopCheck {
             passed: self.passed(),
             exit_code: self.exit_code,
             timed_out: self.exit_code.is_none().then_some(true),
-            tail: budget::tail(&self.output, SHOWN).into(),
+            tail: self.tail().into(),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::{
     process::{Command, Output},
 };
 
-use longarm_testkit::harness::{Device, Gateway, Stack, text, with};
+use longarm_testkit::harness::{ACCOUNT, Browser, Device, Gateway, Stack, text, with};
 use serde_json::{Value, json};
 
-use crate::rig::tool;
+use super::tool;
 
 pub struct Desk {
     pub stack: Stack,
@@ -26,6 +26,11 @@ pub fn attempts(commands: &[&str]) -> String {
 pub fn assert_advises(ended: &Value, words: &str) {
     let next = text(&ended["next"]);
     assert!(next.contains(words) && !next.contains("It is done"), "{ended}");
+}
+
+#[track_caller]
+pub fn assert_refused(result: &Value, code: &str, words: &str) {
+    assert!(result["error"]["code"] == code && text(&result["error"]["message"]).contains(words), "{result}");
 }
 
 impl Desk {
@@ -57,6 +62,16 @@ impl Desk {
     pub async fn with_repository() -> Self {
         let desk = Self::new().await;
         desk.owner("git init -q; echo one >file; git add .; git commit -qm first");
+        desk
+    }
+
+    /// With `main` on `~/origin.git`, which `~/other` has cloned too.
+    pub async fn with_remote() -> Self {
+        let desk = Self::with_repository().await;
+        desk.owner(
+            "git init -q --bare ~/origin.git; git remote add origin ~/origin.git; git push -qu origin main",
+        );
+        desk.owner("git clone -q ~/origin.git ~/other");
         desk
     }
 
@@ -124,6 +139,25 @@ impl Desk {
         let ended = self.stack.client.decide(&self.run(line).await, decision).await;
         assert_eq!(ended["status"], "completed", "{ended}");
         ended
+    }
+
+    /// A task that must complete unasked.
+    pub async fn does(&self, tool: &str, arguments: Value) -> Value {
+        self.stack.client.completed(&self.stack.call(tool, arguments).await).await
+    }
+
+    /// A task that must ask once, and then complete. Gives the question in full, and the result.
+    pub async fn allowing(&self, tool: &str, arguments: Value) -> (String, Value) {
+        let asked = self.stack.call(tool, arguments).await;
+        let question = self.question(&asked).await;
+        (question, self.stack.client.completed(&self.stack.client.decide(&asked, "allow").await).await)
+    }
+
+    /// As the console shows it.
+    pub async fn question(&self, asked: &Value) -> String {
+        assert_eq!(asked["status"], "needs_approval", "{asked}");
+        let person = Browser::signed_in(&self.stack.gateway.url, ACCOUNT).await;
+        person.get(&text(&asked["approval"]["url"])).await.html
     }
 
     /// What a turn of an agent's says, which runs one command unasked.
