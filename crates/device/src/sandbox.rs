@@ -47,11 +47,19 @@ pub fn confinement(rules: &Rules, workspace: &Workspace, ask: proxy::Ask) -> Res
     };
     let root = writable_top.as_ref().unwrap_or(workspace);
     let is_read_only = |(path, access): &&(PathBuf, Access)| *access == Access::Read && path.exists();
+    // Its hooks can name programs there, such as those of a virtual environment.
+    let main_checkout = workspace.worktree.as_ref().map(|record| record.repository.clone());
     let terms = Terms {
         root: root.path.clone(),
         allowed: root.allowed.clone(),
         project: rules.project_of(workspace),
-        readable: grants.readable.iter().cloned().chain(readable_top.map(|top| top.path)).collect(),
+        readable: grants
+            .readable
+            .iter()
+            .cloned()
+            .chain(readable_top.map(|top| top.path))
+            .chain(main_checkout)
+            .collect(),
         lowered: root.lowered.iter().filter(is_read_only).map(|(path, _)| path.clone()).collect(),
         hidden: AGENTS_STATE.clone(),
         variables: grants.variables.iter().cloned().collect(),

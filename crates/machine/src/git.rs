@@ -28,6 +28,7 @@ mod sparse;
 mod status;
 mod step;
 mod stranger;
+mod submodules;
 mod survey;
 mod worktree;
 

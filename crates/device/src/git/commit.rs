@@ -38,8 +38,8 @@ impl Checkout<'_> {
         }
         if !commit.held_back.is_empty() {
             self.job.advise(
-                "What held_back lists was not committed, since it looks like a secret, or git was told not to watch it or check it out. \
-                 Name it in paths only if the user wants it committed; otherwise add it to .gitignore."
+                "What held_back lists was not committed: it looks like a secret, git was told not to watch it or check it out, \
+                 or it is a submodule that is behind. Name it in paths only if the user wants it committed."
                     .into(),
             );
         }

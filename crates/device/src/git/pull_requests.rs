@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use longarm_forges::{Forge, Head, Logins, creation_link};
 use longarm_machine::{git::Remote, time_limit::within};
 use longarm_protocol::{
-    Code, Proposal, Result, budget,
-    tools::{PullRequest, PullRequestLink, Review},
+    Code, Proposal, Result, budget, refuse,
+    tools::{PullRequest, PullRequestLink, RequestState, Review},
 };
 
 use super::{Checkout, Opened};
@@ -48,15 +48,27 @@ impl Host {
         let tracking = format!("refs/remotes/{}/{}", self.target.name, self.branch);
         let is_pushed =
             repository.upstream_of(&self.branch).is_some() || repository.resolve(&tracking).await?.is_some();
-        Ok(is_pushed && !self.is_on_base(None).await?)
+        Ok(is_pushed && (self.fork.is_some() || !self.is_on_main_branch().await?))
     }
 
-    pub async fn is_on_base(&self, base: Option<&str>) -> Result<bool> {
-        let usual = self.opened.repository.default_branch(Some(&self.target.name)).await?;
-        Ok(self.fork.is_none() && base.or(usual.as_deref()) == Some(&self.branch))
+    pub async fn is_on_main_branch(&self) -> Result<bool> {
+        let repository = &self.opened.repository;
+        let pushed_to = repository.push_remote(&self.branch).await?.name;
+        let (ours, theirs) =
+            (repository.default_branch(Some(&pushed_to)), repository.default_branch(Some(&self.target.name)));
+        Ok([ours.await?, theirs.await?].contains(&Some(self.branch.clone())))
     }
 
-    pub fn proposal(&self, request: &Request) -> Proposal {
+    /// The open one, or else the latest.
+    pub async fn request(&self) -> Result<Option<(Forge, PullRequest)>> {
+        if !self.opened.may_reach(&self.target) || !self.can_have_request().await? {
+            return Ok(None);
+        }
+        let Some(forge) = self.forge().await? else { return Ok(None) };
+        Ok(forge.request_of(self.head()).await?.map(|request| (forge, request)))
+    }
+
+    fn proposal(&self, request: &Request) -> Proposal {
         let (base, place) = (
             request.base.unwrap_or("the main branch"),
             self.fork.as_ref().map(|_| format!(" of {}", self.target.in_words())),
@@ -69,7 +81,7 @@ impl Host {
     }
 
     /// `None` for a service that we cannot drive.
-    pub async fn forge(&self) -> Result<Option<Forge>> {
+    async fn forge(&self) -> Result<Option<Forge>> {
         let (opened, remote) = (self.opened.clone(), self.target.clone());
         let logins: Logins = Arc::new(move |address| {
             let (opened, remote) = (opened.clone(), remote.clone());
@@ -83,7 +95,7 @@ impl Host {
         Ok(None)
     }
 
-    pub fn head(&self) -> Head<'_> {
+    fn head(&self) -> Head<'_> {
         Head { branch: &self.branch, fork: self.fork.as_deref() }
     }
 
@@ -108,6 +120,60 @@ impl Host {
 }
 
 impl Checkout<'_> {
+    /// What a push of `commit` would open, or `None` if its branch has an open one. Refuses what would go wrong afterwards.
+    pub async fn propose(
+        &self,
+        host: &Host,
+        request: &Request<'_>,
+        commit: &str,
+    ) -> Result<Option<Proposal>> {
+        let known = self.job.unless_stopped(host.request()).await?.map(|(_, known)| known);
+        match known {
+            Some(open) if open.state.is_open() => match request.base {
+                Some(base) if base != open.base => {
+                    refuse!(
+                        InvalidArgument,
+                        "The branch has a pull request into {}. Leave base out, or pass a new branch.",
+                        open.base
+                    )
+                }
+                _ => return Ok(None),
+            },
+            Some(merged)
+                if merged.state == RequestState::Merged
+                    && self.would_repeat(host, &merged, commit).await? =>
+            {
+                refuse!(
+                    Conflict,
+                    "The branch's pull request was merged as other commits, which a new one would repeat. Call git_sync, and publish again."
+                )
+            }
+            _ => {}
+        }
+        if let Some(base) = request.base {
+            self.repository().check_branch_name(base).await?;
+            self.fetch(&host.target, &[base]).await?;
+            if host.target.recorded_tip(base).is_none() {
+                refuse!(
+                    NotFound,
+                    "{} has no branch {base}. Correct base, or leave it out.",
+                    host.target.name
+                );
+            }
+        }
+        Ok(Some(host.proposal(request)))
+    }
+
+    /// Whether `commit` goes on from a request that was squashed or rebased, and has not taken its base in since.
+    async fn would_repeat(&self, host: &Host, merged: &PullRequest, commit: &str) -> Result<bool> {
+        let repository = self.repository();
+        self.fetch(&host.target, &[&merged.base]).await?;
+        let Some(tip) = host.target.recorded_tip(&merged.base) else { return Ok(false) };
+        Ok(repository.is_ancestor(&merged.commit, commit).await?
+            && !repository.is_ancestor(&merged.commit, &tip).await?
+            && repository.fork_of(commit, &tip).await? == repository.fork_of(&merged.commit, &tip).await?)
+    }
+
     /// For a branch that has just been pushed, under that push's approval.
     pub async fn open_request(&self, host: &Host, request: &Request<'_>) -> Result<PullRequestLink> {
         self.job.show_phase("Opening a pull request".to_owned());
@@ -136,6 +202,13 @@ pub async fn news_of_request(opened: &Arc<Opened>) -> impl FnOnce(&mut Review) +
     move |review| match found {
         Ok(None) => {}
         Ok(Some((request, caveat))) => {
+            if request.state.is_open() && review.base == "HEAD" {
+                let whole = format!(
+                    "The diff has only what is not committed. Pass base: {:?} for all of the pull request.",
+                    request.base
+                );
+                review.caveats.push(whole);
+            }
             review.pull_request = Some(request);
             review.caveats.extend(caveat);
         }
@@ -150,12 +223,8 @@ async fn look_up(opened: &Arc<Opened>) -> Result<Option<(PullRequest, Option<Str
     let repository = &opened.repository;
     let Some(branch) = repository.branch_with_remote().await? else { return Ok(None) };
     let Ok(host) = Host::of(opened, &branch).await else { return Ok(None) };
-    if !opened.may_reach(&host.target) || !host.can_have_request().await? {
-        return Ok(None);
-    }
-    let Some(forge) = host.forge().await? else { return Ok(None) };
-    let (request, head) = tokio::try_join!(forge.request_of(host.head()), repository.resolve("HEAD"))?;
-    let Some((mut request, head)) = request.zip(head) else { return Ok(None) };
+    let (request, head) = tokio::try_join!(host.request(), repository.resolve("HEAD"))?;
+    let Some(((forge, mut request), head)) = request.zip(head) else { return Ok(None) };
     if !request.state.is_open() {
         return Ok(Some((request, None)));
     }

@@ -1,15 +1,33 @@
 //! Fetching and pushing, each once a person allows it where that is needed.
 
-use longarm_machine::git::{Commit, Remote};
+use std::time::Duration;
+
+use longarm_machine::{
+    git::{Commit, Remote},
+    time_limit::within,
+};
 use longarm_protocol::{Access, Proposal, Question, Result, tools::Pushed};
 
 use super::{Checkout, Opened};
+
+const QUICK_LOOK: Duration = Duration::from_secs(10);
 
 impl Opened {
     /// Whether it is of the owner's choosing, so that fetching from it lets nothing out and runs nothing new.
     pub(super) fn may_reach(&self, remote: &Remote) -> bool {
         let is_owners = self.access == Access::Full || !self.repository.is_made_by_sandbox();
         self.is_free || is_owners && remote.programs.is_empty() || self.repository.is_approved(remote)
+    }
+
+    /// For a branch that may be a colleague's. Nobody is asked, and a remote that is slow or away is passed over.
+    pub async fn look_for_branch(&self, branch: &str) {
+        let repository = &self.repository;
+        let look = async {
+            let remote = repository.fetch_remote(branch).await?.filter(|remote| self.may_reach(remote));
+            let Some(remote) = remote else { return Ok(()) };
+            repository.track(&remote, &repository.fetch(&remote, &[branch]).await?).await
+        };
+        let _ = within(QUICK_LOOK, look).await;
     }
 }
 
@@ -53,11 +71,21 @@ impl Checkout<'_> {
         let must_ask = opened.access != Access::Full || !opened.may_reach(&remote);
         // Without this look, our record of the remote is older, and the person is shown more.
         let is_worth_a_look = must_ask || repository.hook_before_push(commit, &remote).is_some();
-        if is_worth_a_look
-            && opened.may_reach(&remote)
-            && job.unless_stopped(repository.fetch(&remote, &[&commit.branch])).await.is_ok()
-        {
-            repository.check_ahead(commit, &remote).await?;
+        repository.check_submodules_pushed(commit).await?;
+        let mut is_there = false;
+        if is_worth_a_look && opened.may_reach(&remote) {
+            match job.unless_stopped(repository.fetch(&remote, &[&commit.branch])).await {
+                Ok(fetched) => {
+                    repository.check_ahead(commit, &remote).await?;
+                    is_there = fetched.branches.get(&commit.branch) == Some(&commit.id);
+                }
+                Err(failure) if Remote::has_refused_login(&failure) => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        if is_there && pull_request.is_none() {
+            repository.set_upstream(&commit.branch, &remote.name).await?;
+            return Ok(Pushed { pushed: Some(true), remote: Some(remote.name), remote_said: None });
         }
         if let Some(hook) = repository.hook_before_push(commit, &remote) {
             self.run(hook, "nothing was pushed").await?;

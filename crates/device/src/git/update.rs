@@ -11,7 +11,8 @@ use longarm_protocol::{
 use super::{Checkout, LIST_WEIGHT};
 use crate::job::Output;
 
-pub const MERGE_HOOKS: &[&str] = &["pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge"];
+pub const MERGE_HOOKS: &[&str] =
+    &["pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge", "post-checkout"];
 
 const UNCHANGED: &str = "nothing was changed";
 
@@ -77,6 +78,54 @@ impl Checkout<'_> {
         Ok(())
     }
 
+    /// Leaves the branch at `ours` for `branch`, which moves on to `tip`. False if that is checked out elsewhere, or has
+    /// commits of its own.
+    pub async fn switch(
+        &self,
+        ours: &str,
+        branch: &str,
+        tip: &str,
+        output: &Output<BranchUpdate>,
+    ) -> Result<bool> {
+        let repository = self.repository();
+        let known = repository.resolve_branch(branch).await?;
+        if repository.holder_of(branch).await?.is_some()
+            || !repository.is_ancestor(known.as_deref().unwrap_or(tip), tip).await?
+        {
+            return Ok(false);
+        }
+        self.fetch_files(branch, &[tip]).await?;
+        self.switch_files(ours, tip, branch, output).await?;
+        repository.move_branch(branch, known.as_deref(), tip, "pull").await?;
+        repository.point_head_at(branch).await?;
+        output.set(BranchUpdate {
+            outcome: Some(UpdateKind::Switched),
+            commit: Some(tip.into()),
+            conflicts: None,
+        });
+        self.announce(repository.hook("post-checkout", &[ours, tip, "1"].map(OsStr::new), "")).await;
+        Ok(true)
+    }
+
+    async fn switch_files(
+        &self,
+        from: &str,
+        to: &str,
+        their_name: &str,
+        output: &Output<BranchUpdate>,
+    ) -> Result<()> {
+        let (changing, in_the_way) = self.repository().in_the_way(from, to).await?;
+        if !in_the_way.is_empty() {
+            let files = name_conflicts(in_the_way, output);
+            refuse!(
+                Conflict,
+                "Uncommitted changes to {files} are in the way, so {UNCHANGED}. Commit them with git_publish first."
+            );
+        }
+        self.approve_unguarded(changing, their_name).await?;
+        self.run(self.repository().switch_files(from, to).await?, "the branch stays where it was").await
+    }
+
     /// `to` is a commit, or the tree of the merge's draft. Gives the commit.
     async fn arrive(
         &self,
@@ -87,17 +136,7 @@ impl Checkout<'_> {
     ) -> Result<String> {
         let repository = self.repository();
         if update.is_checked_out {
-            let (changing, in_the_way) = repository.in_the_way(update.ours, to).await?;
-            if !in_the_way.is_empty() {
-                let files = name_conflicts(in_the_way, output);
-                refuse!(
-                    Conflict,
-                    "Uncommitted changes to {files} are in the way, so {UNCHANGED}. Commit them with git_publish first."
-                );
-            }
-            self.approve_unguarded(changing, update.their_name).await?;
-            self.run(repository.switch_files(update.ours, to).await?, "the branch stays where it was")
-                .await?;
+            self.switch_files(update.ours, to, update.their_name, output).await?;
         }
         let finish = async {
             let commit = match &draft {

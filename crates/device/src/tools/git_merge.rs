@@ -54,14 +54,11 @@ impl Merge<'_> {
             return Ok(None);
         }
         self.checkout.approve_reaching(&host.target).await?;
-        let find = async {
-            let Some(forge) = host.forge().await? else { return Ok(None) };
-            let counts = |it: &PullRequest| {
-                it.state.is_open() || it.state == RequestState::Merged && it.commit == self.commit
-            };
-            Ok(forge.request_of(host.head()).await?.filter(counts).map(|request| (forge, request)))
+        let counts = |it: &PullRequest| {
+            it.state.is_open() || it.state == RequestState::Merged && it.commit == self.commit
         };
-        Ok(self.task.job.unless_stopped(find).await?.map(|(forge, request)| (host, forge, request)))
+        let found = self.task.job.unless_stopped(host.request()).await?;
+        Ok(found.filter(|(_, request)| counts(request)).map(|(forge, request)| (host, forge, request)))
     }
 
     async fn on_service(&self, host: &Host, forge: &Forge, request: PullRequest) -> Result<()> {
@@ -105,7 +102,7 @@ impl Merge<'_> {
             (output.merged, output.update.outcome, output.update.commit) =
                 (Some(true), Some(outcome), Some(merged))
         });
-        job.advise(format!("It is merged on the service. git_sync brings that into a checkout of {base}, or with base into any other."));
+        job.advise(format!("It is merged on the service. Call git_sync here, which brings this checkout up to date with {base}."));
         Ok(())
     }
 

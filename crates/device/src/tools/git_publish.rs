@@ -40,7 +40,8 @@ impl RunTask for GitPublish {
         if self.pull_request
             && branch.is_none()
             && let Some(current) = checkout.repository().branch().await?
-            && Host::of(&checkout.opened, &current).await?.is_on_base(request.base).await?
+            && (request.base == Some(&current)
+                || Host::of(&checkout.opened, &current).await?.is_on_main_branch().await?)
         {
             branch = Some(branch_for(title, job.id));
         }
@@ -57,8 +58,14 @@ impl RunTask for GitPublish {
         let host =
             if self.pull_request { Some(Host::of(&checkout.opened, &commit.branch).await?) } else { None };
         if pushes {
-            let pushed =
-                Box::pin(checkout.push(&commit, host.as_ref().map(|host| host.proposal(&request)))).await;
+            let push = async {
+                let proposal = match &host {
+                    Some(host) => checkout.propose(host, &request, &commit.id).await?,
+                    None => None,
+                };
+                checkout.push(&commit, proposal).await
+            };
+            let pushed = Box::pin(push).await;
             let pushed =
                 pushed.map_err(|error| error.code.because(format!("Nothing was committed. {error}")))?;
             task.output.edit(|output| output.push = pushed);
@@ -72,7 +79,11 @@ impl RunTask for GitPublish {
         task.output.edit(|output| (output.branch, output.commit) = (Some(commit.branch), committed));
         if let Some(host) = host {
             let link = Box::pin(checkout.open_request(&host, &request)).await?;
-            task.output.edit(|output| output.pull_request = Some(link));
+            task.output.edit(|output| {
+                // It says where to open one.
+                output.push.remote_said.take_if(|_| link.number.is_some());
+                output.pull_request = Some(link)
+            });
         }
         Ok(())
     }

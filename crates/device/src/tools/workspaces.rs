@@ -40,6 +40,7 @@ impl RunTask for WorkspaceOpen {
         let source = task.job.workspace_at(&source.path, Access::Ask)?;
         let wanted = worktrees::Wanted {
             branch: branch.as_deref().unwrap_or_default(),
+            may_be_on_remote: true,
             setup_command: setup_command.as_deref(),
         };
         Box::pin(worktrees::open(task.job, &task.output, &source, wanted)).await.map(drop)

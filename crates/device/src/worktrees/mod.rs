@@ -31,6 +31,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     pub branch: &'a str,
+    /// The name is the caller's, and not one that we made up.
+    pub may_be_on_remote: bool,
     pub setup_command: Option<&'a str>,
 }
 
@@ -42,8 +44,12 @@ pub async fn open(
     wanted: Wanted<'_>,
 ) -> Result<Workspace> {
     let (home, branch) = (&job.device.home, wanted.branch);
-    let repository = git::open(&job.device, source, Access::Ask, job.has_shell).await?.repository;
-    repository.check_branch_name(branch).await?;
+    let opened = git::open(&job.device, source, Access::Ask, job.has_shell).await?;
+    opened.repository.check_branch_name(branch).await?;
+    if wanted.may_be_on_remote && opened.repository.resolve_branch(branch).await?.is_none() {
+        job.unless_stopped(async { Ok(Box::pin(opened.look_for_branch(branch)).await) }).await?;
+    }
+    let repository = opened.repository;
     let origin = source.worktree.as_ref().map_or(repository.top(), |record| &record.repository).to_owned();
     let subfolder = source.path.strip_prefix(repository.top()).unwrap_or(Path::new(""));
     let within = |top: &Path| top.iter().chain(subfolder).collect::<PathBuf>();

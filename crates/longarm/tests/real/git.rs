@@ -6,6 +6,7 @@ mod projects;
 mod publishing;
 mod pull_requests;
 mod pushing;
+mod submodules;
 mod worktrees;
 
 /// A line for the owner's terminal that makes a script one of the repository's hooks.

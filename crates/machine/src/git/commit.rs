@@ -56,7 +56,7 @@ pub struct Commit {
     pub branch: String,
     /// What it changes, relative to the workspace.
     pub files: Vec<String>,
-    /// New files that look like secrets, and files that git was told not to watch or check out.
+    /// New files that look like secrets, files that git was told not to watch or check out, and stale submodules.
     pub held_back: Vec<String>,
     pub nested_repositories: Vec<String>,
     pub(super) parent: Option<String>,
@@ -107,6 +107,11 @@ impl Repository {
         (commit.branch, commit.starts_branch) = self.choose_branch(branch, status.branch.as_deref()).await?;
 
         status.entries.retain(|it| selection.touches(it.change.path.as_ref()));
+        let stale = if submodules.is_empty() { Vec::new() } else { self.stale_submodules().await? };
+        for entry in status.entries.iter_mut().filter(|it| it.is_unstaged && stale.contains(&it.change.path))
+        {
+            entry.is_unwatched = true;
+        }
         let chosen = self.choose(status.entries, &named, &mut commit);
         let (index, parents) =
             (index.map_or_else(|| self.copy_of_index(), Ok)?, Vec::from_iter(status.head.clone()));
@@ -153,7 +158,10 @@ impl Repository {
     pub fn check_finished(&self) -> Result<()> {
         match UNFINISHED.iter().find(|(name, _)| self.layout.own.join(name).exists()) {
             Some((_, what)) => {
-                refuse!(Conflict, "A {what} is half done here. Finish it, or run `git {what} --abort`.")
+                refuse!(
+                    Conflict,
+                    "A {what} is half done here. Through shell_run, finish it with `GIT_EDITOR=true git {what} --continue`, or run `git {what} --abort`."
+                )
             }
             None => Ok(()),
         }

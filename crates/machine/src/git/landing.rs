@@ -25,11 +25,16 @@ impl Repository {
             self.move_branch(&commit.branch, expected, &commit.id, "commit").await?;
         }
         if commit.starts_branch {
-            self.writing(["symbolic-ref", "-m", "checkout (longarm)", "HEAD", &branch_ref(&commit.branch)])
-                .bytes()
-                .await?;
+            self.point_head_at(&commit.branch).await?;
         }
         Ok(still_staged)
+    }
+
+    pub async fn point_head_at(&self, branch: &str) -> Result<()> {
+        self.writing(["symbolic-ref", "-m", "checkout (longarm)", "HEAD", &branch_ref(branch)])
+            .bytes()
+            .await
+            .map(drop)
     }
 
     /// Unless it is no longer at `from`.

@@ -103,7 +103,8 @@ fn is_submodule_of(own: &Path, top: &Path) -> bool {
     let is_named = |line: &str| {
         line.trim().strip_prefix("worktree = ").is_some_and(|path| end_of(&own.join(path)) == top)
     };
-    top.ancestors().skip(1).any(|outer| own.starts_with(outer.join(".git/modules")))
+    let own_of = |outer: &Path| path_in(outer, ".git", "gitdir: ").unwrap_or(outer.join(".git"));
+    top.ancestors().skip(1).any(|outer| own.starts_with(own_of(outer).join("modules")))
         && text_of(own, "config").is_some_and(|config| config.lines().any(is_named))
 }
 

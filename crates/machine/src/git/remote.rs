@@ -109,6 +109,10 @@ impl Remote {
             .because(format!("{what} {name} failed. Check the device's git login and network.\n{said}"))
     }
 
+    pub fn has_refused_login(failure: &Error) -> bool {
+        ["Authentication failed", "could not read Username"].iter().any(|sign| failure.message.contains(sign))
+    }
+
     /// The branch's commit, as we last saw it there.
     pub fn recorded_tip(&self, branch: &str) -> Option<String> {
         self.record().tips.remove(branch)

@@ -49,6 +49,16 @@ impl Repository {
             status.entries.iter_mut().for_each(|entry| entry.is_unwatched = !watched.contains(&entry.name));
         }
 
+        Ok(Survey { status, index, submodules: self.submodules_among(&peculiar, paths).await? })
+    }
+
+    /// As in a [`Survey`].
+    pub(super) async fn submodules(&self) -> Result<Vec<(String, Self)>> {
+        self.submodules_among(&*self.peculiar().await?, &[]).await
+    }
+
+    async fn submodules_among(&self, peculiar: &Peculiar, paths: &[String]) -> Result<Vec<(String, Self)>> {
+        let place = |name: &[u8]| self.top().join(name.to_path_lossy());
         let named = paths
             .iter()
             .map(|path| self.folder.resolve(path))
@@ -65,7 +75,7 @@ impl Repository {
                 submodules.push((inside.to_string_lossy().replace('\\', "/"), submodule));
             }
         }
-        Ok(Survey { status, index, submodules })
+        Ok(submodules)
     }
 
     /// With the original's time, by which git tells whether to look at a file again.

@@ -68,7 +68,7 @@ super::tools! {
     }
 
     /// Fetches with the user's login, and brings the branch up to date as git pull would. A conflict changes nothing
-    /// and names its files.
+    /// and names its files. After git_merge it goes back to the main branch.
     #[tool(
         name = "git_sync", title = "Fetch and update", kind = Task, effect = Acts, output = Synced,
         scope = Some(Write), also = [], access = Some(Ask),
@@ -223,4 +223,6 @@ pub enum UpdateKind {
     FastForwarded,
     Merged,
     Rebased,
+    /// To the branch into which its pull request was merged.
+    Switched,
 }

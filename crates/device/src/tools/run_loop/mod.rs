@@ -93,7 +93,11 @@ impl<'a> Loop<'a> {
         open_local_ports_for_agent(job, source, &arguments.local_ports, &arguments.goal).await?;
 
         job.show_phase("Making a worktree".to_owned());
-        let wanted = worktrees::Wanted { branch: &branch, setup_command: arguments.setup_command.as_deref() };
+        let wanted = worktrees::Wanted {
+            branch: &branch,
+            may_be_on_remote: arguments.branch.is_some(),
+            setup_command: arguments.setup_command.as_deref(),
+        };
         let workspace =
             Box::pin(worktrees::open(job, &task.output.part(|run| &mut run.worktree), source, wanted))
                 .await?;

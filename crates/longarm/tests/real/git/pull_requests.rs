@@ -7,6 +7,7 @@ use longarm_testkit::{
     gitea::Gitea,
     harness::{assert_has, text, with},
 };
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::hook;
@@ -84,7 +85,10 @@ fn on_gitea_a_fix_is_pushed_checked_mended_merged_and_synced() {
         gitea.set_status("widgets", &commit, "test", "success").await;
         assert_eq!(chat.call("git_review", json!({})).await["pull_request"]["checks"]["state"], "passed");
         assert_has(&chat.call("git_merge", json!({})).await, json!({ "merged": true, "checks": "passed" }));
-        chat.call("git_sync", json!({ "base": "main" })).await;
+        assert_has(
+            &chat.call("git_sync", json!({})).await,
+            json!({ "outcome": "switched", "branch": "main" }),
+        );
 
         assert_eq!((chat.calls.get(), chat.approvals.get()), (8, 3));
         assert_eq!(desk.owner("git diff origin/main; git status --short"), "");
@@ -93,6 +97,42 @@ fn on_gitea_a_fix_is_pushed_checked_mended_merged_and_synced() {
         ));
         assert_eq!(fresh, "picture\nchecked\nchecked\nlogo.bin\n");
         assert!(!desk.output("cat ~/.git-credentials || true").await.contains(&gitea.token));
+    });
+}
+
+#[test]
+fn on_gitea_nothing_goes_to_the_main_branch_and_squashed_work_is_not_repeated() {
+    isolated(async {
+        let (desk, gitea) = (Desk::with_repository().await, Gitea::start(&tool("forges/bin/gitea")).await);
+        let remote = gitea
+            .create_repository("widgets")
+            .await
+            .replace("://", &format!("://{}:{}@", gitea.user, gitea.token));
+        let squashing = json!({ "has_pull_requests": true, "default_merge_style": "squash" });
+        gitea.api(Method::PATCH, "repos/owner/widgets", squashing).await;
+        desk.owner(&format!(
+            "git remote add origin {remote}; git push -qu origin main main:develop; echo two >file"
+        ));
+        let into = |base: &str| with(&request("Two"), json!({ "base": base }));
+        assert_refused(&desk.stack.call("git_publish", into("mian")).await, "not_found", "no branch mian");
+        let (_, opened) = desk.allowing("git_publish", into("develop")).await;
+        assert!(text(&opened["branch"]).starts_with("longarm/two-"), "{opened}");
+        assert_refused(
+            &desk.stack.call("git_publish", into("main")).await,
+            "invalid_argument",
+            "into develop",
+        );
+        assert_eq!(desk.does("git_publish", request("Two")).await["pull_request"]["created"], false);
+        desk.allowing("git_merge", json!({})).await;
+
+        desk.owner("echo three >file");
+        assert_refused(&desk.stack.call("git_publish", request("Three")).await, "conflict", "git_sync");
+        assert_eq!(desk.does("git_sync", json!({})).await["branch"], "develop");
+        desk.allowing("git_publish", with(&request("Three"), json!({ "base": "develop" }))).await;
+        assert_eq!(
+            desk.owner("git log --format=%s origin/develop..; git log --format=%s origin/main"),
+            "Three\nfirst\n"
+        );
     });
 }
 

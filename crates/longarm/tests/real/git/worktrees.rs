@@ -134,3 +134,19 @@ fn a_worktree_that_another_tool_made_is_reviewed_and_published() {
         assert_eq!(desk.owner("git -C ~/project show side:file; git status --short"), "two\n");
     });
 }
+
+#[test]
+fn a_colleagues_branch_is_fetched_and_a_hook_finds_the_main_checkouts_programs() {
+    isolated(async {
+        let mut desk = Desk::with_remote().await;
+        desk.owner("cd ~/other; git switch -qc feat; echo theirs >file; git commit -qam theirs; git push -q origin feat");
+        desk.owner(&format!(
+            "mkdir .venv; echo 'echo linted' >.venv/lint; {}",
+            hook("pre-commit", "sh ~/project/.venv/lint")
+        ));
+        desk.open_branch("feat").await;
+        assert_eq!(desk.owner("cat file; echo mine >file"), "theirs\n");
+        assert_eq!(desk.does("git_publish", json!({ "message": "Mine" })).await["output"], "linted\n");
+        assert_ne!(desk.run("touch ~/project/planted").await["exit_code"], 0);
+    });
+}

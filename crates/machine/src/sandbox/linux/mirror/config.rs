@@ -21,7 +21,9 @@ use crate::{
     git_data::{
         Setting,
         harmless::{is_bookkeeping, is_harmless},
-        parse_settings, plumbing, write_settings,
+        parse_settings, plumbing,
+        screen::split_worktree,
+        write_settings,
     },
     sandbox::linux::{disk, made},
 };
@@ -106,8 +108,10 @@ pub(super) fn adopt_submodule(mirror: &Mirror, private: &Dir, path: &Path) -> io
     let is_its_files =
         |setting: &Setting| setting.key == "core.worktree" && names_back(&own.join(&*setting.text()), &own);
     // Inside another submodule's folder, its files would be that one's hooks or config.
-    let is_nested =
-        |outer: &Path| mirror.owners.is_file(outer.join("HEAD")) && !path.starts_with(outer.join("modules"));
+    let is_nested = |outer: &Path| {
+        let is_module = path.strip_prefix(outer).is_ok_and(|it| split_worktree(it).1.starts_with("modules"));
+        mirror.owners.is_file(outer.join("HEAD")) && !is_module
+    };
     if !settings.iter().any(is_its_files) || mirror.owners.exists(path) || path.ancestors().any(is_nested) {
         return Ok(false);
     }

@@ -107,10 +107,13 @@ pub(super) fn sync_all(
     Ok(progress)
 }
 
-/// Their names can hold slashes, so the folders on the way are searched.
+/// Each worktree has its own. Their names can hold slashes, so the folders on the way are searched.
 fn submodules(repository: &Dir, watch: &dyn Fn(&Dir)) -> BTreeSet<PathBuf> {
-    let mut ahead =
-        Vec::from_iter(repository.open_dir_nofollow("modules").map(|dir| (dir, PathBuf::from("modules"))));
+    let worktrees = repository.read_dir("worktrees").into_iter().flatten().flatten();
+    let holders =
+        worktrees.map(|entry| Path::new("worktrees").join(entry.file_name())).chain([PathBuf::new()]);
+    let open = |path: PathBuf| Some((open_below(repository, &path).ok()?, path));
+    let mut ahead = Vec::from_iter(holders.filter_map(|holder| open(holder.join("modules"))));
     let mut found = BTreeSet::new();
     while let Some((dir, path)) = ahead.pop() {
         watch(&dir);
