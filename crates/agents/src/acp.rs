@@ -3,6 +3,7 @@
 mod connection;
 pub mod messages;
 mod stderr;
+pub mod tool_server;
 
-pub use connection::{Connection, Message};
+pub use connection::{Connection, Message, Wish};
 pub use stderr::Stderr;

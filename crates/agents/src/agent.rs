@@ -1,6 +1,7 @@
 //! Finding agents, and the command that starts one.
 
 use std::{
+    ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -11,10 +12,11 @@ use longarm_machine::{
     protected,
 };
 use longarm_protocol::{Code, Result};
+use serde_json::Value;
 
 use crate::{
     codex_relay,
-    profile::{self, Profile, Stance},
+    profile::{self, Profile, Setup, Stance},
 };
 
 #[derive(Clone, Debug)]
@@ -63,12 +65,6 @@ impl Agent {
         }
     }
 
-    /// Whether it can start without an install first.
-    pub fn is_installed(&self, support: &Path) -> bool {
-        self.program.is_some()
-            || self.profile.adapter.as_ref().is_some_and(|adapter| adapter.folder(support).is_dir())
-    }
-
     /// What to run for work in `cwd`. Adapters and settings go in the folder `support`, and
     /// `progress` hears of an install.
     pub async fn launch(
@@ -84,25 +80,19 @@ impl Agent {
             (program, _) => program.clone().unwrap_or_default(),
         };
         let mut launch = Launch::new(program, env, cwd).args(&self.args);
-        let setup = self.profile.setup(stance);
-        for (name, value) in setup.env {
-            launch = launch.env(name, value);
+        let setups = self.profile.setups(stance);
+        for setup in &setups {
+            launch = apply(setup, launch, support)?;
         }
-        if let Some(file) = &setup.file {
-            let path = support.join(file.name);
-            put(&path, file.content).map_err(|error| {
-                Code::AgentUnavailable
-                    .because(format!("Cannot write {}: {error}. Mend that on the device.", path.display()))
-            })?;
-            launch = launch.args([file.flag]).args([path]);
+        if self.profile.locks_conversations && stance != Stance::Sandboxed {
+            launch = codex_relay::insert(launch, setups.iter().find_map(|setup| setup.relay)).map_err(
+                |error| {
+                    Code::AgentUnavailable
+                        .because(format!("Longarm cannot find its own program: {error}. Restart it."))
+                },
+            )?;
         }
-        if let Some(sandbox) = setup.relay {
-            launch = codex_relay::insert(launch, sandbox).map_err(|error| {
-                Code::AgentUnavailable
-                    .because(format!("Longarm cannot find its own program: {error}. Restart it."))
-            })?;
-        }
-        if stance != Stance::Unasked {
+        if !stance.is_unasked() {
             launch = protected::distrust_bare_repositories(launch);
         }
         if let Some(variable) = self.profile.password_variable {
@@ -111,6 +101,28 @@ impl Agent {
         // Nobody is at this computer to see a sign-in page.
         Ok(launch.env("NO_BROWSER", "1"))
     }
+}
+
+fn apply(setup: &Setup, mut launch: Launch, support: &Path) -> Result<Launch> {
+    for (name, value) in setup.env {
+        launch = launch.env(name, value);
+    }
+    if let Some((name, ours)) = setup.config {
+        let owners =
+            launch.env.get(OsStr::new(name)).and_then(|text| serde_json::from_str(text.to_str()?).ok());
+        let mut config: Value = owners.unwrap_or_default();
+        json_patch::merge(&mut config, &serde_json::from_str(ours).expect("a profile holds valid JSON"));
+        launch = launch.env(name, config.to_string());
+    }
+    if let Some(file) = &setup.file {
+        let path = support.join(file.name);
+        put(&path, file.content).map_err(|error| {
+            Code::AgentUnavailable
+                .because(format!("Cannot write {}: {error}. Mend that on the device.", path.display()))
+        })?;
+        launch = launch.args([file.flag]).args([path]);
+    }
+    Ok(launch)
 }
 
 /// Replaces the file in one step, since another agent may be reading it.

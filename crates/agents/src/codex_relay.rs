@@ -1,7 +1,7 @@
-//! Stands between Codex's adapter and Codex, to make it ask about every command.
+//! Stands between Codex's adapter and Codex, for two settings that the adapter cannot make: asking about every
+//! command, and unlocking a conversation as soon as it is closed.
 //!
-//! Codex's protocol has an approval policy that does so, but the adapter has no mode that selects it.
-//! The adapter does let us name the program that it starts as Codex, so we name our own.
+//! The adapter lets us name the program that it starts as Codex, so we name our own.
 
 use std::{
     env,
@@ -19,11 +19,16 @@ const ADAPTERS_CHOICE: &str = "CODEX_PATH";
 const REAL_CODEX: &str = "LONGARM_RELAY_CODEX";
 const SANDBOX: &str = "LONGARM_RELAY_SANDBOX";
 
-/// Makes the adapter start this program. What is approved then runs under Codex's policy `sandbox`.
-pub(crate) fn insert(launch: Launch, sandbox: &str) -> io::Result<Launch> {
+/// Makes the adapter start this program. With a `sandbox`, Codex asks, and what is approved runs under that policy.
+pub(crate) fn insert(launch: Launch, sandbox: Option<&str>) -> io::Result<Launch> {
     let chosen = launch.env.get(OsStr::new(ADAPTERS_CHOICE)).cloned();
-    let codex = chosen.or_else(|| Some(adapters_own(&launch)?.into())).unwrap_or("codex".into());
-    Ok(launch.env(ADAPTERS_CHOICE, own_program()?).env(REAL_CODEX, codex).env(SANDBOX, sandbox))
+    let found = chosen.or_else(|| Some(adapters_own(&launch)?.into()));
+    // An adapter that is run through npx has a copy that we cannot find. Only asking is worth using another.
+    let Some(codex) = found.or(sandbox.map(|_| "codex".into())) else { return Ok(launch) };
+    Ok(launch
+        .env(ADAPTERS_CHOICE, own_program()?)
+        .env(REAL_CODEX, codex)
+        .env(SANDBOX, sandbox.unwrap_or_default()))
 }
 
 fn adapters_own(launch: &Launch) -> Option<PathBuf> {
@@ -46,7 +51,11 @@ fn run(codex: OsString, sandbox: String) -> io::Result<i32> {
     for ours in [ADAPTERS_CHOICE, REAL_CODEX, SANDBOX] {
         command.env_remove(ours);
     }
-    let mut codex = command.args(env::args_os().skip(1)).stdin(Stdio::piped()).spawn()?;
+    command.args(["-c", "thread_unload_delay_secs=0"]).args(env::args_os().skip(1));
+    if sandbox.is_empty() {
+        return Ok(command.status()?.code().unwrap_or(1));
+    }
+    let mut codex = command.stdin(Stdio::piped()).spawn()?;
     let input = codex.stdin.take().expect("its input is piped");
     // However this ends, it closes Codex's input, and so ends Codex.
     std::thread::spawn(move || pass_on(input, &sandbox));

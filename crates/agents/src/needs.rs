@@ -1,18 +1,21 @@
 //! What an agent needs from this computer when it is kept from the rest.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
 
 use longarm_machine::environment::{self, Environment, in_home};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use url::Url;
 
 use crate::Agent;
 
 /// In lower case, what comes before a provider's address or the name of its key's variable in agents' settings.
 const BEFORE_ADDRESS: [&str; 2] = ["base_url", "baseurl"];
+const BEFORE_PROVIDER: [&str; 2] = ["model_provider", "oss_provider"];
 const BEFORE_VARIABLE: [&str; 2] = ["env_key", "{env:"];
 
 /// Settings can name any file beside them as a hook or a status line.
@@ -42,24 +45,53 @@ impl Agent {
     /// Adds what its profile and its settings call for to what the owner `granted`. This blocks briefly.
     pub fn needs(&self, support: &Path, granted: Needs) -> Needs {
         let (profile, mut needs) = (self.profile, granted);
-        let settings: Vec<_> =
-            profile.settings.iter().filter_map(|path| in_home(path)).flat_map(expand).collect();
-        let text =
-            settings.iter().filter_map(|path| fs::read_to_string(path).ok()).collect::<Vec<_>>().join("\n");
+        let (settings, text) = self.settings();
 
         let named = words_after(&text, &BEFORE_VARIABLE).filter(|name| !name.contains('*'));
         needs.variables.extend(profile.variables.iter().copied().chain(named).map(str::to_owned));
+        needs.variables.extend(self.key_of_owners_provider());
         let environment = needs.environment();
         let from_variables = environment
             .iter()
             .filter_map(|(name, value)| name.to_str()?.ends_with("_BASE_URL").then_some(value.to_str()?));
         needs.hosts.extend(from_variables.chain(words_after(&text, &BEFORE_ADDRESS)).filter_map(host));
         needs.hosts.extend(profile.hosts.iter().map(|&host| host.to_owned()));
+        let is_named = |provider| words_after(&text, &BEFORE_PROVIDER).any(|name| name == provider);
+        let local = profile.local_providers.iter().filter(|(provider, _)| is_named(*provider));
+        needs.hosts.extend(local.map(|&(_, host)| host.to_owned()));
 
         needs.readable.extend(self.program_files(support));
         needs.readable.extend(settings);
         needs.readable.extend(profile.state.iter().filter_map(|path| in_home(path)).flat_map(scripts_in));
         needs
+    }
+
+    /// The hosts of the MCP servers in the owner's settings, to which it connects as it starts. This blocks briefly.
+    pub fn mcp_hosts(&self) -> BTreeSet<String> {
+        let files = self.profile.mcp_settings.iter();
+        let lists: Vec<_> = files
+            .filter_map(|(path, key)| Some(read_settings(&in_home(path)?)?.get_mut(key)?.take()))
+            .collect();
+        let servers = lists.iter().filter_map(Value::as_object).flat_map(Map::values);
+        let addresses =
+            servers.filter(|server| server["enabled"] != false).flat_map(|it| [&it["url"], &it["httpUrl"]]);
+        addresses.filter_map(|address| host(address.as_str()?)).collect()
+    }
+
+    /// What to tell an owner whose login may be in the system's keyring.
+    pub(crate) fn keyring_advice(&self) -> Option<&'static str> {
+        let keyring = self.profile.keyring.as_ref()?;
+        let is_chosen =
+            |key| words_after(&self.settings().1, &[key]).any(|store| ["keyring", "auto"].contains(&store));
+        keyring.setting.is_none_or(is_chosen).then_some(keyring.advice)
+    }
+
+    /// Their paths, and all their text.
+    fn settings(&self) -> (Vec<PathBuf>, String) {
+        let paths: Vec<_> =
+            self.profile.settings.iter().filter_map(|path| in_home(path)).flat_map(expand).collect();
+        let texts: Vec<_> = paths.iter().filter_map(|path| fs::read_to_string(path).ok()).collect();
+        (paths, texts.join("\n"))
     }
 
     /// The files that its command names, each with the npm packages that it was installed among.
@@ -74,6 +106,16 @@ impl Agent {
             packages.map(Path::to_owned).into_iter().chain([file])
         };
         named.filter(|path| path.is_absolute() && path.is_file()).flat_map(with_packages).collect()
+    }
+}
+
+/// TOML, or JSON with comments.
+pub(crate) fn read_settings(path: &Path) -> Option<Value> {
+    let text = fs::read_to_string(Some(path).filter(|path| path.is_file())?).ok()?;
+    let text = text.trim_start_matches('\u{feff}');
+    match path.extension()?.to_str()? {
+        "toml" => toml::from_str(text).ok(),
+        _ => jsonc_parser::parse_to_serde_value(text, &Default::default()).ok(),
     }
 }
 
@@ -105,7 +147,9 @@ fn words_after<'a>(text: &'a str, keys: &[&str]) -> impl Iterator<Item = &'a str
     })
 }
 
+/// Spelt as the sandbox's proxy names it.
 fn host(address: &str) -> Option<String> {
     let url = Url::parse(address).ok()?;
-    Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
+    let host = url.host_str()?;
+    Some(url.port().map_or(host.into(), |port| format!("{host}:{port}")))
 }

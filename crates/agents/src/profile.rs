@@ -1,16 +1,29 @@
 //! All that differs between agents, as data.
 
-use crate::store::{Conversations, Layout, Login};
+mod claude;
+mod codex;
+mod gemini;
+mod opencode;
+
+use crate::store::{Conversations, Login};
 
 /// How much an agent is told to ask. The caller answers what it does ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stance {
     /// It asks before each edit and command.
     Asking,
-    /// It is held by our sandbox, or trusted with the whole computer.
-    Unasked,
+    /// It works unasked, held by our sandbox.
+    Sandboxed,
+    /// It works unasked, with the whole computer and the owner's cloud connectors.
+    Trusted,
     /// It changes nothing, provided that its requests are denied.
     ReadOnly,
+}
+
+impl Stance {
+    pub fn is_unasked(self) -> bool {
+        matches!(self, Self::Sandboxed | Self::Trusted)
+    }
 }
 
 /// Paths are relative to the home folder.
@@ -19,6 +32,14 @@ pub struct Profile {
     /// Also the name of its own command.
     pub name: &'static str,
     pub(crate) login_command: &'static str,
+    /// What it prints on its standard output while it waits for a person to sign in.
+    pub(crate) sign_in_prompt: Option<&'static str>,
+    pub(crate) keyring: Option<Keyring>,
+    /// A conversation's id goes after it.
+    pub(crate) resume_command: Option<&'static str>,
+    /// No other process can open a conversation that one has open.
+    pub(crate) locks_conversations: bool,
+    pub(crate) planning_mode: Option<&'static str>,
     /// The environment variables that it needs. A `*` at the end matches the rest of a name.
     pub(crate) variables: &'static [&'static str],
     /// Where it keeps its login and conversations. No sandbox reaches these.
@@ -35,17 +56,34 @@ pub struct Profile {
     pub(crate) conversations: Option<Conversations>,
     /// Its model provider.
     pub(crate) hosts: &'static [&'static str],
-    /// Where it sends statistics and looks for updates. Nobody should be asked about those.
+    /// Those that it knows by name alone, each with its host.
+    pub(crate) local_providers: &'static [(&'static str, &'static str)],
+    /// When its provider has no key, it turns to this one without a word.
+    pub(crate) fallback_provider: Option<&'static str>,
+    /// Each file that lists its MCP servers, with the key under which they stand.
+    pub(crate) mcp_settings: &'static [(&'static str, &'static str)],
+    /// Where it sends statistics, looks for updates or reaches cloud connectors. Nobody should be asked about those.
     pub needless_hosts: &'static [&'static str],
     pub(crate) args: &'static [&'static str],
     pub(crate) adapter: Option<Adapter>,
     /// It opens a local port, which anyone could use unless this variable holds a password.
     pub(crate) password_variable: Option<&'static str>,
-    /// It tells of a failed turn only in words, and by this value at this JSON pointer in an update's `_meta`.
-    pub(crate) failure_mark: Option<(&'static str, &'static str)>,
+    always: Setup,
+    /// Added for every stance but [`Stance::Trusted`].
+    untrusted: Setup,
+    /// Added for [`Stance::Sandboxed`].
+    sandboxed: Setup,
     asking: Setup,
     unasked: Setup,
     read_only: Setup,
+}
+
+/// Only a trusted agent reaches the system's keyring.
+#[derive(Debug)]
+pub(crate) struct Keyring {
+    /// The setting whose value `keyring` or `auto` puts its login there. Without one, it may always be there.
+    pub setting: Option<&'static str>,
+    pub advice: &'static str,
 }
 
 /// The npm package that speaks ACP for an agent that does not.
@@ -60,10 +98,12 @@ pub(crate) struct Adapter {
 pub(crate) struct Setup {
     pub mode: Option<&'static str>,
     pub env: &'static [(&'static str, &'static str)],
+    /// A variable that holds its settings as JSON, and what is merged into the owner's value.
+    pub config: Option<(&'static str, &'static str)>,
     /// JSON, sent as `_meta` when a conversation is opened.
     pub meta: Option<&'static str>,
     pub file: Option<SetupFile>,
-    /// Puts [`crate::codex_relay`] in front of Codex, with this sandbox policy for what is approved.
+    /// Has [`crate::codex_relay`] make Codex ask, with this sandbox policy for what is approved.
     pub relay: Option<&'static str>,
 }
 
@@ -75,20 +115,26 @@ pub(crate) struct SetupFile {
     pub content: &'static str,
 }
 
-const AS_IT_IS: Setup = Setup { mode: None, env: &[], meta: None, file: None, relay: None };
+const AS_IT_IS: Setup = Setup { mode: None, env: &[], config: None, meta: None, file: None, relay: None };
 
 const fn mode(id: &'static str) -> Setup {
     Setup { mode: Some(id), ..AS_IT_IS }
 }
 
 impl Profile {
-    pub(crate) fn setup(&self, stance: Stance) -> &Setup {
+    /// Each adds to those before it.
+    pub(crate) fn setups(&self, stance: Stance) -> Vec<&Setup> {
         match stance {
-            Stance::Asking => &self.asking,
-            Stance::Unasked => &self.unasked,
-            Stance::ReadOnly => &self.read_only,
+            Stance::Trusted => vec![&self.always, &self.unasked],
+            Stance::Sandboxed => vec![&self.always, &self.untrusted, &self.unasked, &self.sandboxed],
+            Stance::Asking => vec![&self.always, &self.untrusted, &self.asking],
+            Stance::ReadOnly => vec![&self.always, &self.untrusted, &self.read_only],
         }
     }
+}
+
+pub fn is_known(name: &str) -> bool {
+    KNOWN.iter().any(|profile| profile.name == name)
 }
 
 /// Where the known agents keep logins and conversations, relative to the home folder.
@@ -96,11 +142,18 @@ pub fn state_paths() -> impl Iterator<Item = &'static str> {
     KNOWN.iter().flat_map(|profile| profile.state.iter().chain(profile.given_in_part)).copied()
 }
 
-pub(crate) static KNOWN: [Profile; 4] = [CODEX, CLAUDE, OPENCODE, GEMINI];
+pub(crate) static KNOWN: [Profile; 4] = [codex::PROFILE, claude::PROFILE, opencode::PROFILE, gemini::PROFILE];
 
-pub(crate) static GENERIC: Profile = Profile {
+pub(crate) static GENERIC: Profile = BLANK;
+
+const BLANK: Profile = Profile {
     name: "",
     login_command: "",
+    sign_in_prompt: None,
+    keyring: None,
+    resume_command: None,
+    locks_conversations: false,
+    planning_mode: None,
     variables: &[],
     state: &[],
     adds_to: &[],
@@ -110,244 +163,17 @@ pub(crate) static GENERIC: Profile = Profile {
     given_in_part: &[],
     conversations: None,
     hosts: &[],
+    local_providers: &[],
+    fallback_provider: None,
+    mcp_settings: &[],
     needless_hosts: &[],
     args: &[],
     adapter: None,
     password_variable: None,
-    failure_mark: None,
+    always: AS_IT_IS,
+    untrusted: AS_IT_IS,
+    sandboxed: AS_IT_IS,
     asking: AS_IT_IS,
     unasked: AS_IT_IS,
     read_only: AS_IT_IS,
-};
-
-const CODEX: Profile = Profile {
-    name: "codex",
-    login_command: "codex login",
-    variables: &["CODEX_*", "OPENAI_*", "AZURE_OPENAI_*"],
-    state: &[".codex"],
-    adds_to: &[],
-    settings: &[
-        ".codex/config.toml",
-        ".codex/hooks.json",
-        ".codex/.env",
-        ".codex/hooks",
-        ".codex/packages",
-        ".codex/plugins",
-        ".codex/rules",
-        ".codex/AGENTS.md",
-        ".codex/skills",
-    ],
-    logins: &[
-        Login {
-            path: ".codex/auth.json",
-            refreshed: &["id_token", "access_token", "refresh_token", "last_refresh"],
-        },
-        Login {
-            path: ".codex/.credentials.json",
-            refreshed: &["access_token", "refresh_token", "expires_at"],
-        },
-    ],
-    given: &[".codex/installation_id"],
-    given_in_part: &[],
-    conversations: Some(Conversations::Files(Layout::Codex)),
-    hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
-    needless_hosts: &["ab.chatgpt.com"],
-    args: &[],
-    adapter: Some(Adapter {
-        program: "codex-acp",
-        package: "@agentclientprotocol/codex-acp",
-        version: "2.14.1",
-    }),
-    password_variable: None,
-    failure_mark: Some(("/codex/threadStatus/type", "systemError")),
-    // Its default mode sends requests to a reviewing model instead of to us. Once it asks about every
-    // command it cannot ask to leave its own sandbox, so what a person approves must run without that.
-    asking: Setup { relay: Some("dangerFullAccess"), ..mode("read-only") },
-    unasked: mode("agent-full-access"),
-    read_only: Setup { relay: Some("readOnly"), ..mode("read-only") },
-};
-
-const CLAUDE: Profile = Profile {
-    name: "claude",
-    login_command: "claude auth login",
-    variables: &["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "ENABLE_TOOL_SEARCH"],
-    state: &[".claude"],
-    adds_to: &[],
-    settings: &[
-        ".claude/settings.json",
-        ".claude/settings.local.json",
-        ".claude/CLAUDE.md",
-        ".claude/agents",
-        ".claude/commands",
-        ".claude/hooks",
-        ".claude/local",
-        ".claude/plugins",
-        ".claude/rules",
-        ".claude/scripts",
-        ".claude/skills",
-    ],
-    logins: &[Login {
-        path: ".claude/.credentials.json",
-        refreshed: &["accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"],
-    }],
-    given: &[],
-    // The second is read in place of the first if it exists, and the third under `CLAUDE_CONFIG_DIR`.
-    given_in_part: &[".claude.json", ".claude/.config.json", ".claude/.claude.json"],
-    conversations: Some(Conversations::Files(Layout::Claude)),
-    hosts: &["api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"],
-    needless_hosts: &["statsig.anthropic.com", "http-intake.logs.us5.datadoghq.com"],
-    args: &[],
-    adapter: Some(Adapter {
-        program: "claude-agent-acp",
-        package: "@agentclientprotocol/claude-agent-acp",
-        version: "0.117.1",
-    }),
-    password_variable: None,
-    failure_mark: None,
-    // These rules outrank what the user's or the project's settings allow.
-    asking: Setup {
-        // Its requests do not say where a command runs, so an earlier `cd` must not count.
-        env: &[("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1")],
-        meta: Some(
-            r#"{"claudeCode":{"options":{"settings":{"sandbox":{"autoAllowBashIfSandboxed":false},
-            "permissions":{"ask":["Bash","PowerShell","Edit","Write","NotebookEdit","WebFetch"]}}}}}"#,
-        ),
-        ..mode("default")
-    },
-    // Root is refused the mode that never asks.
-    unasked: mode("acceptEdits"),
-    read_only: Setup {
-        meta: Some(
-            r#"{"claudeCode":{"options":{"disallowedTools":["Bash","PowerShell","Edit","Write","NotebookEdit"]}}}"#,
-        ),
-        ..mode("default")
-    },
-};
-
-const OPENCODE: Profile = Profile {
-    name: "opencode",
-    login_command: "opencode auth login",
-    variables: &[
-        "OPENCODE_*",
-        "ANTHROPIC_*",
-        "OPENAI_*",
-        "OPENROUTER_*",
-        "GEMINI_*",
-        "GOOGLE_GENERATIVE_AI_*",
-    ],
-    state: &[".local/share/opencode", ".local/state/opencode"],
-    adds_to: &[".opencode"],
-    // It does not start unless it can add files beside its settings, so it gets that folder's entries alone.
-    settings: &[".config/opencode/*", ".local/share/opencode/bin"],
-    logins: &[
-        Login { path: ".local/share/opencode/auth.json", refreshed: &["access", "refresh", "expires"] },
-        Login {
-            path: ".local/share/opencode/mcp-auth.json",
-            refreshed: &["accessToken", "refreshToken", "expiresAt"],
-        },
-    ],
-    given: &[".local/state/opencode/model.json"],
-    given_in_part: &[],
-    conversations: Some(Conversations::Database(".local/share/opencode/opencode.db")),
-    hosts: &[
-        "opencode.ai",
-        "models.opencode.ai",
-        "models.dev",
-        "api.anthropic.com",
-        "api.openai.com",
-        "auth.openai.com",
-        "chatgpt.com",
-        "openrouter.ai",
-        "api.githubcopilot.com",
-        "generativelanguage.googleapis.com",
-    ],
-    needless_hosts: &[],
-    args: &["acp"],
-    adapter: None,
-    password_variable: Some("OPENCODE_SERVER_PASSWORD"),
-    failure_mark: None,
-    // The user's rules for one mode outrank the general ones, so both are replaced.
-    asking: Setup {
-        env: &[
-            ("OPENCODE_PERMISSION", r#"{"edit":"ask","bash":"ask","webfetch":"ask"}"#),
-            (
-                "OPENCODE_CONFIG_CONTENT",
-                r#"{"agent":{"build":{"permission":{"edit":"ask","bash":"ask","webfetch":"ask"}}}}"#,
-            ),
-        ],
-        ..mode("build")
-    },
-    unasked: mode("build"),
-    // Its plan mode runs commands unasked.
-    read_only: Setup {
-        env: &[
-            ("OPENCODE_PERMISSION", r#"{"edit":"deny","bash":"deny","webfetch":"ask"}"#),
-            (
-                "OPENCODE_CONFIG_CONTENT",
-                r#"{"agent":{"build":{"permission":{"edit":"deny","bash":"deny","webfetch":"ask"}}}}"#,
-            ),
-        ],
-        ..mode("build")
-    },
-};
-
-const GEMINI: Profile = Profile {
-    name: "gemini",
-    login_command: "gemini",
-    variables: &["GEMINI_*", "GOOGLE_*"],
-    state: &[".gemini"],
-    adds_to: &[],
-    settings: &[
-        ".gemini/settings.json",
-        ".gemini/trustedFolders.json",
-        ".gemini/.env",
-        ".gemini/GEMINI.md",
-        ".gemini/commands",
-        ".gemini/extensions",
-        ".gemini/hooks",
-        ".gemini/policies",
-        ".gemini/skills",
-    ],
-    logins: &[Login {
-        path: ".gemini/oauth_creds.json",
-        refreshed: &["id_token", "access_token", "refresh_token", "expiry_date"],
-    }],
-    given: &[
-        ".gemini/installation_id",
-        ".gemini/google_accounts.json",
-        ".gemini/gemini-credentials.json",
-        ".gemini/mcp-oauth-tokens.json",
-    ],
-    given_in_part: &[],
-    conversations: Some(Conversations::Files(Layout::Gemini)),
-    hosts: &[
-        "generativelanguage.googleapis.com",
-        "cloudcode-pa.googleapis.com",
-        "oauth2.googleapis.com",
-        "www.googleapis.com",
-    ],
-    needless_hosts: &["play.googleapis.com"],
-    args: &["--acp"],
-    adapter: None,
-    password_variable: None,
-    failure_mark: None,
-    asking: GEMINI_ASKING,
-    // Its other modes are refused in a folder that the user has not marked as trusted.
-    unasked: mode("default"),
-    read_only: GEMINI_ASKING,
-};
-
-/// Only a rule with a pattern stops it from running the commands that it takes for safe.
-const GEMINI_ASKING: Setup = Setup {
-    file: Some(SetupFile {
-        flag: "--admin-policy",
-        name: "gemini-asking.toml",
-        content: r#"[[rule]]
-toolName = ["run_shell_command", "write_file", "replace", "web_fetch"]
-argsPattern = "."
-decision = "ask_user"
-priority = 999
-"#,
-    }),
-    ..mode("default")
 };

@@ -7,13 +7,20 @@ use std::{
     time::Duration,
 };
 
-use serde::Deserialize;
+use longarm_protocol::{budget, tools::PlanStep};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::acp::messages::{Block, Update};
+use crate::{
+    Picture,
+    acp::messages::{Block, Update},
+};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_OPEN_BYTES: usize = 16 << 20;
+
+/// How much is kept of the end of a call's output.
+const OUTPUT_WEIGHT: usize = 24_000;
 
 const COMMAND_NAMES: [&str; 2] = ["command", "cmd"];
 
@@ -31,6 +38,15 @@ pub struct ToolCall {
     pub diffs: Vec<Diff>,
     /// The tool's arguments, as the agent gave them.
     pub input: Option<Box<RawValue>>,
+    /// The end of what it printed or returned.
+    pub output: String,
+    pub exit_code: Option<i64>,
+    pub pictures: Vec<Picture>,
+    /// The sub-agent that made it.
+    pub by: Option<String>,
+    pub(crate) name: String,
+    /// Its command can outlive the turn.
+    has_terminal: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -84,7 +100,30 @@ impl ToolCall {
             #[serde(alias = "cmd")]
             command: String,
         }
-        serde_json::from_str::<Input>(self.input.as_ref()?.get()).ok().map(|input| input.command)
+        self.arguments().map(|Input { command }| command)
+    }
+
+    /// The plan that it asks to carry out.
+    pub(crate) fn plan(&self) -> String {
+        #[derive(Deserialize)]
+        struct Input {
+            plan: String,
+        }
+        let shown = if self.output.is_empty() { &self.title } else { &self.output };
+        self.arguments().map_or_else(|| shown.clone(), |Input { plan }| plan)
+    }
+
+    /// OpenCode tells of its plan only as a tool's arguments.
+    pub(crate) fn to_do_list(&self) -> Option<Vec<PlanStep>> {
+        #[derive(Deserialize)]
+        struct Input {
+            todos: Vec<PlanStep>,
+        }
+        self.arguments().map(|Input { todos }| todos)
+    }
+
+    pub(crate) fn arguments<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.input.as_ref()?.get()).ok()
     }
 
     /// Its arguments, less the command line if they have one, as JSON.
@@ -113,10 +152,25 @@ impl ToolCall {
         }
         self.kind = update.kind.unwrap_or(self.kind);
         self.status = update.status.unwrap_or(self.status);
-        self.input = update.raw_input.or(self.input.take());
+        // A request for permission can name its call with empty arguments.
+        self.input = update.raw_input.filter(|input| input.get() != "{}").or(self.input.take());
+        if let Some(name) = update.name.as_str() {
+            self.name = name.into();
+        }
         let content =
             update.content.and_then(|content| serde_json::from_str::<Vec<Block>>(content.get()).ok());
-        let diffs: Vec<_> = content.into_iter().flatten().filter_map(diff).collect();
+        let (shown, changes): (Vec<_>, Vec<_>) =
+            content.into_iter().flatten().partition(|block| block.content.is_some());
+        self.show(shown.into_iter().filter_map(|block| Some(*block.content?)).collect());
+        if let Some(meta) = update.meta {
+            self.has_terminal |= meta.terminal_info.is_object();
+            self.exit_code = meta.terminal_exit["exit_code"].as_i64().or(self.exit_code);
+            self.output += meta.terminal_output_delta["data"].as_str().unwrap_or_default();
+        }
+        if self.output.len() > OUTPUT_WEIGHT {
+            self.output = format!("…{}", budget::tail(&self.output, OUTPUT_WEIGHT));
+        }
+        let diffs: Vec<_> = changes.into_iter().filter_map(diff).collect();
         let locations = update.locations.into_iter().flatten().filter_map(|location| location.path);
         self.paths.extend(locations.map(PathBuf::from).chain(diffs.iter().map(|diff| diff.path.clone())));
         self.paths.sort();
@@ -127,16 +181,35 @@ impl ToolCall {
         }
     }
 
+    fn show(&mut self, blocks: Vec<Block>) {
+        let texts: Vec<_> =
+            blocks.iter().filter_map(|block| block.text.as_deref().map(without_fence)).collect();
+        if !texts.is_empty() {
+            self.output = texts.join("\n");
+        }
+        // They are shown at the call's end, which names them again.
+        if self.status != ToolStatus::Open {
+            self.pictures = blocks.iter().filter_map(Picture::of).collect();
+        }
+    }
+
     fn bytes(&self) -> usize {
         let paths: usize = self.paths.iter().map(|path| path.as_os_str().len() + size_of::<PathBuf>()).sum();
         let diffs: usize =
             self.diffs.iter().map(|diff| diff.old.len() + diff.new.len() + size_of::<Diff>()).sum();
         self.id.len()
             + self.title.len()
+            + self.output.len()
             + paths
             + diffs
             + self.input.as_ref().map_or(0, |input| input.get().len())
     }
+}
+
+/// Claude Code's adapter dresses output as Markdown.
+fn without_fence(text: &str) -> &str {
+    let inner = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+    inner.unwrap_or(text)
 }
 
 fn diff(block: Block) -> Option<Diff> {
@@ -153,12 +226,29 @@ impl OpenCalls {
         self.0.is_empty()
     }
 
+    /// Whether a call is open that a turn would wait for.
+    pub fn any_in_front(&self) -> bool {
+        self.0.iter().any(|call| !call.has_terminal)
+    }
+
+    /// Forgets the calls that an agent never closed, but for commands that still run.
+    pub fn end_turn(&mut self) {
+        self.0.retain(|call| call.has_terminal);
+    }
+
+    pub fn in_background(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(|call| call.has_terminal)
+            .map(|call| call.command().unwrap_or(call.title.clone()))
+    }
+
     /// Returns the call as it now stands, and whether its title, status or arguments changed.
-    pub fn apply(&mut self, update: Update) -> (Arc<ToolCall>, bool) {
+    pub fn apply(&mut self, update: Update, by: Option<String>) -> (Arc<ToolCall>, bool) {
         let known = self.0.iter().position(|call| call.id == update.tool_call_id);
-        let mut call = known
-            .and_then(|index| self.0.remove(index))
-            .unwrap_or_else(|| Arc::new(ToolCall { id: update.tool_call_id.clone(), ..ToolCall::default() }));
+        let mut call = known.and_then(|index| self.0.remove(index)).unwrap_or_else(|| {
+            Arc::new(ToolCall { id: update.tool_call_id.clone(), by, ..ToolCall::default() })
+        });
         let changed = update.title.as_ref().is_some_and(|title| *title != call.title)
             || update.status.is_some_and(|status| status != call.status)
             || update.raw_input.is_some();

@@ -99,7 +99,14 @@ pub async fn connect(
         ..Inventory::default()
     };
     let journal = JournalState { id: journal, mark: 0, acknowledged_mark: 0, open: Vec::new() };
-    socket.send(message(&FromDevice::Hello(Hello { version: frames::VERSION, inventory, journal }))).await?;
+    socket
+        .send(message(&FromDevice::Hello(Hello {
+            version: frames::VERSION,
+            inventory,
+            journal,
+            unprompted: Vec::new(),
+        })))
+        .await?;
     socket.next().await.context("closed")??;
     Ok(socket)
 }

@@ -1,5 +1,6 @@
 //! The benchmark and the fault run. Both use the binaries of the same build, talk to loopback only, and need Linux.
 
+mod agents;
 mod calls;
 mod checkpoints;
 mod compare;
@@ -46,6 +47,8 @@ enum Command {
     Sandbox(sandbox::Sandbox),
     /// Measure git_review and list_projects beside git
     Git(git::Git),
+    /// Measure the time from a send to the model's first request with real agents, beside driving them directly (needs root)
+    Agents(agents::Agents),
     /// Measure what Longarm adds to a local model's turn, beside a direct call
     Models(models::Models),
     /// Measure one account's latency while another misbehaves
@@ -77,6 +80,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Checkpoints(command) => command.run().await,
         Command::Sandbox(command) => command.run().await,
         Command::Git(command) => command.run().await,
+        Command::Agents(command) => command.run().await,
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,

@@ -44,6 +44,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
         Status::NeedsApproval => {
             "Show the user approval.summary and approval.url, then call task_status with task_id and cursor."
         }
+        Status::NeedsInput => {
+            "Put question.text and its options to the user, who can also answer at question.url. Pass their own answer to task_input with task_id and question_id, then call task_status with task_id and cursor."
+        }
         Status::Queued | Status::Running if task.cancel_requested && !circumstances.online => {
             "The computer is offline, and is told of the cancel when it returns; until then the task may still be running."
         }
@@ -66,6 +69,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
         Status::Failed => match task.error.as_ref().map(|error| error.code) {
             Some(Code::NotAllowed) => {
                 "It was not allowed; tell the user what error.message says, and do not work around it."
+            }
+            Some(Code::AgentLimit) => {
+                "The agent has reached its usage limit. Tell the user, with error.resets_at if it is given. Then send to this peer again, or give the work to another agent now."
             }
             Some(Code::Internal) => "Longarm itself failed; tell the user what error.message says.",
             _ if circumstances.highlights.shortfall == Some(Shortfall::HostsNotApproved) => {

@@ -141,7 +141,7 @@ impl<'a> Call<'a> {
 
     /// The tools whose tasks the caller may see.
     pub fn visible_tools(&self) -> Vec<&'static str> {
-        catalogue().allowed_by(self.caller.scopes).map(|entry| entry.name).collect()
+        catalogue().seen_with(self.caller.scopes)
     }
 }
 

@@ -51,6 +51,8 @@ pub struct Entry {
     pub parameters: Vec<Parameter>,
     pub(crate) own_parameters: usize,
     pub(crate) shares: Shares,
+    /// No caller lists or calls it.
+    pub is_inner: bool,
     summary: fn(&Operation) -> Option<Summary>,
     highlights: fn(&Fields) -> Highlights,
 }
@@ -72,8 +74,12 @@ impl Entry {
         self.parameters.iter().any(|parameter| parameter.name == argument)
     }
 
-    pub fn is_allowed_by(&self, scopes: Scopes) -> bool {
+    fn is_seen_with(&self, scopes: Scopes) -> bool {
         self.scope.is_none_or(|scope| scopes.contains(scope))
+    }
+
+    fn has_other_scope_in(&self, scopes: Scopes) -> bool {
+        self.or_scope.is_some_and(|scope| scopes.contains(scope))
     }
 
     /// What every call of it needs.
@@ -92,7 +98,8 @@ impl Entry {
             .also
             .iter()
             .filter_map(|&(scope, argument)| Some((argument.filter(|name| is_used(name))?, scope)));
-        let needs = self.scopes().map(|scope| (self.name, scope)).chain(of_arguments);
+        let of_tool = self.scopes().filter(|_| !self.has_other_scope_in(held));
+        let needs = of_tool.map(|scope| (self.name, scope)).chain(of_arguments);
         let lacking: Vec<_> = needs.filter(|&(_, scope)| !held.contains(scope)).collect();
         if lacking.is_empty() { Ok(()) } else { Err(lacking_scopes(&lacking)) }
     }
@@ -137,7 +144,13 @@ impl Catalogue {
 
     /// In the order in which hosts list them.
     pub fn allowed_by(&self, scopes: Scopes) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.is_allowed_by(scopes))
+        let offered = self.entries.iter().filter(|entry| !entry.is_inner);
+        offered.filter(move |entry| entry.is_seen_with(scopes) || entry.has_other_scope_in(scopes))
+    }
+
+    /// The tools whose tasks a token may see.
+    pub fn seen_with(&self, scopes: Scopes) -> Vec<&'static str> {
+        self.entries.iter().filter(|entry| entry.is_seen_with(scopes)).map(|entry| entry.name).collect()
     }
 
     pub fn title<'a>(&self, name: &'a str) -> &'a str {
@@ -171,6 +184,7 @@ impl<T: Tool<Kind: Listed<T>>> Visit<T> for Catalogue {
             parameters,
             own_parameters,
             shares,
+            is_inner: T::Kind::IS_INNER,
             summary: |operation| serde_json::from_str::<T>(operation.arguments.get()).ok()?.summary(),
             highlights: T::Kind::highlights,
         });
@@ -180,6 +194,7 @@ impl<T: Tool<Kind: Listed<T>>> Visit<T> for Catalogue {
 /// What a tool's kind means for its entry.
 pub trait Listed<T: Tool> {
     const SHARES: Shares;
+    const IS_INNER: bool = false;
 
     fn highlights(_: &Fields) -> Highlights {
         Highlights::default()
@@ -199,9 +214,10 @@ impl<T: Tool> Listed<T> for kind::Query {
 }
 
 macro_rules! listed_as_tasks {
-    ($($kind:ident),+) => {$(
+    ($($kind:ident: $is_inner:literal),+) => {$(
         impl<T: Tool<Output: TaskOutput>> Listed<T> for kind::$kind {
             const SHARES: Shares = Shares::Task;
+            const IS_INNER: bool = $is_inner;
 
             fn highlights(output: &Fields) -> Highlights {
                 T::Output::deserialize(output).map(|output| output.highlights()).unwrap_or_default()
@@ -210,4 +226,4 @@ macro_rules! listed_as_tasks {
     )+};
 }
 
-listed_as_tasks!(Task, RoutedTask, QueryOrTask);
+listed_as_tasks!(Task: false, RoutedTask: false, QueryOrTask: false, InnerTask: true);

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use futures_util::future::BoxFuture;
 use longarm_protocol::{
-    Fields, Result,
+    Fields, Result, refuse,
     tools::{self, Tool, Visit, kind},
 };
 
@@ -58,6 +58,12 @@ impl<T: Tool> Serve<T> for kind::Task {
 impl<T: Route> Serve<T> for kind::RoutedTask {
     fn serve<'a>(call: &'a Call<'a>, arguments: T) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move { call.run(arguments.route(call).await?).await.map(Into::into) })
+    }
+}
+
+impl<T: Tool> Serve<T> for kind::InnerTask {
+    fn serve<'a>(_: &'a Call<'a>, _: T) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(async { refuse!(NotFound, "{} cannot be called.", T::NAME) })
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Plan {
     obstacle: Option<Error>,
     /// Whether, with no retry token, the same operation still unfinished may stand for it.
     pub joins_twin: bool,
+    /// As in [`NewTask`].
+    pub left_to_us: Option<&'static str>,
     /// How long to wait if the caller does not say.
     pub usual_wait_seconds: Option<f64>,
     /// For a tool of the kind `QueryOrTask`: this call is a query.
@@ -72,6 +74,7 @@ impl Plan {
             operation,
             workspace_id: None,
             joins_twin: true,
+            left_to_us: None,
             usual_wait_seconds: None,
             changes_nothing: false,
             peer: PeerRole::None,
@@ -189,6 +192,7 @@ impl Call<'_> {
             retry_token: self.task.retry_token.clone(),
             new_peer: None,
             joins_twin: plan.joins_twin,
+            left_to_us: plan.left_to_us,
         };
         if let PeerRole::Uses(peer) | PeerRole::Closes(peer) = &plan.peer {
             new.ai_session_id = peer.ai_session_id.or(new.ai_session_id);

@@ -28,7 +28,12 @@ fn section(entry: &Entry) -> String {
         entry.also.iter().filter_map(|(scope, argument)| Some(format!("`{scope}` for `{}`", (*argument)?)));
     let scopes: Vec<_> = entry.scopes().map(|scope| format!("`{scope}`")).chain(of_arguments).collect();
     let scope = match (entry.scope, scopes.join(", ")) {
-        (Some(_), scopes) => format!("scope {scopes}"),
+        (Some(_), scopes) => {
+            format!(
+                "scope {scopes}{}",
+                entry.or_scope.map(|other| format!(" or `{other}`")).unwrap_or_default()
+            )
+        }
         (None, scopes) if scopes.is_empty() => "any token".into(),
         (None, scopes) => format!("any token, and scope {scopes}"),
     };

@@ -1,6 +1,6 @@
 //! A stored task or peer as callers see it.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use longarm_ledger::{
     Ledger,
@@ -8,8 +8,11 @@ use longarm_ledger::{
     tasks::{Snapshot, Task, history::Context},
 };
 use longarm_protocol::{
-    ApprovalId, Error, Fields, Result, Status, TaskId, budget,
-    tools::{Highlights, ListedPeer, PendingApproval, Summary, TaskHeading, TaskLine, TaskView, TurnInBrief},
+    ApprovalId, Error, Fields, PeerId, Result, Status, TaskId, budget,
+    tools::{
+        Highlights, LatestTurn, ListedPeer, OpenQuestion, PendingApproval, Summary, TaskHeading, TaskLine,
+        TaskView, TurnInBrief,
+    },
 };
 use serde::Deserialize;
 
@@ -132,6 +135,28 @@ impl Views<'_> {
         Ok(lines)
     }
 
+    pub(crate) async fn latest_turns(self, peers: &[PeerId]) -> Result<HashMap<PeerId, LatestTurn>> {
+        let (tasks, mut turns) = (&self.ledger.tasks, HashMap::new());
+        for (task, context) in tasks.with_context(tasks.latest_of(peers).await?).await? {
+            let last_message = match summary(&context) {
+                Some(Summary::Request(request)) => Some(budget::brief(request.trim(), LINE_MESSAGE)),
+                _ => None,
+            };
+            let last_output = Some(tasks.tail(&task, LINE_MESSAGE).await?).filter(|tail| !tail.is_empty());
+            let (status, last_task_id, updated_at) = (task.status(), task.id, task.updated_at);
+            let turn = LatestTurn {
+                path: context.folder,
+                status,
+                last_task_id,
+                last_message,
+                last_output,
+                updated_at,
+            };
+            turns.extend(task.peer_id.map(|peer| (peer, turn)));
+        }
+        Ok(turns)
+    }
+
     /// The start of a task's message and the end of its answer, each weighing at most `weight`.
     pub async fn turn(self, task: &Task, weight: usize) -> Result<TurnInBrief> {
         let (operation, output) =
@@ -181,10 +206,21 @@ impl Views<'_> {
             },
             expires_at: (status == Status::Queued).then_some(task.expires_at),
             error: brief_error(task, message_weight),
-            approval: task.pending_approval().map(|approval| PendingApproval {
-                approval_id: approval.id,
-                summary: budget::brief(&approval.summary, message_weight),
-                url: approval_url(self.public_url, task.id, approval.id),
+            question: task.pending_approval().and_then(|question| {
+                let options = question.options.as_ref()?;
+                Some(OpenQuestion {
+                    question_id: question.id,
+                    text: budget::brief(&question.detail, 2 * message_weight),
+                    options: options[..budget::count_within(options, message_weight)].to_vec(),
+                    url: approval_url(self.public_url, task.id, question.id),
+                })
+            }),
+            approval: task.pending_approval().filter(|it| it.options.is_none()).map(|approval| {
+                PendingApproval {
+                    approval_id: approval.id,
+                    summary: budget::brief(&approval.summary, message_weight),
+                    url: approval_url(self.public_url, task.id, approval.id),
+                }
             }),
             peer_id: peer.as_ref().and_then(|peer| peer.id_as(Kind::Agent)),
             session_id: peer.as_ref().and_then(|peer| peer.id_as(Kind::Model)),
@@ -195,7 +231,7 @@ impl Views<'_> {
 }
 
 fn brief_error(task: &Task, weight: usize) -> Option<Error> {
-    task.error.as_ref().map(|error| error.code.because(budget::brief(&error.message, weight)))
+    task.error.as_ref().map(|error| error.brief(weight))
 }
 
 /// The device's fields that fit in a result, and the names of those that do not.
@@ -238,5 +274,6 @@ pub(crate) fn peer(peer: &Peer) -> ListedPeer {
         workflow_id: peer.workflow_id.as_deref().cloned(),
         closed: peer.closed.then_some(true),
         created_at: peer.created_at,
+        latest: None,
     }
 }

@@ -24,6 +24,9 @@ pub struct Config {
     /// The most that one workspace's checkpoints may take.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_megabytes: Option<NonZeroU32>,
+    /// For a project that has not had an agent yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_agent: Option<String>,
     /// Real paths.
     pub folders: BTreeMap<PathBuf, Access>,
     /// By allowed folder. They hold for all that lies in it, and for its worktrees.

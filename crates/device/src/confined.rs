@@ -68,7 +68,7 @@ pub async fn attend<T>(job: &Job, session: &Session, work: impl Future<Output = 
     let ((outcome, findings), left) = tokio::join!(work, set_aside::offer_until(job, session, &over));
     set_aside::report(job, session, &left, &findings.kept_inside);
     for notice in findings.notices {
-        job.note(Note { title: notice.clone(), diff: None });
+        job.note(Note::new(notice.clone()));
         job.advise(notice);
     }
     outcome

@@ -45,9 +45,10 @@ pub async fn run(
     };
     let upkeep = async {
         tokio::join!(
-            keep_inventory(&device, &inventory),
+            keep_inventory(&services, &inventory),
             enforce_policy(&device.policy, &services.running),
             services.agents.tend(),
+            runner.follow_agents(),
             services.checkpoints.tend(),
         )
     };
@@ -78,10 +79,14 @@ async fn take_inventory(device: &Device) -> Inventory {
     inventory::take(&device.home, &device.policy.rules(), &device.options).await
 }
 
-async fn keep_inventory(device: &Device, inventory: &watch::Sender<Inventory>) {
+async fn keep_inventory(services: &Services, inventory: &watch::Sender<Inventory>) {
+    let (device, choices) = (&services.device, &services.agents.choices);
     let mut changes = device.policy.changes();
     loop {
-        let _ = timeout(DISCOVERY_INTERVAL, changes.changed()).await;
+        tokio::select! {
+            _ = timeout(DISCOVERY_INTERVAL, changes.changed()) => {}
+            () = choices.changed() => choices.save(&device.home).await,
+        }
         let new = take_inventory(device).await;
         inventory.send_if_modified(|known| std::mem::replace(known, new.clone()) != new);
     }

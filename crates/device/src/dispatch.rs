@@ -164,6 +164,12 @@ impl<T: RunTask> Enter<T> for kind::RoutedTask {
     }
 }
 
+impl<T: RunTask> Enter<T> for kind::InnerTask {
+    fn enter(table: &mut Table) {
+        <kind::Task as Enter<T>>::enter(table);
+    }
+}
+
 impl<T: AnswerQuery + RunTask> Enter<T> for kind::QueryOrTask {
     fn enter(table: &mut Table) {
         <kind::Query as Enter<T>>::enter(table);

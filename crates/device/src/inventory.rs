@@ -15,11 +15,15 @@ pub async fn take(home: &Home, rules: &Rules, options: &Options) -> Inventory {
         .folders
         .iter()
         .map(|(path, &access)| AllowedFolder { path: path.display().to_string(), access });
+    let agents: Vec<_> = agents::available(rules, options).into_iter().map(|agent| agent.name).collect();
+    let mut agent_choices = agents::KnownChoices::stored(home);
+    agent_choices.retain(|name, _| agents.contains(name));
     Inventory {
         os: std::env::consts::OS.into(),
         version: env!("CARGO_PKG_VERSION").into(),
         folders: folders.collect(),
-        agents: agents::available(rules, options).into_iter().map(|agent| agent.name).collect(),
+        agents,
+        agent_choices,
         model_servers: models::servers(rules, options).await,
         mcp_servers: rules.config.mcp_servers.keys().cloned().collect(),
         sandbox: sandbox::describe(home, options).await,

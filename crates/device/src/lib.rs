@@ -64,4 +64,5 @@ pub use exposure::distrust_exposed_folders;
 pub use grants::Grants;
 pub use home::Home;
 pub use inventory::inventory;
+pub use longarm_agents::is_known as is_known_agent;
 pub use options::Options;

@@ -85,6 +85,7 @@ async fn unfinished_tasks(gateway: &Gateway) -> Result<Family<[(&'static str, St
         (Status::Queued, load.queued),
         (Status::Running, load.running),
         (Status::NeedsApproval, load.needs_approval),
+        (Status::NeedsInput, load.needs_input),
     ] {
         tasks.get_or_create(&[("status", status.to_string())]).set(count);
     }

@@ -178,7 +178,8 @@ impl Ledger {
             (Fact::PeerOpened { id, agent, workspace_id }, Some(task)) => {
                 self.peers.record_opened(device, task, *id, agent, *workspace_id).await
             }
-            (Fact::PeerOpened { .. }, None) => Ok(()),
+            (Fact::PeerWentOn { id }, Some(task)) => self.tasks.record_follow_up(device, task, *id).await,
+            (Fact::PeerOpened { .. } | Fact::PeerWentOn { .. }, None) => Ok(()),
             (Fact::PeerClosed { id }, _) => self.peers.close(device, *id).await,
         }
     }

@@ -1,8 +1,9 @@
 //! The refusals and failures that callers see.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::Scopes;
+use crate::{Scopes, budget};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,6 +13,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub code: Code,
     pub message: String,
+    /// When an agent's limit is lifted, if it says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<DateTime<Utc>>,
     /// What the caller would have to be granted. It never travels, so no device or agent can ask for a scope.
     #[serde(skip)]
     pub missing_scopes: Scopes,
@@ -30,6 +34,7 @@ pub enum Code {
     AgentUnavailable,
     AgentAuthRequired,
     AgentFailed,
+    AgentLimit,
     PeerClosed,
     PeerLost,
     ContextOverflow,
@@ -46,7 +51,14 @@ pub enum Code {
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), missing_scopes: Scopes::default() }
+        Error { code: self, message: message.into(), resets_at: None, missing_scopes: Scopes::default() }
+    }
+}
+
+impl Error {
+    /// With a message that weighs at most `weight`.
+    pub fn brief(&self, weight: usize) -> Self {
+        Self { message: budget::brief(&self.message, weight), ..*self }
     }
 }
 

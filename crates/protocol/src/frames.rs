@@ -110,6 +110,9 @@ pub struct Hello {
     pub version: u32,
     pub inventory: Inventory,
     pub journal: JournalState,
+    /// The running tasks that the device began by itself. The gateway learns of each from its first report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unprompted: Vec<TaskId>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! What a device offers. Only the device writes it; what it allows is enforced there.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,9 @@ pub struct Inventory {
     pub version: String,
     pub folders: Vec<AllowedFolder>,
     pub agents: Vec<String>,
+    /// For each agent that has been started.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_choices: BTreeMap<String, AgentChoices>,
     pub model_servers: Vec<String>,
     pub mcp_servers: Vec<String>,
     /// The sandbox in force, or why there is none.
@@ -29,6 +32,16 @@ impl Inventory {
     pub fn features(&self) -> &Features {
         self.features.as_ref().unwrap_or_else(|| Features::unnamed())
     }
+}
+
+/// What an agent takes as `model` and `effort`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentChoices {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub efforts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,7 +24,7 @@ pub use artifact::{Artifact, ArtifactContent};
 pub use error::{Code, Error, Result};
 pub use features::{Features, LinkFeature};
 pub use ids::*;
-pub use inventory::{Access, AllowedFolder, Inventory};
+pub use inventory::{Access, AgentChoices, AllowedFolder, Inventory};
 pub use loopback::is_loopback;
 pub use permission::Permission;
 pub use question::{Approval, Decision, Proposal, Question};

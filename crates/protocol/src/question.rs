@@ -219,6 +219,9 @@ pub struct Approval {
     /// The workspace in which it is asked, and in which `always` would hold. Absent, it is the task's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
+    /// With these, even none, it is an agent's question, which takes words for an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

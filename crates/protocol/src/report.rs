@@ -14,8 +14,9 @@ use crate::{Approval, Artifact, Error, PeerId, TaskId, WorkspaceId};
 pub enum Status {
     Queued,
     Running,
-    // Shown to callers only. It is reported and stored as `Running` with an unanswered approval.
+    // These two are shown to callers only. They are reported and stored as `Running` with an unanswered approval.
     NeedsApproval,
+    NeedsInput,
     Completed,
     Failed,
     Cancelled,
@@ -25,7 +26,11 @@ pub enum Status {
 
 impl Status {
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running | Self::NeedsApproval)
+        !matches!(self, Self::Queued | Self::Running) && !self.needs_person()
+    }
+
+    pub fn needs_person(self) -> bool {
+        matches!(self, Self::NeedsApproval | Self::NeedsInput)
     }
 }
 
@@ -98,6 +103,19 @@ pub struct Note {
     /// A unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// What a command printed, or a sub-agent said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+impl Note {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), diff: None, output: None }
+    }
+
+    pub fn with_output(self, output: &str) -> Self {
+        Self { output: Some(output.trim_end().to_owned()).filter(|output| !output.is_empty()), ..self }
+    }
 }
 
 /// A change on the device that the gateway's records must follow. Applying one twice is harmless.
@@ -120,6 +138,10 @@ pub enum Fact {
         workspace_id: Option<WorkspaceId>,
     },
     PeerClosed {
+        id: PeerId,
+    },
+    /// The task is one that the device began, since this peer went on by itself.
+    PeerWentOn {
         id: PeerId,
     },
 }

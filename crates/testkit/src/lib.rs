@@ -7,5 +7,6 @@ pub mod harness;
 pub mod mcp_server;
 pub mod model_servers;
 pub mod proxy;
+pub mod real;
 pub mod receiver;
 pub mod scripted_model;

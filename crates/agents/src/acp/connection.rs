@@ -11,14 +11,18 @@ use longarm_machine::{
 };
 use longarm_protocol::{Code, Error, budget};
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use tokio::io::AsyncWriteExt;
 
 use super::{
     Stderr,
     messages::{PermissionRequest, Refusal, Update, UpdateParams},
+    tool_server::{self, Served},
 };
-use crate::json_rpc::{self, Outline};
+use crate::{
+    Agent,
+    json_rpc::{self, Outline},
+};
 
 /// An agent that asks more than this without reading the answers is not read either.
 const MAX_UNSENT_MESSAGES: usize = 1024;
@@ -29,22 +33,47 @@ const EXIT_GRACE: Duration = Duration::from_secs(3);
 pub enum Message {
     Response {
         id: u64,
-        outcome: Result<Box<RawValue>, Refusal>,
+        outcome: Result<Value, Refusal>,
     },
     Update {
         session: String,
-        update: Update,
+        update: Box<Update>,
     },
-    Permission {
+    /// The agent waits for [`Connection::respond`].
+    Request {
         id: Box<RawValue>,
-        request: PermissionRequest,
+        wish: Wish,
+    },
+    /// Any other notification.
+    News {
+        method: String,
+        params: Value,
     },
     /// A line past the limit, which was skipped.
     Oversized,
 }
 
+pub enum Wish {
+    Permission(Box<PermissionRequest>),
+    Form(Value),
+    RunOutside(String),
+}
+
+impl Wish {
+    /// The result that says that nobody will answer.
+    pub fn withdrawal(&self) -> Value {
+        match self {
+            Self::Permission(_) => json!({ "outcome": { "outcome": "cancelled" } }),
+            Self::Form(_) => json!({ "action": "cancel" }),
+            Self::RunOutside(_) => tool_server::result("The turn has ended."),
+        }
+    }
+}
+
 pub struct Connection {
     agent: String,
+    /// Printed by an agent that waits for a person to sign in.
+    sign_in_prompt: Option<&'static str>,
     tree: Tree,
     stdin: Writer,
     lines: Lines<Reader>,
@@ -58,6 +87,7 @@ pub struct Connection {
 
 enum Fault {
     Exited,
+    SignedOut,
     Misbehaved(String),
 }
 
@@ -72,9 +102,10 @@ struct Envelope<'a> {
 }
 
 impl Connection {
-    pub fn new(agent: &str, tree: Tree, pipes: Pipes) -> Self {
+    pub fn new(agent: &Agent, tree: Tree, pipes: Pipes) -> Self {
         Self {
-            agent: agent.to_owned(),
+            agent: agent.name.clone(),
+            sign_in_prompt: agent.profile.sign_in_prompt,
             tree,
             stdin: pipes.stdin,
             lines: json_text::lines(pipes.stdout),
@@ -109,17 +140,8 @@ impl Connection {
         self.enqueue(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
     }
 
-    /// Answers a permission request with one of its options, or withdraws from it.
-    pub fn choose(&mut self, id: &RawValue, option: Option<&str>) {
-        let outcome = match option {
-            Some(option) => json!({ "outcome": "selected", "optionId": option }),
-            None => json!({ "outcome": "cancelled" }),
-        };
-        self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "result": { "outcome": outcome } }));
-    }
-
-    pub fn withdraw(&mut self, requests: impl Iterator<Item = Box<RawValue>>) {
-        requests.for_each(|id| self.choose(&id, None));
+    pub fn respond(&mut self, id: &RawValue, result: Value) {
+        self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "result": result }));
     }
 
     fn enqueue(&mut self, message: impl Serialize) {
@@ -143,7 +165,7 @@ impl Connection {
                 }
                 line = self.lines.next(), if self.unsent_messages < MAX_UNSENT_MESSAGES => match line {
                     Some(Ok(Line::Whole(line))) => {
-                        if let Some(message) = json_rpc::candidate(&line).and_then(|text| self.read(text)) {
+                        if let Some(message) = self.read_line(&line) {
                             return Some(message);
                         }
                     }
@@ -165,6 +187,14 @@ impl Connection {
         }
     }
 
+    fn read_line(&mut self, line: &str) -> Option<Message> {
+        let candidate = json_rpc::candidate(line);
+        if candidate.is_none() && self.sign_in_prompt.is_some_and(|prompt| line.contains(prompt)) {
+            self.fault = Some(Fault::SignedOut);
+        }
+        self.read(candidate?)
+    }
+
     /// A message that is lost may be the one that a call waits for, so the connection ends with it.
     fn read(&mut self, text: &str) -> Option<Message> {
         self.parse(text).unwrap_or_else(|_| {
@@ -178,14 +208,23 @@ impl Connection {
     fn parse(&mut self, line: &str) -> serde_json::Result<Option<Message>> {
         let Envelope { id, method, params, result, error } = serde_json::from_str(line)?;
         let params = params.unwrap_or(RawValue::NULL).get();
+        let request = |id: &RawValue, wish| Some(Message::Request { id: id.to_owned(), wish });
         Ok(match (method.as_deref(), id) {
             // Agents add kinds of update freely, and reuse field names in them.
             (Some("session/update"), _) => serde_json::from_str(params)
                 .ok()
                 .map(|UpdateParams { session_id, update }| Message::Update { session: session_id, update }),
             (Some("session/request_permission"), Some(id)) => {
-                Some(Message::Permission { id: id.to_owned(), request: serde_json::from_str(params)? })
+                request(id, Wish::Permission(serde_json::from_str(params)?))
             }
+            (Some("elicitation/create"), Some(id)) => request(id, Wish::Form(serde_json::from_str(params)?)),
+            (Some("mcp/message"), Some(id)) => match tool_server::serve(&serde_json::from_str(params)?) {
+                Served::Run(line) => request(id, Wish::RunOutside(line)),
+                Served::Answer(result) => {
+                    self.respond(id, result);
+                    None
+                }
+            },
             (Some(_), Some(id)) => {
                 let error = json!({ "code": -32601, "message": "Method not found" });
                 self.enqueue(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
@@ -194,7 +233,10 @@ impl Connection {
             (None, _) if !Outline::of(line).is_message => None,
             (None, Some(id)) => id.get().trim_matches('"').parse().ok().map(|id| Message::Response {
                 id,
-                outcome: error.map_or_else(|| Ok(result.unwrap_or(RawValue::NULL).to_owned()), Err),
+                outcome: error.map_or_else(
+                    || Ok(result.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default()),
+                    Err,
+                ),
             }),
             (None, None) => {
                 if let Some(refusal) = error {
@@ -202,7 +244,9 @@ impl Connection {
                 }
                 None
             }
-            (Some(_), None) => None,
+            (Some(method), None) => serde_json::from_str(params)
+                .ok()
+                .map(|params| Message::News { method: method.into(), params }),
         })
     }
 
@@ -217,6 +261,10 @@ impl Connection {
 
     pub fn is_broken(&self) -> bool {
         self.fault.is_some()
+    }
+
+    pub fn is_signed_out(&self) -> bool {
+        matches!(self.fault, Some(Fault::SignedOut))
     }
 
     /// Ends the process tree of a broken connection, and tells what happened and then the `mend`.

@@ -11,7 +11,7 @@ use super::{
     Homes, Way,
     book::{Book, digest},
     home::{Home, SMALL, Stamp},
-    layout::{Claims, Item, Kind, Layout},
+    layout::{Claims, Item, Kind, Layout, has_speech},
     report,
 };
 
@@ -144,6 +144,11 @@ impl Files {
             _ if untouched && !item.kind.is_log() => replace()?,
             Some(gain) if untouched => {
                 append(&homes.owner, &item.owner, &item.kind, &tame(gain, pair.private.length == 0)?)?
+            }
+            // All that it has added is what an agent notes as it leaves.
+            Some(gain) if item.kind.is_log() && !has_speech(gain) => {
+                self.pairs.set(&item.owner, Pair { set_aside: Some(stamp), ..pair });
+                return Ok(());
             }
             _ => {
                 // One name for as long as the two stay apart, and one that no agent reads.

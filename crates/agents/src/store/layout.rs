@@ -3,8 +3,10 @@
 mod claude;
 mod codex;
 mod gemini;
+mod log;
 
 use std::{
+    collections::HashMap,
     io::{self, BufRead, BufReader, Read},
     path::Path,
 };
@@ -12,11 +14,13 @@ use std::{
 use longarm_machine::json_text;
 use serde_json::{Map, Value};
 
+pub(super) use self::log::Log;
 use super::{
     Homes, Way,
     book::Book,
     home::{Home, SMALL},
 };
+use crate::{acp::messages::items, replay::is_users};
 
 type Record = Map<String, Value>;
 
@@ -111,6 +115,58 @@ impl Layout {
     pub(super) fn drop_private_index(self, private: &Home) -> io::Result<()> {
         if matches!(self, Self::Codex) { codex::drop_index(private) } else { Ok(()) }
     }
+}
+
+/// For reading the owner's conversations.
+impl Layout {
+    /// The files that may hold one begun in `folder`.
+    pub(super) fn candidates(self, owner: &Home, folder: &str) -> Vec<String> {
+        let mut files = match self {
+            Self::Claude => claude::candidates(owner, folder),
+            Self::Codex => codex::candidates(owner),
+            Self::Gemini => gemini::candidates(owner, folder),
+        };
+        files.retain(|path| path.ends_with(".jsonl"));
+        files
+    }
+
+    /// `None` also for a sub-agent's.
+    pub(super) fn id_if_begun_in(self, log: &mut Log, folder: &str) -> Option<String> {
+        match self {
+            Self::Claude => claude::id_if_begun_in(log, folder),
+            Self::Codex => codex::id_if_begun_in(log, folder),
+            Self::Gemini => gemini::id(log),
+        }
+    }
+
+    pub(super) fn title(self, log: &mut Log) -> Option<String> {
+        match self {
+            Self::Claude => claude::title(log),
+            Self::Codex => codex::title(log),
+            Self::Gemini => gemini::title(log),
+        }
+    }
+
+    /// The titles that are kept apart from the conversations, by id.
+    pub(super) fn names(self, owner: &Home) -> HashMap<String, String> {
+        if matches!(self, Self::Codex) { codex::names(owner) } else { HashMap::new() }
+    }
+}
+
+/// As opposed to the bookkeeping that an agent adds after a turn.
+pub(super) fn is_speech(record: &Value) -> bool {
+    ["user", "assistant", "gemini", "response_item"].iter().any(|kind| record["type"] == *kind)
+}
+
+pub(super) fn has_speech(lines: &[u8]) -> bool {
+    lines.split(|&byte| byte == b'\n').filter_map(parse).any(|record| is_speech(&record.into()))
+}
+
+/// The user's own words in a message, which is text or a list of blocks.
+fn words_in(content: &Value) -> Option<String> {
+    let mut texts =
+        content.as_str().into_iter().chain(items(content).filter_map(|block| block["text"].as_str()));
+    texts.find(|text| is_users(text)).map(str::to_owned)
 }
 
 /// The folder in which each of the owner's conversations began, so that each is opened only once.

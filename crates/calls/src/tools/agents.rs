@@ -1,7 +1,7 @@
 //! The tools for conversations with coding agents.
 
 use longarm_ledger::{
-    peers::{self, Kind},
+    peers::{self, Kind, Peer},
     tasks::history,
 };
 use longarm_protocol::{
@@ -9,10 +9,11 @@ use longarm_protocol::{
     frames::Operation,
     refuse,
     tools::{
-        AgentClosePeer, AgentCreatePeer, AgentListPeers, AgentRunLoop, AgentSend, AgentSendPeer, OnDevice,
-        PeerListing, Resumables, Tool,
+        AgentClosePeer, AgentCreatePeer, AgentListPeers, AgentRunLoop, AgentSend, AgentSendPeer, ListedPeer,
+        OnDevice, PeerListing, PeerTurn, Resumables, Tool,
     },
 };
+use serde::Deserialize;
 
 use crate::{
     binding,
@@ -64,34 +65,42 @@ async fn plan_new_peer<T: Tool>(
 ) -> Result<Plan> {
     let mut plan = call.plan(&arguments).await?;
     let stated = agent(&mut arguments).take();
-    let (runtime, obstacle) = match choose_agent(&plan.device.name, &plan.device.inventory, stated.as_deref())
+    plan.left_to_us = stated.is_none().then_some("agent");
+    let (chosen, obstacle) = match choose_agent(&plan.device.name, &plan.device.inventory, stated.as_deref())
     {
-        Ok(chosen) => (chosen.to_owned(), None),
-        Err(obstacle) => (stated.unwrap_or_default(), Some(obstacle)),
+        Ok(chosen) => (chosen.map(str::to_owned), None),
+        Err(obstacle) => (stated, Some(obstacle)),
     };
-    *agent(&mut arguments) = Some(runtime.clone());
+    let runtime = chosen.clone().unwrap_or("The agent".into());
+    *agent(&mut arguments) = chosen;
     plan.operation.arguments = Operation::new(&arguments).arguments;
     Ok(plan.obstructed_by(obstacle).opening(NewPeer { kind: Kind::Agent, runtime, name, workflow_id }))
 }
 
-fn choose_agent<'a>(device: &str, offered: &'a Inventory, stated: Option<&'a str>) -> Result<&'a str> {
+/// `None` leaves the choice to the device, which knows the project.
+fn choose_agent<'a>(
+    device: &str,
+    offered: &'a Inventory,
+    stated: Option<&'a str>,
+) -> Result<Option<&'a str>> {
     let fits =
         |known: &&String| stated.map_or(offered.agents.len() == 1, |name| known.eq_ignore_ascii_case(name));
-    let choices = || offered.agents.join(", ");
     match (offered.agents.iter().find(fits), stated) {
-        (Some(known), _) => Ok(known),
+        (Some(known), _) => Ok(Some(known)),
         // It may be a local model, which only the device can tell.
-        (None, Some(name)) if !offered.model_servers.is_empty() => Ok(name),
+        (None, Some(name)) if !offered.model_servers.is_empty() => Ok(Some(name)),
         _ if offered.agents.is_empty() => refuse!(
             AgentUnavailable,
             "{device:?} has no coding agent. The user must install Codex, Claude Code, OpenCode or Gemini CLI there, or run `longarm device agent add`."
         ),
         (None, Some(name)) => {
-            refuse!(AgentUnavailable, "{device:?} has no agent {name:?}. Choose from: {}.", choices())
+            refuse!(
+                AgentUnavailable,
+                "{device:?} has no agent {name:?}. Choose from: {}.",
+                offered.agents.join(", ")
+            )
         }
-        (None, None) => {
-            refuse!(InvalidArgument, "{device:?} has several agents. Pass agent as one of: {}.", choices())
-        }
+        (None, None) => Ok(None),
     }
 }
 
@@ -139,7 +148,9 @@ impl Handle for AgentListPeers {
         };
         let open = call.ledger.peers.list(call.account(), filter, PAGE_ROWS).await?;
         let room = budget::PAGE.saturating_sub(budget::weight_of_json(&on_device));
-        let (peers, paging) = page(open.iter().map(|peer| (peer.id, view::peer(peer))), room);
+        let mut latest = call.views().latest_turns(&Vec::from_iter(open.iter().map(|peer| peer.id))).await?;
+        let row = |peer: &Peer| (peer.id, ListedPeer { latest: latest.remove(&peer.id), ..view::peer(peer) });
+        let (peers, paging) = page(open.iter().map(row), room);
         Ok(PeerListing::Open { on_device, peers, paging })
     }
 }
@@ -158,15 +169,20 @@ async fn resumables(call: &Call<'_>, plan: Plan) -> OnDevice<Resumables> {
 async fn transcript(call: &Call<'_>, id: PeerId, cursor: Option<&str>) -> Result<PeerListing> {
     let peer = call.get_peer(id, Kind::Agent).await?;
     let mut tools = call.visible_tools();
-    tools.retain(|tool| ![AgentCreatePeer::NAME, AgentClosePeer::NAME].contains(tool));
+    tools.retain(|&tool| tool != AgentClosePeer::NAME);
     let filter = history::Filter {
         tools: Some(tools),
         peer_id: Some(id),
         before: budget::parse_cursor(cursor)?,
         ..Default::default()
     };
-    let (mut turns, mut weight) = (Vec::new(), 0);
+    let (mut turns, mut earlier_turns, mut weight) = (Vec::new(), Vec::new(), 0);
     for task in call.ledger.tasks.list(call.account(), filter, PAGE_ROWS).await? {
+        let result = task.details.as_deref().and_then(|details| PeerTurn::deserialize(details).ok());
+        earlier_turns.extend(result.and_then(|result| result.earlier_turns).into_iter().flatten());
+        if task.tool == AgentCreatePeer::NAME {
+            continue;
+        }
         let turn = call.views().turn(&task, TURN_WEIGHT).await?;
         weight += budget::weight_of_json(&turn);
         turns.push((task.id, turn));
@@ -175,7 +191,10 @@ async fn transcript(call: &Call<'_>, id: PeerId, cursor: Option<&str>) -> Result
             break;
         }
     }
-    let (mut turns, paging) = page(turns, budget::PAGE);
+    earlier_turns.truncate(budget::count_within(&earlier_turns, budget::PAGE / 3));
+    let (mut turns, paging) = page(turns, budget::PAGE - budget::weight_of_json(&earlier_turns));
     turns.reverse();
-    Ok(PeerListing::Transcript { peer: view::peer(&peer), turns, paging })
+    // They go with the peer's first turn.
+    earlier_turns.retain(|_| !paging.more);
+    Ok(PeerListing::Transcript { peer: Box::new(view::peer(&peer)), earlier_turns, turns, paging })
 }

@@ -1,10 +1,11 @@
 //! `shell_run` and `task_input`.
 
+use longarm_ledger::tasks::Task;
 use longarm_protocol::{
-    Code, Result,
+    ApprovalId, Code, Result,
     frames::Operation,
     refuse,
-    tools::{ShellRun, TaskInput, Tool},
+    tools::{AgentFollowUp, AgentInput, AgentRunLoop, AgentSend, AgentSendPeer, ShellRun, TaskInput, Tool},
 };
 
 use crate::{call::Call, handlers::Route, plan::Plan};
@@ -23,17 +24,38 @@ impl Route for ShellRun {
 impl Route for TaskInput {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
         let target = call.get_task(self.task_id).await?;
-        if target.tool != ShellRun::NAME {
-            refuse!(
+        let is_turn = [AgentSend::NAME, AgentSendPeer::NAME, AgentRunLoop::NAME, AgentFollowUp::NAME]
+            .contains(&target.tool.as_str());
+        let obstacle = obstacle(&target, is_turn, self.question_id);
+        let operation = match self {
+            Self { text, .. } if is_turn && text.trim().is_empty() => {
+                refuse!(InvalidArgument, "text is blank. Pass what the agent should hear.")
+            }
+            Self { task_id, text, question_id } if is_turn => {
+                Operation::new(&AgentInput { task_id, text, question_id })
+            }
+            _ if target.tool == ShellRun::NAME => Operation::new(&self),
+            _ => refuse!(
                 InvalidArgument,
-                "That task is a {}. Only an interactive shell_run takes input.",
+                "That task is a {}. Only an agent's turn or an interactive shell_run takes input.",
                 target.tool
-            );
+            ),
+        };
+        let mut plan = call.plan_in(target.workspace_id, operation).await?;
+        // Typing "y" twice is two answers.
+        plan.joins_twin = is_turn;
+        Ok(plan.obstructed_by(obstacle.map(|reason| Code::Conflict.because(reason))))
+    }
+}
+
+fn obstacle(target: &Task, is_turn: bool, question: Option<ApprovalId>) -> Option<&'static str> {
+    let open = target.pending_approval().filter(|it| it.options.is_some()).map(|it| it.id);
+    match target.status() {
+        _ if question.is_some() && question != open => {
+            Some("That question is no longer open. task_status shows how the task stands.")
         }
-        let mut plan = call.plan_in(target.workspace_id, Operation::new(&self)).await?;
-        // Answering "y" twice is two answers.
-        plan.joins_twin = false;
-        let ended = || Code::Conflict.because("That command has ended. task_status has its output.");
-        Ok(plan.obstructed_by(target.status().is_final().then(ended)))
+        status if !status.is_final() => None,
+        _ if is_turn => Some("That turn has ended. Send the text with agent_send_peer."),
+        _ => Some("That command has ended. task_status has its output."),
     }
 }

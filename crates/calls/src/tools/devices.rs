@@ -43,7 +43,10 @@ fn describe(device: Device, online: bool, workspaces: &[Workspace]) -> ListedDev
             Some(ListedWorkspace { workspace_id: workspace.id, path, access: folder.access, branch })
         });
     let mut allowed: Vec<_> = allowed.collect();
-    let left_out = allowed.split_off(budget::count_within(&allowed, budget::PAGE - 4_000)).len();
+    let choices = Vec::from_iter(inventory.agent_choices);
+    let choices = &choices[..budget::count_within(&choices, budget::PAGE / 3)];
+    let room = budget::PAGE - 4_000 - budget::weight_of_json(&choices);
+    let left_out = allowed.split_off(budget::count_within(&allowed, room)).len();
     ListedDevice {
         device_id: device.id,
         device_name: device.name,
@@ -51,6 +54,7 @@ fn describe(device: Device, online: bool, workspaces: &[Workspace]) -> ListedDev
         online,
         os: inventory.os,
         agents: inventory.agents,
+        agent_choices: choices.iter().cloned().collect(),
         workspaces: allowed,
         workspaces_left_out: (left_out > 0)
             .then(|| format!("{left_out} more; workspace_open gives the id of any by its path.")),

@@ -138,8 +138,8 @@ async fn follow_any(call: &Call<'_>, ids: Vec<TaskId>, seconds: Option<f64>) -> 
 
 fn advice(lines: &[TaskLine], online: bool) -> &'static str {
     let any = |fits: fn(Status) -> bool| lines.iter().any(|line| fits(line.heading.status));
-    if any(|status| status == Status::NeedsApproval) {
-        "Show the user each approval.summary and approval.url. Leave those tasks and any that ended out of task_ids to wait for the rest."
+    if any(Status::needs_person) {
+        "Show the user each approval or question, with its url. Leave those tasks and any that ended out of task_ids to wait for the rest."
     } else if !any(|status| !status.is_final()) {
         "All have ended; task_status with one task_id gives its whole result."
     } else if any(Status::is_final) {

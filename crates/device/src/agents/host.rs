@@ -2,11 +2,14 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use longarm_agents::{Agent, Needs, Runtime, Stance};
+use longarm_agents::{Agent, Needs, Patience, Provider, Runtime, Stance};
 use longarm_machine::{environment, process::Family, sandbox::Sandbox};
-use longarm_protocol::{Access, Error, Result};
+use longarm_protocol::{Access, Code, Error, Result};
 
-use super::sandboxed::{Sandboxed, Tenant};
+use super::{
+    hosts::HostAsker,
+    sandboxed::{Sandboxed, Tenant},
+};
 use crate::{
     device::Device,
     grants::Grants,
@@ -22,6 +25,9 @@ const START_PATIENCE: Duration = Duration::from_secs(60);
 pub struct Restrictions {
     pub workspace: Workspace,
     pub stance: Stance,
+    pub read_only: bool,
+    /// What it must use, unless the caller chooses a model.
+    pub provider: Option<Provider>,
     sandbox: Option<Sandboxed>,
     family: Family,
     /// Those on which it listened before its first turn.
@@ -69,6 +75,11 @@ impl Restrictions {
         self.sandbox.is_some()
     }
 
+    /// How many ports its commands listen on. This blocks briefly.
+    pub fn count_servers(&self) -> usize {
+        self.family.ports().iter().filter(|port| !self.own_ports.contains(port)).count()
+    }
+
     /// For an agent that has started, and waits for its first turn.
     pub async fn note_ready(&mut self) {
         self.own_ports = listening::ports_of(&self.family).await;
@@ -77,7 +88,7 @@ impl Restrictions {
         }
     }
 
-    pub async fn during_turn(&self, job: &Arc<Job>, turn: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn during_turn<T>(&self, job: &Arc<Job>, turn: impl Future<Output = Result<T>>) -> Result<T> {
         let turn = listening::watch(job, &self.family, &self.own_ports, turn);
         match &self.sandbox {
             Some(sandbox) => Box::pin(sandbox.during_turn(job, turn)).await,
@@ -114,42 +125,60 @@ impl<'a> Host<'a> {
         agent: &Agent,
         workspace: Workspace,
         read_only: bool,
+        asker: Arc<HostAsker>,
         progress: impl FnMut(String),
     ) -> Result<(Runtime, Restrictions)> {
         let trusted = workspace.access == Access::Full && !read_only;
         let sandbox = self.sandbox.filter(|_| !trusted);
-        let stance = match (trusted || sandbox.is_some(), read_only) {
-            (true, _) => Stance::Unasked,
-            (false, true) => Stance::ReadOnly,
-            (false, false) => Stance::Asking,
+        let stance = match (sandbox, read_only) {
+            _ if trusted => Stance::Trusted,
+            (Some(_), _) => Stance::Sandboxed,
+            (None, true) => Stance::ReadOnly,
+            (None, false) => Stance::Asking,
         };
         let (support, folder) = (self.support_folder(), workspace.open()?);
         let rules = self.rules.clone();
         // The rules may have changed since the workspace was looked up.
         let terms = Terms::of(&rules, &agent.name, &rules.workspace(&workspace.path, workspace.access)?);
-        let needs = agent.needs(&support, terms.granted.clone());
+        let mut needs = agent.needs(&support, terms.granted.clone());
+        needs.variables.extend(terms.grants.variables.iter().cloned());
         let env = if trusted { environment::inherited() } else { needs.environment() };
         let env = environment::for_work_in(&workspace.path, env);
+        let provider = agent.provider(&workspace.path, &env);
+        let patience = Patience { each_step: START_PATIENCE, waits_for_person: asker.start_waits() };
         let launch = agent.launch(env, folder.path(), stance, &support, progress).await?;
         let family = launch.family.clone();
         let (runtime, sandbox) = match sandbox {
-            None => (Runtime::start(agent, &launch, START_PATIENCE).await?, None),
+            None => (Runtime::start(agent, &launch, stance, patience).await?, None),
             Some(sandbox) => {
-                let tenant = Tenant { agent, needs, workspace: &workspace, read_only };
+                let tenant = Tenant { agent, needs, workspace: &workspace, read_only, asker };
                 let (launch, sandboxed) = Sandboxed::prepare(sandbox, &rules, tenant, launch).await?;
                 let runtime =
-                    Runtime::start(agent, &launch, START_PATIENCE).await.map_err(with_sandbox_hint)?;
+                    Runtime::start(agent, &launch, stance, patience).await.map_err(with_sandbox_hint)?;
                 (runtime, Some(sandboxed))
             }
         };
         Ok((
             runtime,
-            Restrictions { workspace, stance, sandbox, family, own_ports: Vec::new(), terms, rules },
+            Restrictions {
+                workspace,
+                stance,
+                read_only,
+                provider,
+                sandbox,
+                family,
+                own_ports: Vec::new(),
+                terms,
+                rules,
+            },
         ))
     }
 }
 
 fn with_sandbox_hint(error: Error) -> Error {
+    if error.code == Code::AgentAuthRequired {
+        return error;
+    }
     error.code.because(format!(
         "{error}\nIt ran in the sandbox. If it needs files of its own there, the user can name them: `longarm device agent add --help`."
     ))

@@ -1,10 +1,18 @@
 //! Peers whose runtime is a coding agent.
 
 mod activity;
+mod choices;
+mod default;
+mod follow;
+mod follow_ups;
 mod host;
+mod hosts;
 mod live;
 mod model_peer;
+mod outside;
 mod permission;
+mod pictures;
+mod planning;
 mod pool;
 mod resume;
 mod sandboxed;
@@ -12,6 +20,7 @@ mod trial;
 mod turn;
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -19,29 +28,62 @@ use std::{
 
 use futures_util::future::join_all;
 use longarm_agents::Agent;
-use longarm_protocol::{Code, PeerId, Result, refuse};
+use longarm_protocol::{Code, PeerId, Result, refuse, tools::PeerTurn};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
+pub use self::{activity::Destination, choices::KnownChoices, trial::try_agents, turn::Message};
 use self::{
+    hosts::StartHosts,
     live::Live,
     pool::{Lease, Pool},
 };
-pub use self::{trial::try_agents, turn::Destination};
-use crate::{device::Device, job::Job, journal::Change, models::Models, options::Options, policy::Rules};
+use crate::{
+    device::Device,
+    job::{Job, Output},
+    journal::Change,
+    models::Models,
+    options::Options,
+    policy::Rules,
+};
 
 pub const PEERS: &str = "agent peers";
 
-const TENDING_INTERVAL: Duration = Duration::from_secs(1);
+const TENDING_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Codex goes on with a goal just after a turn, so its conversation is not let go at once.
+const RELEASE_AFTER: Duration = Duration::from_millis(300);
 
 /// All that it takes to bring a peer back when its process is gone.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Peer {
     pub agent: String,
     pub workspace: PathBuf,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub read_only: bool,
     /// The agent's own id for it, once there is something to remember.
     pub conversation: Option<String>,
+    #[serde(default)]
+    pub start_hosts: StartHosts,
+}
+
+/// What a call says of the agent's model.
+#[derive(Clone, Default, PartialEq)]
+pub struct Choices {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+}
+
+#[derive(Default)]
+pub struct NewPeer<'a> {
+    pub peer: Peer,
+    pub choices: Choices,
+    /// Its first message asks for a plan.
+    pub is_planning: bool,
+    /// Told what it started with.
+    pub output: Option<&'a Output<PeerTurn>>,
 }
 
 pub fn available(rules: &Rules, options: &Options) -> Vec<Agent> {
@@ -57,13 +99,18 @@ pub struct Agents {
     /// A local model can stand in for an agent.
     models: Arc<Models>,
     pool: Pool,
-    /// Held while the agents' own stores are looked into, which starts processes outside the pool.
-    looking: tokio::sync::Mutex<()>,
+    pub choices: KnownChoices,
+    /// For each peer that has one, what tells its follow-up to make way.
+    follow_ups: Mutex<HashMap<PeerId, CancellationToken>>,
+    listing: tokio::sync::Mutex<()>,
+    resuming: tokio::sync::Mutex<()>,
 }
 
 impl Agents {
     pub fn new(device: Arc<Device>, models: Arc<Models>) -> Self {
-        Self { device, models, pool: Pool::default(), looking: Default::default() }
+        let (choices, (pool, follow_ups, listing, resuming)) =
+            (KnownChoices::load(&device.home), Default::default());
+        Self { device, models, pool, choices, follow_ups, listing, resuming }
     }
 
     pub fn find(&self, name: &str) -> Result<Agent> {
@@ -88,13 +135,23 @@ impl Agents {
     }
 
     /// Starts a new peer and records it. The caller tells the gateway.
-    pub async fn open(&self, job: &Job, id: PeerId, peer: Peer) -> Result<()> {
-        if let Err(no_agent) = self.find(&peer.agent) {
-            return model_peer::open(&self.models, job, id, &peer, no_agent).await;
+    pub async fn open(&self, job: &Arc<Job>, id: PeerId, new: NewPeer<'_>) -> Result<()> {
+        if let Err(no_agent) = self.find(&new.peer.agent) {
+            return model_peer::open(&self.models, job, id, &new, no_agent).await;
         }
         let mut lease = self.lease(job, id).await?;
-        let live = job.unless_stopped(Live::start(self, job, peer, true)).await?;
+        let start = async {
+            let mut live = Live::start(self, job, new.peer, true, new.is_planning).await?;
+            live.tune(&new.choices).await.map(|()| live)
+        };
+        let mut live = Box::pin(job.unless_stopped(start)).await?;
         self.save(id, &live.peer).await;
+        if let Some(output) = new.output {
+            let earlier_turns =
+                Some(live.conversation.take_earlier_turns()).filter(|turns| !turns.is_empty());
+            output.edit(|turn| turn.earlier_turns = earlier_turns);
+            activity::describe_peer(&live, output);
+        }
         lease.live = Some(live);
         Ok(())
     }
@@ -122,11 +179,16 @@ impl Agents {
             let rules = self.device.policy.rules();
             let patience = Duration::from_secs(self.device.limits().agent_idle_seconds);
             let is_due = |live: &Live, idle| {
-                !live.restrictions.is_allowed(&rules) || live.can_sleep() && idle >= patience
+                !live.restrictions.is_allowed(&rules)
+                    || live.can_sleep() && idle >= patience && !live.is_at_work(idle)
             };
             for id in self.pool.idle_where(is_due) {
                 let agents = self.clone();
                 tokio::spawn(async move { agents.pool.put_to_sleep(id).await });
+            }
+            for id in self.pool.idle_where(|live, idle| idle >= RELEASE_AFTER && live.is_in_the_way()) {
+                let agents = self.clone();
+                tokio::spawn(async move { agents.pool.release(id).await });
             }
         }
     }
@@ -152,9 +214,15 @@ impl Agents {
     }
 
     /// The peer's process. One that is gone or out of date is replaced, in the same conversation.
-    async fn wake<'a>(&self, job: &Job, id: PeerId, lease: &'a mut Lease<'_>) -> Result<&'a mut Live> {
+    async fn wake<'a>(
+        &self,
+        job: &Arc<Job>,
+        id: PeerId,
+        lease: &'a mut Lease<'_>,
+        is_planning: bool,
+    ) -> Result<&'a mut Live> {
         let is_fit = match &mut lease.live {
-            Some(live) => live.is_fit_for(job)?,
+            Some(live) => live.is_fit_for(job, is_planning).await?,
             None => false,
         };
         let live = match lease.live.take_if(|_| is_fit) {
@@ -162,7 +230,12 @@ impl Agents {
             None => {
                 let restart = async {
                     lease.sleep().await;
-                    Live::start(self, job, self.load(id).await?, false).await
+                    let stored = self.load(id).await?;
+                    let live = Live::start(self, job, stored.clone(), false, is_planning).await?;
+                    if live.peer != stored {
+                        self.save(id, &live.peer).await;
+                    }
+                    Ok(live)
                 };
                 Box::pin(job.unless_stopped(restart)).await?
             }

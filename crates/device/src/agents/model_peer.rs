@@ -1,10 +1,9 @@
 //! A local model in an agent's place. It has no tools, so it answers from the messages and attachments alone.
 
-use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
-use longarm_protocol::{Access, Code, Error, PeerId, Result};
+use longarm_protocol::{Access, Code, Error, PeerId, Result, refuse};
 
-use super::{Destination, Peer};
+use super::{Choices, Destination, Message, NewPeer, Peer};
 use crate::{
     job::Job,
     journal::Change,
@@ -14,10 +13,13 @@ use crate::{
 const MODEL_PEERS: &str = "model peers";
 
 /// `no_agent` says that the peer's runtime is none of the agents.
-pub async fn open(models: &Models, job: &Job, id: PeerId, peer: &Peer, no_agent: Error) -> Result<()> {
+pub async fn open(models: &Models, job: &Job, id: PeerId, new: &NewPeer<'_>, no_agent: Error) -> Result<()> {
+    let peer = &new.peer;
     job.workspace_at(&peer.workspace, Access::Ask)?;
-    if peer.model.is_some() || peer.conversation.is_some() {
-        return Err(no_agent.code.because(format!("{no_agent} A local model takes no model or resume.")));
+    if new.choices != Choices::default() || new.is_planning || peer.conversation.is_some() {
+        return Err(no_agent
+            .code
+            .because(format!("{no_agent} A local model takes no model, effort, plan_first or resume.")));
     }
     start_session(models, job, id, &peer.agent, no_agent).await?;
     job.device.journal.write(vec![Change::put(MODEL_PEERS, id, peer)]).await;
@@ -48,14 +50,17 @@ pub async fn turn(
     job: &Job,
     id: PeerId,
     peer: &Peer,
-    prompt: &Prompt<'_>,
+    message: &Message<'_>,
     destination: Destination<'_>,
 ) -> Result<()> {
     job.workspace_at(&peer.workspace, Access::Ask)?;
+    if message.choices != Choices::default() || message.plan_first {
+        refuse!(InvalidArgument, "A local model takes no model, effort or plan_first. Leave those out.");
+    }
+    let (prompt, words) = (&message.prompt, job.with_notices(message.prompt.message.into()));
     let attachments = Attachments { files: prompt.files.to_vec(), images: prompt.images.to_vec() };
     let output = destination.output().map(|output| output.part(|turn| &mut turn.answer));
-    let request =
-        Request { words: prompt.message, attachments, output: output.as_ref(), ..Request::default() };
+    let request = Request { words: &words, attachments, output: output.as_ref(), ..Request::default() };
     let answer = models.peer_turn(job, id, request).await?;
     if let Destination::Text(heard) = destination {
         heard.push_str(&answer);

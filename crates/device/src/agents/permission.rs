@@ -1,21 +1,31 @@
 //! Answers an agent that asks before it acts.
 
 use longarm_agents::{Stance, ToolCall, ToolKind};
-use longarm_protocol::{Access, Permission, Question};
+use longarm_protocol::{Access, Permission, Question, Result};
 
 use super::{activity::describe, host::Restrictions};
 use crate::job::Job;
 
-pub async fn decide(job: &Job, restrictions: &Restrictions, read_only: bool, call: &ToolCall) -> bool {
+pub async fn decide(job: &Job, restrictions: &Restrictions, call: &ToolCall) -> bool {
     match (restrictions.stance, call.kind) {
-        (_, ToolKind::Edit) if read_only => false,
-        (Stance::Unasked, _) => true,
+        (_, ToolKind::Edit) if restrictions.read_only => false,
+        (Stance::Sandboxed | Stance::Trusted, _) => true,
         (Stance::Asking, ToolKind::Edit) if is_an_ordinary_edit(restrictions, call) => true,
         (Stance::Asking, _) | (Stance::ReadOnly, ToolKind::Read | ToolKind::Search | ToolKind::Fetch) => {
             job.approve(question(restrictions, call)).await.is_ok()
         }
         (Stance::ReadOnly, _) => false,
     }
+}
+
+/// With no sandbox, an agent's own command may run programs without asking.
+pub async fn approve_command(job: &Job, restrictions: &Restrictions, message: &str) -> Result<()> {
+    if restrictions.stance.is_unasked() {
+        return Ok(());
+    }
+    let summary = format!("Run the agent's own command, with no sandbox: {message}");
+    let detail = format!("{summary}\n\nIts definition can run programs without asking again.");
+    job.approve(Question::AgentAction { summary, detail, command: None }).await
 }
 
 /// It names its files, and each lies in the workspace, by way of links too, and is not protected.

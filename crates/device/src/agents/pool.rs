@@ -2,19 +2,42 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
+    sync::Arc,
+    task::Wake,
     time::{Duration, Instant},
 };
 
 use longarm_protocol::PeerId;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{
+    Notify,
+    mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+};
 
 use super::live::Live;
 
-#[derive(Default)]
 pub struct Pool {
     slots: Mutex<HashMap<PeerId, Slot>>,
     returned: Notify,
+    /// The idle peers that may have said something.
+    speakers: (UnboundedSender<PeerId>, tokio::sync::Mutex<UnboundedReceiver<PeerId>>),
+}
+
+/// Woken by a peer's pipe.
+struct Speaker(PeerId, UnboundedSender<PeerId>);
+
+impl Wake for Speaker {
+    fn wake(self: Arc<Self>) {
+        let _ = self.1.send(self.0);
+    }
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        let (sender, receiver) = unbounded_channel();
+        Self { slots: Mutex::default(), returned: Notify::new(), speakers: (sender, receiver.into()) }
+    }
 }
 
 enum Slot {
@@ -58,7 +81,8 @@ impl Pool {
         Some(Lease { live, pool: self, id })
     }
 
-    /// Puts the longest idle to sleep until the leased peers fit. Those that could not wake again go last.
+    /// Puts the longest idle to sleep until the leased peers fit. Those that could not wake again go last, and
+    /// those at work stay.
     pub async fn make_room(&self, limit: usize) {
         while let Some(id) = self.first_to_go(limit) {
             self.put_to_sleep(id).await;
@@ -68,7 +92,7 @@ impl Pool {
     fn first_to_go(&self, limit: usize) -> Option<PeerId> {
         let slots = self.slots.lock();
         let taken = slots.values().filter(|slot| !matches!(slot, Slot::FallingAsleep)).count();
-        let idle = idle(&slots).filter(|_| taken > limit);
+        let idle = idle(&slots).filter(|(_, live, since)| taken > limit && !live.is_at_work(since.elapsed()));
         idle.min_by_key(|(_, live, since)| (!live.can_sleep(), *since)).map(|(id, ..)| id)
     }
 
@@ -76,6 +100,34 @@ impl Pool {
         if let Some(mut lease) = self.take(id, Slot::FallingAsleep) {
             lease.sleep().await;
         }
+    }
+
+    /// Lets a terminal open the peer's conversation.
+    pub async fn release(&self, id: PeerId) {
+        if let Some(mut lease) = self.take(id, Slot::Leased)
+            && let Some(live) = &mut lease.live
+            && live.conversation.is_ready()
+            && live.is_in_the_way()
+            && live.conversation.release().await.is_err()
+        {
+            lease.sleep().await;
+        }
+    }
+
+    pub async fn next_to_speak(&self) -> PeerId {
+        self.speakers.1.lock().await.recv().await.expect("the pool holds a sender")
+    }
+
+    pub fn look_at(&self, id: PeerId) {
+        let _ = self.speakers.0.send(id);
+    }
+
+    /// Reads what an idle peer has said. If that is no work, [`Self::next_to_speak`] tells when it says more.
+    pub fn workspace_if_gone_on(&self, id: PeerId) -> Option<PathBuf> {
+        let mut slots = self.slots.lock();
+        let Slot::Idle { live, .. } = slots.get_mut(&id)? else { return None };
+        let waker = Arc::new(Speaker(id, self.speakers.0.clone())).into();
+        live.conversation.has_gone_on(&waker).then(|| live.peer.workspace.clone())
     }
 
     /// The idle peers that pass `test`, which is also told how long each has been idle.
@@ -113,5 +165,6 @@ impl Drop for Lease<'_> {
             None => self.pool.slots.lock().remove(&self.id),
         };
         self.pool.returned.notify_waiters();
+        self.pool.look_at(self.id);
     }
 }

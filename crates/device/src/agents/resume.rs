@@ -1,6 +1,6 @@
 //! Conversations that were begun in a terminal, and can be carried on as peers.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use longarm_agents::{Agent, Resumable, Runtime};
@@ -10,8 +10,8 @@ use longarm_protocol::{
     tools::{ResumableConversation, Resumables},
 };
 
-use super::{Agents, PEERS, Peer, host::Host};
-use crate::{device::Device, job::Job, policy::Workspace};
+use super::{Agents, NewPeer, PEERS, Peer, host::Host, hosts::HostAsker};
+use crate::{blocking::blocking, device::Device, job::Job, policy::Workspace};
 
 const LIST_PATIENCE: Duration = Duration::from_secs(15);
 const LIST_WEIGHT: usize = 6_000;
@@ -20,8 +20,8 @@ impl Agents {
     pub async fn resumable(&self, workspace: &Workspace) -> Result<Resumables> {
         let device = &self.device;
         let agents = super::available(&device.policy.rules(), &device.options);
-        let _looking = self.looking.lock().await;
-        let lists = join_all(agents.iter().map(|agent| list(device, agent, workspace.clone()))).await;
+        let lists =
+            join_all(agents.iter().map(|agent| list(device, &self.listing, agent, workspace.clone()))).await;
         let peers: Vec<Peer> = device.journal.list(PEERS).await?;
 
         let (mut found, mut unknown) = (Vec::new(), Vec::new());
@@ -52,29 +52,37 @@ impl Agents {
     }
 
     /// Opens a peer on a conversation that no other peer has.
-    pub async fn resume(&self, job: &Job, id: PeerId, peer: Peer) -> Result<()> {
-        let _looking = job.unless_stopped(async { Ok(self.looking.lock().await) }).await?;
+    pub async fn resume(&self, job: &Arc<Job>, id: PeerId, new: NewPeer<'_>) -> Result<()> {
+        let _alone = job.unless_stopped(async { Ok(self.resuming.lock().await) }).await?;
         let peers = self.device.journal.list(PEERS).await?;
-        if peer.conversation.as_deref().is_some_and(|conversation| is_taken(&peers, conversation)) {
+        if new.peer.conversation.as_deref().is_some_and(|conversation| is_taken(&peers, conversation)) {
             refuse!(
                 Conflict,
                 "An open peer has this conversation. Find it with agent_list_peers, and send to that one."
             );
         }
-        self.open(job, id, peer).await.map_err(|error| match error.code {
+        self.open(job, id, new).await.map_err(|error| match error.code {
             Code::PeerLost => unknown_conversation(),
             _ => error,
         })
     }
 }
 
-async fn list(device: &Device, agent: &Agent, workspace: Workspace) -> Result<Vec<Resumable>> {
-    let (name, cwd, host) = (&agent.name, workspace.path.clone(), Host::of(device));
-    if !agent.is_installed(&host.support_folder()) {
-        refuse!(AgentUnavailable, "The agent {name} lists its conversations once it has had a first peer.");
+/// An agent whose store we cannot read is started and asked, one at a time, since that process is outside the pool.
+async fn list(
+    device: &Device,
+    turn: &tokio::sync::Mutex<()>,
+    agent: &Agent,
+    workspace: Workspace,
+) -> Result<Vec<Resumable>> {
+    let (known, cwd) = (agent.clone(), workspace.path.clone());
+    if let Some(stored) = blocking(move || known.conversations_in(&cwd)).await {
+        return Ok(stored);
     }
+    let (name, cwd, host) = (&agent.name, workspace.path.clone(), Host::of(device));
     let listing = async {
-        let (mut runtime, restrictions) = host.start(agent, workspace, true, drop).await?;
+        let (_turn, asker) = (turn.lock().await, HostAsker::new(agent, Default::default()));
+        let (mut runtime, restrictions) = host.start(agent, workspace, true, asker, drop).await?;
         let list = runtime.resumable(&cwd).await;
         drop(runtime);
         restrictions.end().await;
@@ -92,7 +100,16 @@ fn is_taken(peers: &[Peer], conversation: &str) -> bool {
 }
 
 /// Some agents reopen a conversation from any folder, which would bring out what was said in one that is not allowed.
-pub async fn check_folder(runtime: &mut Runtime, cwd: &Path, conversation: &str) -> Result<()> {
+pub async fn check_folder(
+    agent: &Agent,
+    runtime: &mut Runtime,
+    cwd: &Path,
+    conversation: &str,
+) -> Result<()> {
+    let trail = agent.trail(cwd, conversation);
+    if blocking(move || trail.is_some_and(|mut trail| trail.is_there())).await {
+        return Ok(());
+    }
     match runtime.resumable(cwd).await? {
         Some(held) if !held.iter().any(|it| it.id == conversation) => Err(unknown_conversation()),
         _ => Ok(()),

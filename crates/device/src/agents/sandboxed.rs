@@ -1,21 +1,17 @@
 //! An agent's sandbox, with a home folder of its own that holds this project's conversations alone.
 
-use std::{
-    io,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
 use longarm_agents::{Agent, Needs, Store};
 use longarm_machine::{
     process::Launch,
-    proxy,
     sandbox::{Findings, Role, Sandbox, Session},
 };
-use longarm_protocol::{Code, Error, Question, Result};
-use parking_lot::Mutex;
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use longarm_protocol::{Code, Error, Result};
+use tokio::{sync::Notify, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
 
+use super::hosts::HostAsker;
 use crate::{
     blocking::blocking,
     confined,
@@ -24,17 +20,17 @@ use crate::{
     sandbox,
 };
 
+/// An agent writes the end of a turn down only after it has told of it.
+const WRITING_DELAY: Duration = Duration::from_millis(250);
 const LOGIN_SHARING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Sandboxed {
     session: Session,
-    asker: Asker,
+    asker: Arc<HostAsker>,
     store: Arc<Store>,
-    _sharing_login: AbortOnDropHandle<()>,
+    rested: Arc<Notify>,
+    _sharing: AbortOnDropHandle<()>,
 }
-
-/// The turn that the agent's wish for a new host is put to. Outside a turn the answer is no.
-type Asker = Arc<Mutex<Option<(Weak<Job>, CancellationToken)>>>;
 
 /// Who is to run where.
 pub struct Tenant<'a> {
@@ -42,6 +38,7 @@ pub struct Tenant<'a> {
     pub needs: Needs,
     pub workspace: &'a Workspace,
     pub read_only: bool,
+    pub asker: Arc<HostAsker>,
 }
 
 impl Sandboxed {
@@ -52,8 +49,10 @@ impl Sandboxed {
         tenant: Tenant<'_>,
         launch: Launch,
     ) -> Result<(Launch, Self)> {
-        let (Tenant { agent, needs, workspace, read_only }, asker) = (tenant, Asker::default());
-        let mut confinement = sandbox::confinement(rules, workspace, ask_for_hosts(agent, asker.clone()))?;
+        let Tenant { agent, needs, workspace, read_only, asker } = tenant;
+        let for_proxy = asker.clone();
+        let ask = Arc::new(move |host| Box::pin(for_proxy.clone().allows(host)) as _);
+        let mut confinement = sandbox::confinement(rules, workspace, ask)?;
         let [state, adds_to] =
             [agent.profile.state, agent.profile.adds_to].map(|all| all.iter().map(|&it| it.into()).collect());
         confinement.terms.role = Role::Agent { name: agent.name.clone(), state, adds_to };
@@ -61,35 +60,40 @@ impl Sandboxed {
         confinement.terms.readable.extend(needs.readable);
         confinement.hosts.extend(needs.hosts);
         confinement.writable = needs.writable;
+        for host in agent.mcp_hosts() {
+            if !confinement.hosts.contains(&host) && asker.allows_mcp_server(&host).await {
+                confinement.hosts.push(host);
+            }
+        }
 
         let home = sandbox.home_of(&confinement.terms).map_err(failure)?;
         let folders = rules.folders_of_project(workspace);
         let store = Arc::new(agent.store(&home, &home.with_added_extension("ledger"), &folders));
         on(&store, Store::bring_in).await;
         let (launch, session) = sandbox.confine(launch, confinement).await.map_err(failure)?;
-        let _sharing_login = AbortOnDropHandle::new(tokio::spawn(share_login(store.clone())));
-        Ok((launch, Self { session, asker, store, _sharing_login }))
+        let rested = Arc::new(Notify::new());
+        let _sharing = AbortOnDropHandle::new(tokio::spawn(share(store.clone(), rested.clone())));
+        Ok((launch, Self { session, asker, store, rested, _sharing }))
     }
 
     /// Does one turn of `job`, in which the agent may ask that person for new hosts.
-    pub async fn during_turn(&self, job: &Arc<Job>, turn: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn during_turn<T>(&self, job: &Arc<Job>, turn: impl Future<Output = Result<T>>) -> Result<T> {
         let forwarded = confined::forward_local_ports(job, &self.session).await?;
         self.session.resume().await.map_err(failure)?;
         let work = async {
-            let turn_over = CancellationToken::new();
-            *self.asker.lock() = Some((Arc::downgrade(job), turn_over.clone()));
-            let asking = turn_over.drop_guard();
+            let asking = self.asker.ask_through(job, false);
             let outcome = turn.await;
             drop(asking);
             confined::close_local_ports(job, forwarded);
-            (outcome, self.rest().await)
+            self.rested.notify_one();
+            (outcome, tokio::join!(self.rest(), on(&self.store, Store::take_out)).0)
         };
         confined::attend(job, &self.session, work).await
     }
 
     /// For an agent that waits for its next turn.
     pub async fn rest(&self) -> Findings {
-        tokio::join!(self.session.rest(), on(&self.store, Store::take_out)).0
+        self.session.rest().await
     }
 
     /// For one whose process has ended.
@@ -104,28 +108,17 @@ async fn on(store: &Arc<Store>, step: fn(&Store)) {
     blocking(move || step(&store)).await;
 }
 
-async fn share_login(store: Arc<Store>) {
+async fn share(store: Arc<Store>, rested: Arc<Notify>) {
     loop {
-        tokio::time::sleep(LOGIN_SHARING_INTERVAL).await;
-        on(&store, Store::share_login).await;
+        if timeout(LOGIN_SHARING_INTERVAL, rested.notified()).await.is_ok() {
+            tokio::time::sleep(WRITING_DELAY).await;
+            on(&store, Store::take_out).await;
+        } else {
+            on(&store, Store::share_login).await;
+        }
     }
 }
 
 fn failure(error: io::Error) -> Error {
     Code::AgentUnavailable.because(format!("The computer could not run the agent: {error}."))
-}
-
-fn ask_for_hosts(agent: &Agent, asker: Asker) -> proxy::Ask {
-    let (needless, wanted_by) =
-        (agent.profile.needless_hosts, format!("the agent {}, or a command that it runs.", agent.name));
-    Arc::new(move |host| {
-        let turn = asker.lock().clone().filter(|_| !needless.contains(&host.as_str()));
-        let question = Question::Connect { host, wanted_by: wanted_by.clone() };
-        Box::pin(async move {
-            let Some((Some(job), turn_over)) = turn.map(|(job, over)| (job.upgrade(), over)) else {
-                return false;
-            };
-            turn_over.run_until_cancelled(job.approve(question)).await.is_some_and(|answer| answer.is_ok())
-        })
-    })
 }

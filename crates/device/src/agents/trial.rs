@@ -10,7 +10,7 @@ use longarm_agents::{Agent, Opening};
 use longarm_machine::{folder::real_path, sandbox::Sandbox};
 use longarm_protocol::{Access, Code, Result};
 
-use super::host::Host;
+use super::{host::Host, hosts::HostAsker};
 use crate::{home::Home, options::Options, policy::Rules};
 
 /// Opens a conversation with each in an empty folder, and sends nothing. Some agents notice a missing login
@@ -28,13 +28,12 @@ pub async fn try_agents(home: &Home, options: &Options) -> Vec<(String, Result<(
         rules.config.folders.insert(cwd.clone(), Access::Ask);
         let workspace = rules.workspace(&cwd, Access::Ask)?;
         let host = Host { home, sandbox: sandbox.as_ref(), rules: Arc::new(rules) };
-        let (runtime, restrictions) =
-            host.start(agent, workspace, false, |phase| drop(writeln!(io::stderr(), "{phase}"))).await?;
-        runtime
-            .open(Opening { cwd: &cwd, stance: restrictions.stance, model: None, reopen: None })
-            .await?
-            .close()
-            .await;
+        let (asker, show) =
+            (HostAsker::new(agent, Default::default()), |phase| drop(writeln!(io::stderr(), "{phase}")));
+        let (runtime, restrictions) = host.start(agent, workspace, false, asker, show).await?;
+        let conversation = runtime.open(Opening::new(&cwd)).await?;
+        restrictions.provider.iter().try_for_each(|provider| conversation.check_provider(provider))?;
+        conversation.close().await;
         restrictions.end().await;
         Ok(())
     };

@@ -1,88 +1,210 @@
-//! One turn of a peer, from waking it to its last word.
+//! One task's turn with a peer, from waking it to its last word.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use longarm_agents::{Event, Prompt, Turn};
-use longarm_protocol::{Code, Error, Note, PeerId, Result, budget, tools::PeerTurn};
+use longarm_agents::{Prompt, Slash, Stop};
+use longarm_protocol::{
+    Code, Error, PeerId, Result,
+    tools::{Delivery, PeerTurn},
+};
 
-use super::{Agents, activity::Activity, host::Restrictions, live::Live, model_peer, permission};
+use super::{
+    Agents, Choices, Destination,
+    activity::Activity,
+    follow::{Ending, Follower},
+    host::Restrictions,
+    live::Live,
+    model_peer, permission,
+    planning::{self, Verdict},
+    pool::Lease,
+};
 use crate::job::{Job, Output};
 
-/// An agent with more questions open than this is not read until one is answered.
-const MAX_OPEN_QUESTIONS: usize = 8;
-
-const MAX_HEARD_BYTES: usize = 256 * 1024;
-
-/// Where what a peer says and does in a turn goes.
-pub enum Destination<'a> {
-    /// It is the job's own result.
-    Result(&'a Output<PeerTurn>),
-    /// The job has other things to say. This gets the end of what the peer says.
-    Text(&'a mut String),
+#[derive(Default)]
+pub struct Message<'a> {
+    pub prompt: Prompt<'a>,
+    pub choices: Choices,
+    pub plan_first: bool,
 }
 
-impl<'a> Destination<'a> {
-    pub(super) fn output(&self) -> Option<&'a Output<PeerTurn>> {
-        match self {
-            Self::Result(output) => Some(output),
-            Self::Text(_) => None,
-        }
-    }
+/// A task that has the sole use of a peer. With a plan, it takes several prompts and two processes.
+struct Sitting<'a> {
+    agents: &'a Agents,
+    job: &'a Arc<Job>,
+    id: PeerId,
+    lease: Lease<'a>,
+    activity: Activity<'a>,
 }
 
 impl Agents {
-    pub async fn turn(
-        &self,
-        job: &Arc<Job>,
+    pub async fn turn<'a>(
+        &'a self,
+        job: &'a Arc<Job>,
         id: PeerId,
-        prompt: &Prompt<'_>,
-        destination: Destination<'_>,
+        message: &Message<'_>,
+        destination: Destination<'a>,
     ) -> Result<()> {
-        let mut lease = self.lease(job, id).await?;
+        let lease = self.lease(job, id).await?;
         if lease.live.is_none()
             && let Some(peer) = model_peer::find(job, id).await?
         {
-            return Box::pin(model_peer::turn(&self.models, job, id, &peer, prompt, destination)).await;
+            return Box::pin(model_peer::turn(&self.models, job, id, &peer, message, destination)).await;
         }
-        let Live { peer, conversation, restrictions } = self.wake(job, id, &mut lease).await?;
-        let conversation_id = peer.conversation.is_none().then(|| conversation.id().to_owned());
-        let is_first = conversation_id.is_some();
-        let work = async {
-            let mut turn = conversation.send(prompt)?;
-            // Recorded before the agent hears a word, so that no crash can lead to a blank agent in this one's place.
-            if is_first {
-                peer.conversation = conversation_id;
-                self.save(id, peer).await;
+        let mut sitting = Sitting { agents: self, job, id, lease, activity: Activity::new(job, destination) };
+        let outcome = match message.plan_first {
+            true => Box::pin(sitting.plan_first(message)).await,
+            false => sitting.send(message.prompt, &message.choices, false).await,
+        };
+        sitting.activity.conclude(outcome).await
+    }
+
+    /// Follows what the peer does by itself.
+    pub async fn follow_up(&self, job: &Arc<Job>, id: PeerId, output: &Output<PeerTurn>) -> Result<()> {
+        let (lease, activity) = (self.lease(job, id).await?, Activity::new(job, Destination::Result(output)));
+        let mut sitting = Sitting { agents: self, job, id, lease, activity };
+        let outcome = sitting.work(None).await;
+        sitting.activity.conclude(outcome).await
+    }
+}
+
+impl Sitting<'_> {
+    async fn plan_first(&mut self, message: &Message<'_>) -> Result<Ending> {
+        let (first, unchanged) =
+            (format!("{}\n\n{}", message.prompt.message, planning::ASK_FOR_PLAN), Choices::default());
+        let mut ending =
+            self.send(Prompt { message: &first, ..message.prompt }, &message.choices, true).await?;
+        loop {
+            let mut told = String::new();
+            let verdict = match ending {
+                Ending::PlanAccepted => Verdict::Accepted,
+                Ending::Stopped(Stop::Finished) => self.ask_about_plan(&mut told).await,
+                unfinished => return Ok(unfinished),
+            };
+            self.job.check_stop()?;
+            let (next, is_planning) = match verdict {
+                Verdict::Accepted => (planning::CARRY_OUT.to_owned(), false),
+                Verdict::Revise(wish) => (planning::revision(&wish), true),
+                Verdict::Rejected => return Ok(Ending::PlanRejected),
+            };
+            self.activity.new_paragraph().await;
+            ending = self
+                .send(Prompt { message: &(next + &told), ..Prompt::default() }, &unchanged, is_planning)
+                .await?;
+            if !is_planning {
+                return Ok(ending);
             }
-            let mut activity = Activity::new(job, restrictions, destination.output());
+        }
+    }
+
+    /// The plan is what the agent has said. What a person tells it meanwhile goes into `told`.
+    async fn ask_about_plan(&mut self, told: &mut String) -> Verdict {
+        let plan = self.activity.take_plan();
+        let mut verdict = std::pin::pin!(planning::ask(self.job, &plan));
+        loop {
+            tokio::select! {
+                verdict = &mut verdict => return verdict,
+                steer = self.job.next_steer() => {
+                    *told += &format!("\n\n{}", steer.text);
+                    let _ = steer.heard.send(Delivery::Steered);
+                }
+            }
+        }
+    }
+
+    async fn send(&mut self, prompt: Prompt<'_>, choices: &Choices, is_planning: bool) -> Result<Ending> {
+        let (agents, job, id) = (self.agents, self.job, self.id);
+        let live = agents.wake(job, id, &mut self.lease, is_planning).await?;
+        let before = (live.peer.model.clone(), live.peer.effort.clone());
+        let tuned = job.unless_stopped(live.tune(choices)).await;
+        if (&live.peer.model, &live.peer.effort) != (&before.0, &before.1) {
+            agents.save(id, &live.peer).await;
+            agents.choices.note(&live.peer.agent, live.conversation.choices());
+        }
+        if let Err(error) = tuned {
+            if error.code != Code::InvalidArgument {
+                Box::pin(self.lease.sleep()).await;
+            }
+            return Err(error);
+        }
+        let (message, is_command) = match live.conversation.slash(prompt.message).await {
+            Some(Slash::Command { message, may_run_programs }) => {
+                if may_run_programs {
+                    permission::approve_command(job, &live.restrictions, &message).await?;
+                }
+                (message, true)
+            }
+            other => {
+                other.into_iter().for_each(|slash| job.advise(not_run(&slash).into()));
+                (job.with_notices(prompt.message.into()), false)
+            }
+        };
+        self.work(Some(Prompt { message: &message, is_command, ..prompt })).await
+    }
+
+    /// With no prompt, it follows what the agent has begun.
+    async fn work(&mut self, prompt: Option<Prompt<'_>>) -> Result<Ending> {
+        let Self { agents, job, id, lease, activity } = self;
+        let Some(live) = lease.live.as_deref_mut() else { return Ok(Ending::Stopped(Stop::Finished)) };
+        let is_first = live.peer.conversation.is_none();
+        activity.begin(live);
+        let Live { peer, conversation, restrictions, is_planning, .. } = &mut *live;
+        let follower = Follower {
+            job,
+            restrictions,
+            is_planning: *is_planning && prompt.is_some(),
+            is_steered: job.peer_id().ok() == Some(*id),
+            superseded: if prompt.is_some() { None } else { agents.follow_ups.lock().get(id).cloned() },
+        };
+        let work = async {
+            let conversation_id = is_first.then(|| conversation.id().to_owned());
+            let mut turn = match &prompt {
+                Some(prompt) => conversation.send(prompt)?,
+                None => conversation.follow(),
+            };
+            // Recorded before the agent hears a word, so that no crash can lead to a blank agent in this one's place.
+            if is_first && prompt.is_some() {
+                peer.conversation = conversation_id;
+                agents.save(*id, peer).await;
+            }
             let outcome = tokio::select! {
                 biased;
                 error = job.stopped() => Err(error),
-                outcome = follow(job, &mut turn, restrictions, peer.read_only, &mut activity, destination) => outcome,
+                outcome = follower.follow(&mut turn, activity) => outcome,
                 error = no_longer_allowed(job, restrictions) => Err(error),
             };
-            if outcome.is_err() {
+            if matches!(outcome, Err(_) | Ok(Ending::PlanAccepted)) {
                 Box::pin(turn.cancel()).await;
             }
             outcome
         };
         let outcome = restrictions.during_turn(job, work).await;
+        live.heard_until = SystemTime::now();
 
         let signed_out = outcome.as_ref().is_err_and(|error| error.code == Code::AgentAuthRequired);
         if signed_out && is_first {
-            peer.conversation = None;
-            self.save(id, peer).await;
+            live.peer.conversation = None;
+            agents.save(*id, &live.peer).await;
         }
         // Agents read their login only when they start.
-        if outcome.is_err()
+        let is_spent = outcome.is_err()
             && (signed_out
-                || !conversation.is_ready()
-                || !restrictions.is_allowed(&job.device.policy.rules()))
-        {
+                || !live.conversation.is_ready()
+                || !live.restrictions.is_allowed(&job.device.policy.rules()));
+        activity.end(live, is_spent);
+        if is_spent {
             Box::pin(lease.sleep()).await;
         }
         outcome
+    }
+}
+
+fn not_run(slash: &Slash) -> &'static str {
+    match slash {
+        Slash::Refused => {
+            "That slash command can sign out, install or change settings, so the agent got it as plain text. The user \
+             can run it at the computer."
+        }
+        _ => "The agent lists no such slash command, so it got the message as plain text.",
     }
 }
 
@@ -92,50 +214,4 @@ async fn no_longer_allowed(job: &Job, restrictions: &Restrictions) -> Error {
         let _ = changes.changed().await;
     }
     Code::NotAllowed.because("The turn was stopped because the user narrowed or changed what this agent may do. Check list_devices.")
-}
-
-async fn follow(
-    job: &Job,
-    turn: &mut Turn<'_>,
-    restrictions: &Restrictions,
-    read_only: bool,
-    activity: &mut Activity<'_>,
-    mut destination: Destination<'_>,
-) -> Result<()> {
-    let mut questions = FuturesUnordered::new();
-    loop {
-        let event = tokio::select! {
-            biased;
-            Some((request, allowed)) = questions.next() => {
-                activity.decided(&request, allowed);
-                turn.answer(request, allowed);
-                continue;
-            }
-            event = turn.next(), if questions.len() < MAX_OPEN_QUESTIONS => event?,
-        };
-        match event {
-            Event::Text(text) => match &mut destination {
-                Destination::Text(heard) => keep_end(heard, &text),
-                Destination::Result(_) => job.say(&text).await,
-            },
-            Event::Permission(request) => questions.push(async move {
-                let allowed = permission::decide(job, restrictions, read_only, &request.call).await;
-                (request, allowed)
-            }),
-            Event::Notice(text) => job.note(Note { title: budget::brief(&text, 1_000), diff: None }),
-            Event::Tool(call) => activity.tool(&call),
-            Event::Usage { used, size } => activity.usage(used, size),
-            Event::End(stop) => {
-                activity.ended(stop);
-                return Ok(());
-            }
-        }
-    }
-}
-
-fn keep_end(heard: &mut String, text: &str) {
-    heard.push_str(text);
-    if heard.len() > MAX_HEARD_BYTES {
-        heard.replace_range(..heard.ceil_char_boundary(heard.len() - MAX_HEARD_BYTES / 2), "…");
-    }
 }

@@ -80,7 +80,8 @@ impl Checkpoints {
             Some(top) => Box::pin(self.around_top(job, workspace, top, work)).await,
             None => work.await,
         };
-        checkpoint.end(reach, Ending { peer_heard: outcome.is_ok(), ..Ending::default() }).await;
+        let peer_heard = outcome.is_ok() && !job.has_untold_notices();
+        checkpoint.end(reach, Ending { peer_heard, ..Ending::default() }).await;
         outcome
     }
 

@@ -57,9 +57,7 @@ async fn offer(job: &Job, session: &Session, files: Vec<SetAside>) -> Vec<PathBu
         let path = file.path().to_owned();
         match session.put_back(file).await {
             Ok(()) => back.push(path),
-            Err(error) => {
-                job.note(Note { title: format!("Cannot put {} back: {error}", path.display()), diff: None })
-            }
+            Err(error) => job.note(Note::new(format!("Cannot put {} back: {error}", path.display()))),
         }
     }
     back

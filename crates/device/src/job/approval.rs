@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use longarm_protocol::{
-    Access, Approval, ApprovalId, Decision, Note, Permission, Question, Result, budget, refuse,
+    Access, Approval, ApprovalId, Decision, Note, Permission, Question, Result, Status, budget, refuse,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MAX_SUMMARY_WEIGHT: usize = 600;
+const MAX_OPTIONS_WEIGHT: usize = 20_000;
 
 /// A person cannot judge more than this, and must be shown all that they approve.
 pub const MAX_DETAIL_BYTES: usize = 64 * 1024;
@@ -26,7 +27,21 @@ pub struct Questions {
     moved_to: Mutex<Option<String>>,
     /// A task shows one question at a time.
     turn: tokio::sync::Mutex<()>,
-    open: Mutex<Option<(ApprovalId, oneshot::Sender<Decision>)>>,
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    id: ApprovalId,
+    /// For an agent's question: whether these words answer it.
+    takes: Option<Takes>,
+    waiter: oneshot::Sender<Answer>,
+}
+
+type Takes = Box<dyn Fn(&str) -> bool + Send>;
+
+enum Answer {
+    Decision(Decision),
+    Words(String),
 }
 
 impl Questions {
@@ -40,6 +55,7 @@ struct Asking<'a>(&'a Job);
 
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
+        *self.0.questions.open.lock() = None;
         self.0.edit(|draft| draft.approval = None);
     }
 }
@@ -52,8 +68,7 @@ impl Job {
 
     /// Waits for a person to allow the operation. A denial, or no answer in time, is `not_allowed`.
     pub async fn approve(&self, question: Question) -> Result<()> {
-        let summary = question.summary().split_whitespace().collect::<Vec<_>>().join(" ");
-        let (summary, detail) = (budget::brief(&summary, MAX_SUMMARY_WEIGHT), question.detail());
+        let (summary, detail) = (one_line(&question.summary()), question.detail());
         if detail.len() > MAX_DETAIL_BYTES {
             refuse!(
                 TooLarge,
@@ -77,15 +92,19 @@ impl Job {
             always,
             workspace: shown_place
                 .filter(|it| it != self.questions.own_workspace.as_deref().unwrap_or_default()),
+            options: None,
         };
-        let decision = self.ask(approval).await?;
+        let decision = match self.ask(approval, None).await? {
+            Some(Answer::Decision(decision)) => Some(decision),
+            _ => None,
+        };
 
         let verdict = match decision {
             Some(Decision::Allow | Decision::AllowAlways) => "Allowed",
             Some(Decision::Deny) => "Denied",
             None => "Unanswered, so denied",
         };
-        self.note(Note { title: format!("{verdict}: {summary}"), diff: None });
+        self.note(Note::new(format!("{verdict}: {summary}")));
         match (decision, permission) {
             (Some(Decision::AllowAlways), Some(permission)) => self.allow_always(place, permission).await,
             (Some(Decision::Allow | Decision::AllowAlways), _) => {}
@@ -100,10 +119,37 @@ impl Job {
         Ok(())
     }
 
+    /// Puts an agent's question to a person. `None` if they skip it or do not answer in time, or the job is stopped.
+    pub async fn ask_for_words(
+        &self,
+        text: &str,
+        options: Vec<String>,
+        takes: impl Fn(&str) -> bool + Send + 'static,
+    ) -> Option<String> {
+        let _turn = self.questions.turn.lock().await;
+        let summary = one_line(text.lines().next().unwrap_or_default());
+        let question = Approval {
+            id: ApprovalId::generate(),
+            summary: summary.clone(),
+            detail: budget::brief(text, MAX_DETAIL_BYTES),
+            always: None,
+            workspace: None,
+            options: Some(budget::fitted(options, MAX_OPTIONS_WEIGHT)),
+        };
+        let (verdict, words) = match self.ask(question, Some(Box::new(takes))).await.ok()? {
+            Some(Answer::Words(words)) => ("Answered", Some(words)),
+            Some(Answer::Decision(_)) => ("Skipped", None),
+            None => ("Unanswered, so declined", None),
+        };
+        let said = budget::brief(words.as_deref().unwrap_or_default(), MAX_OPTIONS_WEIGHT);
+        self.note(Note::new(format!("{verdict}: {summary}")).with_output(&said));
+        words
+    }
+
     /// `None` if nobody answers in time.
-    async fn ask(&self, approval: Approval) -> Result<Option<Decision>> {
-        let (sender, decided) = oneshot::channel();
-        *self.questions.open.lock() = Some((approval.id, sender));
+    async fn ask(&self, approval: Approval, takes: Option<Takes>) -> Result<Option<Answer>> {
+        let (waiter, decided) = oneshot::channel();
+        *self.questions.open.lock() = Some(Open { id: approval.id, takes, waiter });
         self.edit(|draft| draft.approval = Some(approval));
         let _asking = Asking(self);
         self.release_line();
@@ -135,13 +181,41 @@ impl Job {
         let home = self.device.home.clone();
         let store = move || Approvals::edit(&home, |saved| saved.allow(&place, permission));
         if let Err(error) = blocking(store).await {
-            self.note(Note { title: format!("Allowed only this once: {error}"), diff: None });
+            self.note(Note::new(format!("Allowed only this once: {error}")));
         }
     }
 
     pub fn decide(&self, id: ApprovalId, decision: Decision) {
-        if let Some((_, waiter)) = self.questions.open.lock().take_if(|(open, _)| *open == id) {
-            let _ = waiter.send(decision);
+        if let Some(open) = self.questions.open.lock().take_if(|open| open.id == id) {
+            let _ = open.waiter.send(Answer::Decision(decision));
         }
     }
+
+    pub fn answer(&self, id: ApprovalId, words: String) -> Result<()> {
+        let mut open = self.questions.open.lock();
+        match open.as_ref().filter(|open| open.id == id).and_then(|open| open.takes.as_ref()) {
+            None => {
+                refuse!(Conflict, "That question is no longer open. task_status shows how the task stands.")
+            }
+            Some(takes) if !takes(&words) => {
+                refuse!(
+                    InvalidArgument,
+                    "That does not answer the question. Pass one of its options, or the number that it asks for."
+                )
+            }
+            Some(_) => drop(open.take().map(|open| open.waiter.send(Answer::Words(words)))),
+        }
+        // Now, so that whoever hears that the answer arrived does not find the question still open.
+        self.edit(|draft| draft.approval = None);
+        self.report(Status::Running, None);
+        Ok(())
+    }
+
+    pub fn waits_for_person(&self) -> bool {
+        self.questions.open.lock().is_some()
+    }
+}
+
+fn one_line(text: &str) -> String {
+    budget::brief(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_SUMMARY_WEIGHT)
 }

@@ -107,8 +107,8 @@ impl Draft {
         if self.notes_size <= MAX_NOTES {
             self.notes.push((self.output.len(), note));
         } else if !was_full {
-            let title = "Further activity is not recorded: there was too much.".into();
-            self.notes.push((self.output.len(), Note { title, diff: None }));
+            let title = "Further activity is not recorded: there was too much.";
+            self.notes.push((self.output.len(), Note::new(title)));
         }
     }
 
@@ -156,7 +156,7 @@ impl Draft {
             size_of_facts += size;
             last.facts.push(fact);
         }
-        let error = error.map(|error| error.code.because(budget::brief(&error.message, MAX_TEXT_WEIGHT)));
+        let error = error.map(|error| error.brief(MAX_TEXT_WEIGHT));
         let earlier = reports.into_iter().map(|report| (report, Artifacts::default()));
         earlier.chain([(Report { status, details, error, ..last }, artifacts)]).collect()
     }
@@ -257,7 +257,7 @@ mod tests {
     fn output_is_split_at_notes_and_between_characters() {
         let (mut draft, long) = (Draft::default(), "€".repeat(Report::MAX_OUTPUT / 2));
         draft.say("before", NO_LIMIT);
-        draft.note(Note { title: "note".into(), diff: None });
+        draft.note(Note::new("note"));
         draft.say(&long, NO_LIMIT);
         let reports = reports(&mut draft, Status::Completed, None);
         let outline: Vec<_> =
@@ -304,10 +304,16 @@ mod tests {
         let escaped = |bytes: usize| "\u{1}".repeat(bytes);
         let mut draft = draft_with(result_of(MAX_DETAILS - 100));
         draft.say(&escaped(Report::MAX_OUTPUT), NO_LIMIT);
-        (0..100).for_each(|_| draft.note(Note { title: escaped(10_000), diff: None }));
+        (0..100).for_each(|_| draft.note(Note::new(escaped(10_000))));
         let (summary, detail, always) = (escaped(600), escaped(64 << 10), Some(escaped(64 << 10)));
-        draft.approval =
-            Some(Approval { id: ApprovalId::generate(), summary, detail, always, workspace: None });
+        draft.approval = Some(Approval {
+            id: ApprovalId::generate(),
+            summary,
+            detail,
+            always,
+            workspace: None,
+            options: None,
+        });
         let opened = Fact::PeerOpened { id: PeerId::generate(), agent: escaped(1 << 20), workspace_id: None };
         (0..30).for_each(|_| draft.fact(opened.clone()));
         (0..20_000).for_each(|_| draft.fact(Fact::PeerClosed { id: PeerId::generate() }));

@@ -4,6 +4,7 @@ mod approval;
 mod draft;
 mod output;
 mod running;
+mod steering;
 
 use std::{
     convert::Infallible,
@@ -15,14 +16,14 @@ use std::{
 use longarm_protocol::{
     Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId,
     frames::Operation,
-    tools::{Changes, Progress},
+    tools::{AgentFollowUp, Changes, Progress, Tool},
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{approval::MAX_DETAIL_BYTES, output::Output, running::Running};
-use self::{approval::Questions, draft::Draft};
+pub use self::{approval::MAX_DETAIL_BYTES, output::Output, running::Running, steering::Steer};
+use self::{approval::Questions, draft::Draft, steering::Steers};
 use crate::{
     device::Device,
     policy::{Rules, Workspace},
@@ -48,7 +49,10 @@ pub struct Job {
     pub has_shell: bool,
     /// A repository's programs that a person has let it run without a sandbox.
     pub approved_programs: Mutex<Vec<String>>,
+    /// The device began it, for a peer that went on by itself.
+    pub is_unprompted: bool,
     questions: Questions,
+    steers: Steers,
     peer_id: Option<PeerId>,
     draft: Mutex<Draft>,
     notices: Mutex<Vec<String>>,
@@ -113,6 +117,10 @@ impl Job {
         });
     }
 
+    pub fn retract_advice(&self, sentence: &str) {
+        self.edit_progress(|progress| progress.advice.retain(|given| given != sentence));
+    }
+
     /// Adds to the result's `not_undoable`.
     pub fn cannot_undo(&self, what: String) {
         self.edit_changes(|changes| changes.not_undoable.push(what));
@@ -127,6 +135,10 @@ impl Job {
     pub fn with_notices(&self, message: String) -> String {
         let notices = std::mem::take(&mut *self.notices.lock());
         notices.into_iter().rfold(message, |message, notice| format!("[Longarm: {notice}]\n\n{message}"))
+    }
+
+    pub fn has_untold_notices(&self) -> bool {
+        !self.notices.lock().is_empty()
     }
 
     /// Adds an artifact to the result, unless that has no room for it.
@@ -182,6 +194,8 @@ impl Job {
             local_ports: OnceLock::new(),
             has_shell: operation.has_shell,
             approved_programs: Mutex::default(),
+            is_unprompted: operation.tool == AgentFollowUp::NAME,
+            steers: Steers::default(),
             questions: Questions::asked_in(operation.workspace),
             peer_id: operation.peer_id,
             draft: Mutex::default(),
@@ -197,6 +211,11 @@ impl Job {
     /// That it started is its first news.
     pub fn begin(&self, mark: i64) {
         self.edit(|draft| draft.mark = mark);
+        // The gateway must hear of such a task before anything else of it.
+        if let Some(id) = self.peer_id.filter(|_| self.is_unprompted) {
+            self.fact(Fact::PeerWentOn { id });
+            self.report(Status::Running, None);
+        }
     }
 
     pub async fn report_as_it_goes(&self) -> Infallible {
@@ -250,6 +269,9 @@ impl Job {
 
     /// Empties the draft into the journal.
     pub fn report(&self, status: Status, error: Option<Error>) {
+        if status.is_final() {
+            self.steers.close();
+        }
         // The lock is held while they are queued, which keeps them in order.
         let mut draft = self.draft.lock();
         for (report, artifacts) in draft.reports(self.id, status, error) {

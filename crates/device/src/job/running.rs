@@ -31,6 +31,10 @@ impl Running {
         self.0.lock().get(&id).cloned()
     }
 
+    pub fn unprompted(&self) -> Vec<TaskId> {
+        self.0.lock().values().filter(|job| job.is_unprompted).map(|job| job.id).collect()
+    }
+
     /// A task other than `except` that is at work in `folder`.
     pub fn other_user_of(&self, folder: &Path, except: TaskId) -> Option<TaskId> {
         self.0.lock().values().find(|job| job.id != except && job.works_in(folder)).map(|job| job.id)

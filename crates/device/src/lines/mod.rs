@@ -21,7 +21,7 @@ pub enum Line {
     Workspace(PathBuf),
     /// For tools that have no workspace.
     Scope(Option<Scope>),
-    /// What is typed into one command, which must never wait for other work.
+    /// What is said to one task, which must never wait for other work.
     Input(TaskId),
 }
 

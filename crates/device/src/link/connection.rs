@@ -44,6 +44,7 @@ impl Link<'_> {
             version: frames::VERSION,
             inventory: inventory.borrow_and_update().clone(),
             journal: state,
+            unprompted: self.services.running.unprompted(),
         };
         session.outbox.push(Lane::Quick, &FromDevice::Hello(hello));
         let publish_inventory = async {

@@ -57,7 +57,7 @@ impl Models {
             Event::Reasoning(text) => reasoning.push_str(text),
             // No model writes faster than the journal, so there is nothing to wait for.
             Event::Answer(text) => drop(job.say(text).now_or_never()),
-            Event::ToolCall(tool) => job.note(Note { title: format!("Used the tool {tool}"), diff: None }),
+            Event::ToolCall(tool) => job.note(Note::new(format!("Used the tool {tool}"))),
         };
         // A peer's caller has neither `reload` nor `session_compact`, and would be stuck at a full context.
         let reload = match (reload, session.serves_peer) {

@@ -2,6 +2,7 @@
 
 mod agent_slots;
 mod deadline;
+mod follow_ups;
 #[cfg(test)]
 mod tests;
 
@@ -70,6 +71,7 @@ impl Runner {
             Err(_) => (Line::Scope(None), Precedence::Usual),
         };
         let place = self.lines.join(line, precedence, order.backlog, order.operation.peer_id);
+        order.operation.peer_id.inspect(|&peer| self.services.agents.make_way(peer));
         let (runner, session) = (self.clone(), session.clone());
         tokio::spawn(
             async move { runner.wait_and_run(&session, waiting, Accepted { order, work, place }).await },
@@ -107,7 +109,9 @@ impl Runner {
         };
         let (expires_at, keep_until) = (deadline.expires_at(), deadline.keep_until());
         match turn {
-            Some(_slot) => self.run(task, keep_until, || session.gateway_time() > expires_at).await,
+            Some(_slot) => {
+                self.run(task, keep_until, || session.gateway_time() > expires_at).await;
+            }
             None => self.end_unstarted(task.order.id, keep_until, Status::Expired).await,
         }
     }
@@ -135,22 +139,25 @@ impl Runner {
         }
     }
 
-    async fn run(&self, task: Accepted, keep_until: Millis, has_expired: impl FnOnce() -> bool) {
+    /// `None` if it must not run.
+    async fn run(
+        &self,
+        task: Accepted,
+        keep_until: Millis,
+        has_expired: impl FnOnce() -> bool,
+    ) -> Option<Status> {
         let (device, Accepted { order, work, mut place }) = (&self.services.device, task);
         let (job, _started) =
             (Arc::new(Job::new(device.clone(), order.id, order.operation)), self.started.token());
         // Registered first, so that a shutdown either finds the job or is seen here.
-        let Some(_registered) = self.services.running.register(&job).filter(|_| !self.started.is_closed())
-        else {
-            return;
-        };
-        let Some(mark) = device.journal.claim(job.id, keep_until).await else { return };
-        job.begin(mark);
+        let _registered = self.services.running.register(&job).filter(|_| !self.started.is_closed())?;
+        job.begin(device.journal.claim(job.id, keep_until).await?);
         // The claim can take long, on a full disk or a computer that fell asleep.
         let (status, error) =
             if has_expired() { (Status::Expired, None) } else { self.perform(&job, work, &mut place).await };
         tracing::debug!(task = %job.id, %status, "task ended");
         job.report(status, error);
+        Some(status)
     }
 
     async fn perform(

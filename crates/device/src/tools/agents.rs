@@ -3,15 +3,19 @@
 use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
 use longarm_protocol::{
-    Fact, Result,
-    tools::{AgentClosePeer, AgentCreatePeer, AgentListPeers, AgentSend, AgentSendPeer, Resumables, Tool},
+    Code, Fact, Result,
+    tools::{
+        AgentClosePeer, AgentCreatePeer, AgentFollowUp, AgentInput, AgentListPeers, AgentSend, AgentSendPeer,
+        Delivery, GivenInput, PeerTurn, Resumables, Tool,
+    },
 };
 
 use super::{AnswerQuery, Query, RunTask, Task};
 use crate::{
-    agents::{Destination, Peer},
+    agents::{Choices, Destination, Message, NewPeer, Peer},
     blocking::blocking,
     confined::open_local_ports_for_agent,
+    lines::Line,
 };
 
 impl RunTask for AgentCreatePeer {
@@ -20,13 +24,9 @@ impl RunTask for AgentCreatePeer {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let (Self { agent, model, read_only, resume, .. }, workspace) =
-            (self, task.workspace()?.path.clone());
-        create(
-            &task,
-            Peer { agent: agent.unwrap_or_default(), workspace, model, read_only, conversation: resume },
-        )
-        .await
+        let Self { agent, model, effort, read_only, resume, .. } = self;
+        let peer = Peer { read_only, conversation: resume, ..Peer::default() };
+        create(&task, agent, NewPeer { peer, choices: Choices { model, effort }, ..NewPeer::default() }).await
     }
 }
 
@@ -34,38 +34,46 @@ impl RunTask for AgentSend {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let (Self { message, agent, model, read_only, local_ports, .. }, workspace) =
-            (self, task.workspace()?.path.clone());
+        let Self { message, agent, model, effort, read_only, resume, plan_first, local_ports, .. } = self;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
-        create(
-            &task,
-            Peer { agent: agent.unwrap_or_default(), workspace, model, read_only, conversation: None },
-        )
-        .await?;
+        let (peer, choices) =
+            (Peer { read_only, conversation: resume, ..Peer::default() }, Choices { model, effort });
+        create(&task, agent, NewPeer { peer, choices, is_planning: plan_first, output: None }).await?;
         let prompt = Prompt { message: &message, ..Prompt::default() };
-        task.services
-            .agents
-            .turn(task.job, task.job.peer_id()?, &prompt, Destination::Result(&task.output))
-            .await
+        send(&task, Message { prompt, plan_first, ..Message::default() }).await
     }
 }
 
-async fn create(task: &Task<'_, impl Tool>, peer: Peer) -> Result<()> {
-    let (job, agents) = (task.job, &task.services.agents);
-    let (id, agent) = (job.peer_id()?, peer.agent.clone());
-    match peer.conversation {
-        Some(_) => agents.resume(job, id, peer).await?,
-        None => agents.open(job, id, peer).await?,
+async fn create(
+    task: &Task<'_, impl Tool<Output = PeerTurn>>,
+    agent: Option<String>,
+    new: NewPeer<'_>,
+) -> Result<()> {
+    let (job, agents, workspace) = (task.job, &task.services.agents, task.workspace()?);
+    let (id, agent) = (job.peer_id()?, agents.choose(workspace, agent).await?);
+    let peer = Peer { agent: agent.clone(), workspace: workspace.path.clone(), ..new.peer };
+    let new = NewPeer { peer, output: Some(&task.output), ..new };
+    match new.peer.conversation {
+        Some(_) => agents.resume(job, id, new).await?,
+        None => agents.open(job, id, new).await?,
     }
+    agents.remember_choice(workspace, &agent).await;
     job.fact(Fact::PeerOpened { id, agent, workspace_id: None });
     Ok(())
+}
+
+async fn send(task: &Task<'_, impl Tool<Output = PeerTurn>>, message: Message<'_>) -> Result<()> {
+    task.services
+        .agents
+        .turn(task.job, task.job.peer_id()?, &message, Destination::Result(&task.output))
+        .await
 }
 
 impl RunTask for AgentSendPeer {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let Self { message, files, images, local_ports, .. } = self;
+        let Self { message, files, images, local_ports, model, effort, plan_first, .. } = self;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
         let attached = if files.is_empty() && images.is_empty() {
             Attachments::default()
@@ -74,12 +82,43 @@ impl RunTask for AgentSendPeer {
             blocking(move || Attachments::read(Some(&workspace.open()?), &rules.folders(), &files, &images))
                 .await?
         };
-        let message = task.job.with_notices(message);
-        let prompt = Prompt { message: &message, files: &attached.files, images: &attached.images };
-        task.services
-            .agents
-            .turn(task.job, task.job.peer_id()?, &prompt, Destination::Result(&task.output))
-            .await
+        let prompt =
+            Prompt { message: &message, files: &attached.files, images: &attached.images, is_command: false };
+        send(&task, Message { prompt, choices: Choices { model, effort }, plan_first }).await
+    }
+}
+
+impl RunTask for AgentFollowUp {
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        task.services.agents.follow_up(task.job, task.job.peer_id()?, &task.output).await
+    }
+}
+
+impl RunTask for AgentInput {
+    /// The turn's own checkpoint covers it.
+    const IS_CHECKPOINTED: bool = false;
+
+    fn line(&self) -> Option<Line> {
+        Some(Line::Input(self.task_id))
+    }
+
+    async fn run(self, task: Task<'_, Self>) -> Result<()> {
+        let (Self { task_id, text, question_id }, job) = (self, task.job);
+        let turn = task.services.running.get(task_id).ok_or_else(|| {
+            Code::Conflict
+                .because("That turn has ended, or has not started. Send the text with agent_send_peer.")
+        })?;
+        job.release_line();
+        let delivered = match question_id {
+            Some(question) => turn.answer(question, text).map(|()| Delivery::Answered)?,
+            None => turn.steer(job, text).await?,
+        };
+        task.output.set(GivenInput { turn_task_id: Some(task_id), delivered: Some(delivered) });
+        job.advise("The agent has it. Follow its turn with task_status, and turn_task_id as task_id.".into());
+        if delivered == Delivery::Steered && turn.waits_for_person() {
+            job.advise("It reads this only once its open question or approval is answered.".into());
+        }
+        Ok(())
     }
 }
 

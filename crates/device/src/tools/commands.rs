@@ -55,7 +55,7 @@ impl RunTask for TaskInput {
     }
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let (Self { task_id: command, mut text }, services) = (self, task.services);
+        let (Self { task_id: command, mut text, .. }, services) = (self, task.services);
         task.output.set(TypedInput { command_task_id: Some(command) });
         if !text.ends_with(char::is_control) {
             text.push('\n');

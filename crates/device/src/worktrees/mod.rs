@@ -5,6 +5,7 @@ mod kept;
 mod mending;
 mod setup;
 
+use futures_util::FutureExt;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -47,7 +48,7 @@ pub async fn open(
     let opened = git::open(&job.device, source, Access::Ask, job.has_shell).await?;
     opened.repository.check_branch_name(branch).await?;
     if wanted.may_be_on_remote && opened.repository.resolve_branch(branch).await?.is_none() {
-        job.unless_stopped(async { Ok(Box::pin(opened.look_for_branch(branch)).await) }).await?;
+        job.unless_stopped(Box::pin(opened.look_for_branch(branch)).map(Ok)).await?;
     }
     let repository = opened.repository;
     let origin = source.worktree.as_ref().map_or(repository.top(), |record| &record.repository).to_owned();

@@ -1,4 +1,4 @@
-//! The page on which a person allows or denies one operation.
+//! The page on which a person allows or denies one operation, or answers an agent's question.
 
 use askama::Template;
 use axum::{
@@ -7,8 +7,13 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Redirect},
 };
-use longarm_protocol::{Approval, ApprovalId, Code, Decision, Fields, TaskId, tools::TaskApprove};
+use longarm_protocol::{
+    Approval, ApprovalId, Code, Decision, Fields, TaskId, fields_of,
+    tools::{TaskApprove, TaskInput},
+};
 use serde::Deserialize;
+use serde_json::json;
+use uuid::Uuid;
 
 use super::{
     Frame, Ids, act, words,
@@ -59,4 +64,23 @@ pub async fn decide(
         Err(error) if error.code == Code::NotFound => show(State(gateway), person, Ids((task, id))).await,
         Err(error) => Err(error.into()),
     }
+}
+
+#[derive(Deserialize)]
+pub struct Words {
+    text: String,
+}
+
+pub async fn answer(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids((task, id)): Ids<(TaskId, ApprovalId)>,
+    Form(Words { text }): Form<Words>,
+) -> PageResult<Redirect> {
+    let work = work::get(&gateway, person.account_id, task).await?;
+    // The same answer sent twice is one task.
+    let shared = fields_of(json!({ "retry_token": Uuid::new_v5(&id.0, text.as_bytes()) }));
+    let answer = TaskInput { task_id: task, text: text.replace("\r\n", "\n"), question_id: Some(id) };
+    act(&gateway, &person, answer, shared).await?;
+    Ok(Redirect::to(&work.page()))
 }

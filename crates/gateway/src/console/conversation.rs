@@ -266,6 +266,9 @@ pub async fn send(
                     files,
                     images,
                     local_ports: Vec::new(),
+                    model: None,
+                    effort: None,
+                    plan_first: false,
                 },
                 shared,
             )

@@ -7,6 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::stream;
+use longarm_ledger::tasks::output::Place;
 use longarm_protocol::{Error, TaskId};
 use serde_json::json;
 
@@ -17,6 +18,9 @@ use crate::{
 };
 
 const PIECE_WEIGHT: usize = 1 << 20;
+
+/// More than a task's output and notes together, under the default limit.
+const RECORD_BYTES: i64 = 48 << 20;
 
 pub fn attachment(kind: &str, name: &str, body: impl Into<Body>) -> Response {
     let headers = [
@@ -38,7 +42,10 @@ pub async fn output(State(gateway): State<Gateway>, person: SignedIn, Ids(id): I
 pub async fn record(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<TaskId>) -> PageResult {
     let task = work::get(&gateway, person.account_id, id).await?.task;
     let (operation, result) = (gateway.ledger.tasks.operation(&task).await?, json!(task.details));
+    let events = gateway.ledger.tasks.events(&task, Place::START, Place::END, RECORD_BYTES).await?;
+    let steps = Vec::from_iter(events.into_iter().filter_map(|event| event.notes).flat_map(|notes| notes.0));
     let mut record = json!(gateway.views().lines(vec![task]).await?.pop().ok_or_else(missing)?);
     (record["arguments"], record["result"]) = (json!(operation.arguments), result);
+    record["steps"] = json!(steps);
     Ok(attachment("application/json", &format!("{id}.json"), format!("{record:#}\n")))
 }

@@ -48,6 +48,7 @@ pub fn pages(gateway: &Gateway) -> Router<Gateway> {
         .route("/tasks/{task}/output", get(downloads::output))
         .route("/tasks/{task}/record", get(downloads::record))
         .route("/tasks/{task}/approvals/{approval}", get(approval::show).post(approval::decide))
+        .route("/tasks/{task}/questions/{question}", post(approval::answer))
         .route("/peers/{peer}", get(conversation::peer).post(conversation::send).layer(long_form))
         .route("/devices", get(devices::show))
         .route("/devices/{device}/remark", post(devices::remark))

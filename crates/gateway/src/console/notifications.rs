@@ -95,8 +95,12 @@ pub struct Fields {
 }
 
 pub async fn add(State(gateway): State<Gateway>, person: SignedIn, Form(form): Form<Fields>) -> PageResult {
-    let boxes =
-        [(form.approval, Event::NeedsApproval), (form.ended, Event::Ended), (form.offline, Event::Offline)];
+    let boxes = [
+        (form.approval.clone(), Event::NeedsApproval),
+        (form.approval, Event::NeedsInput),
+        (form.ended, Event::Ended),
+        (form.offline, Event::Offline),
+    ];
     let new = NewChannel {
         kind: form.kind,
         address: &form.address,

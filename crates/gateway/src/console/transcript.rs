@@ -58,7 +58,10 @@ impl Transcript {
             let notes = events.iter().filter_map(|event| event.notes.as_deref()).flatten();
             parts.extend(notes.map(|note| match note.diff.as_deref().filter(|diff| !diff.is_empty()) {
                 Some(diff) => Part::Change(&note.title, Diff::of(diff, &note.title)),
-                None => Part::Step(&note.title),
+                None => match &note.output {
+                    Some(output) => Part::StepWithOutput(&note.title, strip_str(output).to_string()),
+                    None => Part::Step(&note.title),
+                },
             }));
         }
         parts
@@ -76,6 +79,7 @@ enum Part<'a> {
     Prose(String),
     Output(String),
     Step(&'a str),
+    StepWithOutput(&'a str, String),
     Change(&'a str, Diff<'a>),
 }
 

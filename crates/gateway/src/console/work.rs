@@ -7,8 +7,9 @@ use longarm_ledger::tasks::{
 };
 use longarm_protocol::{
     AccountId, Approval, Fields, Result, Status, TaskId, budget,
-    tools::{Highlights, Summary},
+    tools::{AgentFollowUp, Highlights, PeerTurn, Summary, Tool},
 };
+use serde::Deserialize;
 
 use super::{missing, words};
 use crate::state::Gateway;
@@ -54,6 +55,19 @@ impl Work {
         if let Some(Summary::Request(request)) = &self.summary { Some(request) } else { None }
     }
 
+    /// Empty unless it is an agent's turn.
+    pub fn turn(&self) -> PeerTurn {
+        self.task
+            .details
+            .as_deref()
+            .and_then(|details| PeerTurn::deserialize(details).ok())
+            .unwrap_or_default()
+    }
+
+    pub fn is_unprompted(&self) -> bool {
+        self.task.tool == AgentFollowUp::NAME
+    }
+
     pub fn tool_title(&self) -> &str {
         catalogue().title(&self.task.tool)
     }
@@ -94,6 +108,7 @@ impl Work {
             (Status::Queued, _) => ("idle", "Queued"),
             (Status::Running, _) => ("busy", "Running"),
             (Status::NeedsApproval, _) => ("warn", "Needs approval"),
+            (Status::NeedsInput, _) => ("warn", "Has a question"),
             (Status::Completed, None) => ("good", "Completed"),
             (Status::Failed, _) => ("bad", "Failed"),
             (Status::Cancelled, _) => ("idle", "Cancelled"),

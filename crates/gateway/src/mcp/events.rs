@@ -96,6 +96,11 @@ fn describe(event: Event) -> Value {
             OF_TASKS,
             &["task_id", "tool", "status", "approval_id"],
         ),
+        Event::NeedsInput => (
+            "An agent has a question for the user. Call task_status with task_id for it. Each argument narrows it.",
+            OF_TASKS,
+            &["task_id", "tool", "status", "question_id"],
+        ),
         Event::Ended => (
             "A task ended while no call was waiting for it. Call task_status with task_id for its result. Each argument narrows it.",
             OF_TASKS,

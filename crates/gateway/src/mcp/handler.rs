@@ -24,7 +24,7 @@ use crate::{oauth::challenge, state::Gateway};
 const INSTRUCTIONS: &str = "Longarm runs coding agents, local models, commands and file tools on the user's own computers. \
     Call list_devices first: it gives the workspace_id that most tools take. To hand over a coding job use agent_send, and \
     agent_send_peer for follow-ups. Work that changes anything is a task: if it is queued or running, follow it with \
-    task_status and never send it again. If it needs_approval, show the user approval.url. Each result's next says what to do. \
+    task_status and never send it again. If it needs the user, show them its approval or question. Each result's next says what to do. \
     Give each task a fresh UUID as retry_token, and reuse one only to retry the same call. A task waits wait_seconds \
     (default 25, at most 50). A workspace, peer or session fixes its computer; otherwise, with several computers, pass \
     device_id or device_name. To carry on work from another chat, use list_ai_sessions and resume_ai_session.";
@@ -94,7 +94,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = catalogue().get(&request.name) else {
+        let Some(tool) = catalogue().get(&request.name).filter(|tool| !tool.is_inner) else {
             let message =
                 format!("There is no tool {:?}. Refresh the tool list.", budget::brief(&request.name, 160));
             return Err(ErrorData::invalid_params(message, None));

@@ -21,7 +21,7 @@ const POLL_INTERVAL_MS: u64 = 2_000;
 impl Handler {
     /// A handle in place of the outcome, if the client declared the extension and the wait left the work unfinished.
     ///
-    /// A task that needs approval stays an ordinary result, because the model must show the person its link.
+    /// A task that needs a person stays an ordinary result, because the model must show the person its link.
     pub(super) fn task_handle(
         &self,
         tool: &Entry,
@@ -76,9 +76,10 @@ impl Handler {
     }
 
     fn describe(&self, TaskView { heading, created_at, updated_at, .. }: &TaskView) -> model::Task {
-        let message = match &heading.approval {
-            Some(approval) => format!("Waiting for the user's approval at {}", approval.url),
-            None => heading.status.to_string(),
+        let message = match (&heading.approval, &heading.question) {
+            (Some(approval), _) => format!("Waiting for the user's approval at {}", approval.url),
+            (_, Some(question)) => format!("Waiting for the user's answer at {}", question.url),
+            _ => heading.status.to_string(),
         };
         let kept_ms = u64::from(self.0.settings.limits.keep_tasks_days) * 24 * 3_600_000;
         let (id, status) = (heading.task_id.to_string(), model::TaskStatus::Working);

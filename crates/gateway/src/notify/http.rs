@@ -10,7 +10,11 @@ use crate::{outbound, state::Gateway};
 pub(super) const SUBSCRIPTION_HEADER: &str = "x-mcp-subscription-id";
 
 pub(super) async fn to_ntfy(gateway: &Gateway, channel: &Channel, notice: &Notice) -> Result<(), Failure> {
-    let priority = if notice.event == Some(Event::NeedsApproval) { "high" } else { "default" };
+    let priority = if matches!(notice.event, Some(Event::NeedsApproval | Event::NeedsInput)) {
+        "high"
+    } else {
+        "default"
+    };
     let mut request = post(gateway, &channel.address)?
         .header("title", &notice.title)
         .header("click", &notice.url)

@@ -22,6 +22,9 @@ pub enum Event {
     #[serde(rename = "task.needs_approval")]
     #[sqlx(rename = "task.needs_approval")]
     NeedsApproval,
+    #[serde(rename = "task.needs_input")]
+    #[sqlx(rename = "task.needs_input")]
+    NeedsInput,
     #[serde(rename = "task.ended")]
     #[sqlx(rename = "task.ended")]
     Ended,
@@ -31,7 +34,7 @@ pub enum Event {
 }
 
 impl Event {
-    pub const ALL: [Self; 3] = [Self::NeedsApproval, Self::Ended, Self::Offline];
+    pub const ALL: [Self; 4] = [Self::NeedsApproval, Self::NeedsInput, Self::Ended, Self::Offline];
 }
 
 /// Serialised, it is what a program gets.
@@ -73,6 +76,7 @@ struct AboutTask {
     exit_code: Option<i32>,
     error_code: Option<Code>,
     approval_id: Option<ApprovalId>,
+    question_id: Option<ApprovalId>,
     workspace_id: Option<WorkspaceId>,
     ai_session_id: Option<AiSessionId>,
     peer_id: Option<PeerId>,
@@ -120,7 +124,11 @@ impl Notice {
             task => task?,
         };
         let approval = task.pending_approval();
-        if queued.approval.as_ref().map(|asked| asked.id) != approval.map(|pending| pending.id) {
+        // Such as an answer that arrived, or a background command that ended without a word from the agent.
+        let is_routine = catalogue().get(&task.tool).is_some_and(|tool| tool.is_inner)
+            && (task.status(), task.output_length) == (Status::Completed, 0);
+        if is_routine || queued.approval.as_ref().map(|asked| asked.id) != approval.map(|pending| pending.id)
+        {
             return Ok(None);
         }
         let mut notice = notice.about_task(gateway, &device, &task).await?;
@@ -153,11 +161,17 @@ impl Notice {
         let exit_code = view::highlights(task).exit_code;
         let (title, happened) = match (task.status(), exit_code) {
             (Status::NeedsApproval, _) => ("Approval needed".into(), "is waiting for your approval".into()),
+            (Status::NeedsInput, _) => ("Question".into(), "has a question for you".into()),
             (Status::Completed, Some(code)) if code != 0 => {
                 ("Task ended".into(), format!("ended with exit code {code}"))
             }
             (Status::Completed, _) => ("Task completed".into(), "has finished".into()),
             (Status::Expired, _) => ("Task expired".into(), "waited too long and never started".into()),
+            (Status::Failed, _)
+                if task.error.as_ref().is_some_and(|error| error.code == Code::AgentLimit) =>
+            {
+                ("Limit reached".into(), "has reached its usage limit".into())
+            }
             (Status::Failed, _) => ("Task failed".into(), "has failed".into()),
             (status, _) => (format!("Task {status}"), format!("was {status}")),
         };
@@ -173,7 +187,8 @@ impl Notice {
             status: task.status(),
             exit_code,
             error_code: task.error.as_ref().map(|error| error.code),
-            approval_id: approval,
+            approval_id: approval.filter(|_| task.status() == Status::NeedsApproval),
+            question_id: approval.filter(|_| task.status() == Status::NeedsInput),
             workspace_id: task.workspace_id,
             ai_session_id: task.ai_session_id,
             peer_id: peer.as_ref().and_then(|peer| peer.id_as(Kind::Agent)),

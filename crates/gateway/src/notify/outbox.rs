@@ -111,7 +111,7 @@ pub async fn drop_seen(db: &PgPool, channel: &Channel, since: DateTime<Utc>) -> 
     Ok(sqlx::query_scalar!(
         "DELETE FROM outbox o USING audit a
          WHERE o.channel_id = $1 AND o.event = 'task.ended' AND a.account_id = $2 AND a.id >= $3
-           AND a.task_id = o.task_id AND a.at < o.created_at AND a.task_status NOT IN ('queued', 'running', 'needs_approval')
+           AND a.task_id = o.task_id AND a.at < o.created_at AND a.task_status NOT IN ('queued', 'running', 'needs_approval', 'needs_input')
          RETURNING o.id",
         channel.id,
         channel.account_id.0,

@@ -64,7 +64,7 @@ impl Subscription<'_> {
             refuse!(InvalidArgument, "delivery.secret must be whsec_ and the base64 of 24 to 64 bytes.");
         };
         let url = channels::checked_url(gateway, self.url)?;
-        let tools: Vec<_> = catalogue().allowed_by(self.caller.scopes).map(|entry| entry.name).collect();
+        let tools = catalogue().seen_with(self.caller.scopes);
         self.check_filter(gateway, &tools).await?;
         let known = match channels::get(&gateway.db, self.caller.account_id, self.id()).await {
             Err(error) if error.code == Code::NotFound => None,

@@ -61,6 +61,7 @@ pub async fn greet(ledger: &Ledger, link: &Arc<Link>, hello: Hello) -> Result<Op
     for task in &sound {
         abandoned.remove(&task.id);
     }
+    abandoned.retain(|task, acknowledged| *acknowledged > 0 || !hello.unprompted.contains(task));
     abandoned.into_keys().for_each(|task| link.send(&FromGateway::Cancel(task)));
     Ok(Some(linked_at))
 }

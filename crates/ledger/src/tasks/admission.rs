@@ -34,6 +34,8 @@ pub struct NewTask {
     pub retry_token: Option<String>,
     /// Stored with the task, or not at all.
     pub new_peer: Option<Peer>,
+    /// An argument that the caller left to us. A retry is the same call whatever we chose for it.
+    pub left_to_us: Option<&'static str>,
     /// Whether, with no token, an unfinished twin may stand for it.
     pub joins_twin: bool,
     /// Why it cannot be stored now. An earlier task that it repeats is still found.

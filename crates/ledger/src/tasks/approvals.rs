@@ -25,6 +25,9 @@ impl Tasks {
         by: Option<GrantId>,
     ) -> Result<()> {
         if let Some(approval) = task.pending_approval().filter(|approval| approval.id == id) {
+            if approval.options.is_some() && decision != Decision::Deny {
+                refuse!(InvalidArgument, "That is a question. Answer it with task_input and question_id.");
+            }
             let stored = query_tasks!(
                 "WITH answer AS (
                      INSERT INTO approval_answers (task_id, approval_id, approval, decision, grant_id) VALUES ($1, $2, $3, $4, $5)

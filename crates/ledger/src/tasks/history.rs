@@ -49,16 +49,15 @@ pub struct Load {
     pub queued: i64,
     pub running: i64,
     pub needs_approval: i64,
+    pub needs_input: i64,
 }
 
 impl Tasks {
     /// Newest first.
     pub async fn list(&self, account: AccountId, filter: Filter, limit: i64) -> Result<Vec<Task>> {
-        let (stored_status, asks) = match filter.status {
-            Some(Status::NeedsApproval) => (Some(Status::Running), Some(true)),
-            Some(Status::Running) => (Some(Status::Running), Some(false)),
-            other => (other, None),
-        };
+        let stored_status =
+            filter.status.map(|status| if status.needs_person() { Status::Running } else { status });
+        let shown_status = filter.status.filter(|_| stored_status == Some(Status::Running));
         let list = query_tasks!(
             "SELECT",
             "FROM tasks t
@@ -68,8 +67,9 @@ impl Tasks {
                    SELECT id FROM tasks WHERE peer_id IS NULL AND ai_session_id = $7
                    UNION ALL SELECT k.id FROM peers p JOIN tasks k ON k.peer_id = p.id WHERE p.ai_session_id = $7)))
                AND ($8::text IS NULL OR status = $8) AND ($9::boolean IS NULL OR (finished_at IS NOT NULL) = $9)
-               AND ($10::boolean IS NULL OR $10 = (
-                   approval IS NOT NULL AND NOT cancel_requested AND coalesce(strpos(approval, answered::text), 0) = 0))
+               AND ($10::text IS NULL OR $10 = CASE
+                   WHEN approval IS NULL OR cancel_requested OR strpos(approval, answered::text) > 0 THEN 'running'
+                   WHEN is_question(approval) THEN 'needs_input' ELSE 'needs_approval' END)
              ORDER BY $11 AND approval IS NULL, $11 AND status = 'queued', id DESC LIMIT $12",
             account.0,
             filter.before.map_or(Uuid::max(), |id| id.0),
@@ -80,7 +80,7 @@ impl Tasks {
             filter.ai_session_id as _,
             stored_status as _,
             filter.finished.or(filter.status.map(Status::is_final)),
-            asks,
+            shown_status as _,
             filter.urgent_first,
             limit
         );
@@ -88,6 +88,19 @@ impl Tasks {
         let tasks = list.fetch_all(&mut *search).await?;
         search.commit().await?;
         Ok(tasks)
+    }
+
+    /// For each peer, the task that it is at work on, or else its last.
+    pub async fn latest_of(&self, peers: &[PeerId]) -> Result<Vec<Task>> {
+        let list = query_tasks!(
+            "SELECT",
+            "FROM tasks t WHERE id = ANY (ARRAY(
+                 SELECT (SELECT id FROM (SELECT id, status FROM tasks WHERE peer_id = peer ORDER BY id DESC LIMIT 100) recent
+                         ORDER BY status = 'running' DESC, id DESC LIMIT 1)
+                 FROM unnest($1::uuid[]) peer))",
+            peers as _
+        );
+        Ok(list.fetch_all(&self.db).await?)
     }
 
     /// Each task with its context. One that was deleted meanwhile is left out.
@@ -127,7 +140,8 @@ impl Tasks {
             Load,
             r#"SELECT count(*) FILTER (WHERE status = 'queued') AS "queued!",
                       count(*) FILTER (WHERE status = 'running' AND approval IS NULL) AS "running!",
-                      count(*) FILTER (WHERE status = 'running' AND approval IS NOT NULL) AS "needs_approval!"
+                      count(*) FILTER (WHERE status = 'running' AND NOT is_question(approval)) AS "needs_approval!",
+                      count(*) FILTER (WHERE status = 'running' AND is_question(approval)) AS "needs_input!"
                FROM tasks WHERE finished_at IS NULL"#
         );
         Ok(count.fetch_one(&self.db).await?)

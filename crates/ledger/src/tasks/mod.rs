@@ -19,6 +19,7 @@ mod approvals;
 mod confinement;
 mod delivery;
 mod ending;
+mod follow_ups;
 pub mod history;
 pub mod output;
 mod recorder;

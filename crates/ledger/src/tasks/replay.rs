@@ -91,7 +91,7 @@ impl Tasks {
         if is_same(&holder, new, &new.operation) || self.is_same_as_once_spelt(&holder, new).await? {
             return Ok(Some(holder));
         }
-        // The agent that the first call left out can no longer be worked out. Once it is stated, the two match.
+        // An agent that has gone since is no longer spelt as the device spelt it.
         if new.new_peer.is_some() && new.obstacle.is_some() {
             return Ok(None);
         }
@@ -104,9 +104,12 @@ impl Tasks {
     /// An upgrade may have given the tool more optional arguments since the task was stored.
     async fn is_same_as_once_spelt(&self, task: &Task, new: &NewTask) -> Result<bool> {
         let stored = self.operation(task).await?;
-        Ok(stored.tool == new.operation.tool
-            && stored.used_arguments() == new.operation.used_arguments()
-            && is_same(task, new, &stored))
+        let [then, now] = [&stored, &new.operation].map(|operation| {
+            let mut stated = operation.used_arguments();
+            stated.retain(|name, _| Some(*name) != new.left_to_us);
+            stated
+        });
+        Ok(stored.tool == new.operation.tool && then == now && is_same(task, new, &stored))
     }
 
     /// The unfinished task of the same operation, unless the caller has moved on from it.

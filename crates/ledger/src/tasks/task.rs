@@ -37,7 +37,11 @@ pub struct Task {
 
 impl Task {
     pub fn status(&self) -> Status {
-        if self.pending_approval().is_some() { Status::NeedsApproval } else { self.stored_status }
+        match self.pending_approval() {
+            Some(Approval { options: Some(_), .. }) => Status::NeedsInput,
+            Some(_) => Status::NeedsApproval,
+            None => self.stored_status,
+        }
     }
 
     pub fn progress(&self) -> Progress {
@@ -49,6 +53,7 @@ impl Task {
         self.sent_to.is_some() && self.progress().started != Some(false)
     }
 
+    /// It may be an agent's question.
     pub fn pending_approval(&self) -> Option<&Approval> {
         let can_be_answered = !self.stored_status.is_final() && !self.cancel_requested;
         self.approval.as_deref().filter(|approval| can_be_answered && Some(approval.id) != self.answered)

@@ -74,6 +74,10 @@ impl Call {
                 remark!("Needs your approval: {}\n  {}", text(&approval["summary"]), text(&approval["url"]));
                 shown = approval.clone();
             }
+            if let Some(question) = result.get("question").filter(|&question| *question != shown) {
+                remark!("Needs your answer: {}\n  {}", text(&question["text"]), text(&question["url"]));
+                shown = question.clone();
+            }
             if !more && status != Status::Running {
                 // The gateway answers at once while a person or an offline computer is awaited.
                 tokio::time::sleep(Duration::from_secs_f64(WAIT_SECONDS)).await;

@@ -1,7 +1,9 @@
 //! Peers on the scripted agent.
 
 mod bad_agents;
+mod conversing;
 mod discovery;
+mod follow_ups;
 mod life;
 mod permissions;
 mod turns;

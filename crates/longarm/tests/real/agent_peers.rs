@@ -161,12 +161,8 @@ async fn in_the_sandbox(real: RealAgent) {
     stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await;
     // The second peer starts in a project that has settings of its own.
     stack.device.write(".opencode/opencode.json", "{}");
-    let mut creation = json!({ "read_only": true });
-    if real != RealAgent::Gemini {
-        let listed = stack.call("agent_list_peers", json!({})).await;
-        creation["resume"] = listed["resumable"][0]["resume"].clone();
-        assert!(creation["resume"].is_string(), "{listed}");
-    }
+    let listed = stack.call("agent_list_peers", json!({})).await;
+    let creation = json!({ "read_only": true, "resume": text(&listed["resumable"][0]["resume"]) });
     let created = completes(&stack, &stack.call("agent_create_peer", creation).await).await;
     let reader = json!({ "workspace_id": stack.workspace_id, "peer_id": created["peer_id"] });
     let turn = unasked(&stack, &reader, "[[shell touch b.txt; cat a.txt]]").await;

@@ -2,7 +2,9 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Runtime, Stance, ToolKind};
+use longarm_agents::{
+    Agent, Ask, Conversation, Event, Knob, Opening, Prompt, Reply, Runtime, Stance, ToolKind,
+};
 use longarm_machine::{
     attachments::{Image, Text},
     environment,
@@ -12,7 +14,7 @@ use longarm_testkit::scripted_model::{KEY, ScriptedModel};
 
 use crate::rig::{RealAgent, for_each_agent};
 
-const PIXEL: &str =
+pub const PIXEL: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 struct Bench {
@@ -46,11 +48,16 @@ impl Bench {
             )
             .unwrap();
         }
-        Runtime::start(&agent, &launch, Duration::from_secs(120)).await
+        Runtime::start(&agent, &launch, stance, Duration::from_secs(120).into()).await
     }
 
     async fn open(&self, stance: Stance, model: Option<&str>, reopen: Option<&str>) -> Result<Conversation> {
-        self.start(stance).await?.open(Opening { cwd: &self.cwd, stance, model, reopen }).await
+        let mut conversation =
+            self.start(stance).await?.open(Opening { reopen, ..Opening::new(&self.cwd) }).await?;
+        if let Some(model) = model {
+            conversation.set(Knob::Model, model).await?;
+        }
+        Ok(conversation)
     }
 
     fn write(&self, name: &str) -> String {
@@ -76,12 +83,14 @@ async fn turn(
     loop {
         match turn.next().await? {
             Event::Text(text) => said += &text,
-            Event::Permission(permission) => {
-                asked.push(permission.call.kind);
-                turn.answer(permission, allow);
+            Event::Request(request) => {
+                if let Ask::Permission(call) = &request.ask {
+                    asked.push(call.kind);
+                }
+                turn.reply(&request, if allow { Reply::Allow } else { Reply::Deny });
             }
-            Event::Notice(_) | Event::Tool(_) | Event::Usage { .. } => {}
             Event::End(_) => return Ok((said, asked)),
+            _ => {}
         }
     }
 }
@@ -115,22 +124,20 @@ async fn holds_true(real: RealAgent) {
     assert_eq!(error.code, Code::AgentFailed, "{error}");
     let images = [Image { path: "pixel.png".into(), mime_type: "image/png", base64: PIXEL.into() }];
     let files = [Text { path: "notes.txt".into(), text: "attached text".into() }];
-    turn(&mut asking, Prompt { message: "[[say seen]]", files: &files, images: &images }, true)
-        .await
-        .unwrap();
+    turn(
+        &mut asking,
+        Prompt { message: "[[say seen]]", files: &files, images: &images, is_command: false },
+        true,
+    )
+    .await
+    .unwrap();
     for part in [sent_as, "attached text", "image/png"] {
         assert!(bench.last_request().contains(part), "{part} did not reach the model");
     }
     let id = asking.id().to_owned();
     asking.close().await;
 
-    let mut runtime = bench.start(Stance::ReadOnly).await.unwrap();
-    let listed = runtime.resumable(&bench.cwd).await.unwrap();
-    let listed = listed.map(|all| all.into_iter().map(|it| it.id).collect::<Vec<_>>());
-    assert_eq!(listed, (real != RealAgent::Gemini).then(|| vec![id.clone()]));
-    let opening =
-        Opening { cwd: &bench.cwd, stance: Stance::ReadOnly, model: Some(choice), reopen: Some(&id) };
-    let mut read_only = runtime.open(opening).await.unwrap();
+    let mut read_only = bench.open(Stance::ReadOnly, Some(choice), Some(&id)).await.unwrap();
     let (said, _) = turn(&mut read_only, text("[[recall]]"), false).await.unwrap();
     assert!(said.starts_with("saw: ") && said.contains("say seen"), "{said}");
     assert!(bench.last_request().contains(sent_as));

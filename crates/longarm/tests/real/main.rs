@@ -3,6 +3,7 @@
 
 mod agent_peers;
 mod agent_profiles;
+mod agents;
 mod behind_proxy;
 mod compose;
 mod console;

@@ -92,7 +92,7 @@ async fn a_long_diff_is_paged_as_it_was_at_its_first_page() {
 #[tokio::test]
 async fn thousands_of_new_files_are_all_in_the_pages() {
     let sample = project();
-    (0..1_000).for_each(|number| drop(sample.put(&format!("new/{number}"), "text\n")));
+    (0..1_000).for_each(|number| drop(sample.put(format!("new/{number}"), "text\n")));
     let repository = open(&sample).await;
     let mut page = review(&repository).await;
     let (size, mut diff) = (page.size, page.diff);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{Error, budget};
+use crate::Error;
 
 const DATA: u8 = 0;
 const CREDIT: u8 = 1;
@@ -40,7 +40,7 @@ impl Packet {
             Self::Credit { up_to } => packet(CREDIT, *up_to, &[]),
             Self::End { length } => packet(END, *length, &[]),
             Self::Reset(error) => {
-                let error = error.code.because(budget::brief(&error.message, MAX_ERROR_WEIGHT));
+                let error = error.brief(MAX_ERROR_WEIGHT);
                 packet(RESET, 0, &serde_json::to_vec(&error).expect("errors are plain data"))
             }
         }

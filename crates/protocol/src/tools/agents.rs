@@ -1,11 +1,8 @@
-use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
-
 use super::{
-    Highlights, ModelAnswer, Nothing, PeerListing, Resumables, Shortfall, TaskOutput,
+    GivenInput, Nothing, PeerListing, PeerTurn, Resumables,
     rules::{label, words},
 };
-use crate::{PeerId, WorkspaceId};
+use crate::{ApprovalId, PeerId, TaskId, WorkspaceId};
 
 super::tools! {
     /// The quickest way to hand work to a coding agent: starts a new peer, which knows nothing of this chat, and
@@ -20,12 +17,15 @@ super::tools! {
         pub workspace_id: WorkspaceId,
         #[schemars(transform = words)]
         pub message: String,
-        /// From list_devices; optional if it lists only one. A local model works too, but has no tools.
+        /// From list_devices; by default the project's last. A local model works too, but has no tools.
         #[schemars(transform = label, length(max = 200))]
         pub agent: Option<String>,
-        /// The agent's model, if not its default.
+        /// From agent_choices in list_devices, as is effort.
         #[schemars(transform = label, length(max = 400))]
         pub model: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label)]
+        pub effort: Option<String>,
         /// It may look and change nothing.
         #[serde(default)]
         pub read_only: bool,
@@ -35,27 +35,37 @@ super::tools! {
         /// As for shell_run.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub local_ports: Vec<u16>,
+        /// It changes nothing until the user accepts its plan.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub plan_first: bool,
+        /// As for agent_create_peer.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label)]
+        pub resume: Option<String>,
     }
 
     /// Starts a lasting conversation (a peer) with a coding agent in a workspace, sends nothing yet, and returns
     /// its peer_id for agent_send_peer. agent_send does both in one call. On agent_unavailable choose an agent from
     /// list_devices; on agent_auth_required pass the sign-in command on to the user.
     #[tool(
-        name = "agent_create_peer", title = "Start a coding agent", kind = RoutedTask, effect = Adds, output = Nothing,
+        name = "agent_create_peer", title = "Start a coding agent", kind = RoutedTask, effect = Adds, output = PeerTurn,
         scope = Some(Agents), also = [], access = Some(Ask),
         summary = Object(agent), card = false, prose = false,
     )]
     pub struct AgentCreatePeer {
         pub workspace_id: WorkspaceId,
-        /// From list_devices; optional if it lists only one. A local model works too, but has no tools.
+        /// From list_devices; by default the project's last. A local model works too, but has no tools.
         #[schemars(transform = label, length(max = 200))]
         pub agent: Option<String>,
         /// A label to find it by.
         #[schemars(transform = label, length(max = 200))]
         pub name: Option<String>,
-        /// The agent's model, if not its default.
+        /// From agent_choices in list_devices, as is effort.
         #[schemars(transform = label, length(max = 400))]
         pub model: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label)]
+        pub effort: Option<String>,
         /// It may look and change nothing.
         #[serde(default)]
         pub read_only: bool,
@@ -69,7 +79,7 @@ super::tools! {
 
     /// Sends a message to an existing peer, which remembers earlier ones, and waits for its turn. Returns a task:
     /// status, what the agent said (output), its activity and changed files. If it is queued or running, follow it
-    /// with task_status and do not send again. If it needs_approval, show the user approval.url. On
+    /// with task_status and do not send again. To redirect it meanwhile, use task_input. On
     /// binding_mismatch make the call that the error names; on peer_closed or peer_lost start a new peer.
     #[tool(
         name = "agent_send_peer", title = "Message a coding agent", kind = RoutedTask, effect = Acts, output = PeerTurn,
@@ -93,6 +103,16 @@ super::tools! {
         /// As for shell_run.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub local_ports: Vec<u16>,
+        /// Holds from now on, as does effort.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label, length(max = 400))]
+        pub model: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = label)]
+        pub effort: Option<String>,
+        /// It changes nothing until the user accepts its plan.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub plan_first: bool,
     }
 
     /// Lists open peers, newest first. With workspace_id, also the conversations begun in a terminal there that
@@ -120,32 +140,24 @@ super::tools! {
     pub struct AgentClosePeer {
         pub peer_id: PeerId,
     }
-}
 
-#[skip_serializing_none]
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct PeerTurn {
-    pub sandboxed: Option<bool>,
-    /// The latest of its tool calls.
-    pub activity: Option<Vec<String>>,
-    pub tool_calls: Option<usize>,
-    /// The latest of the requests that it was refused.
-    pub denied: Option<Vec<String>>,
-    /// An agent gives only the `context`. A local model in an agent's place gives nothing but this.
-    #[serde(flatten)]
-    pub answer: ModelAnswer,
-    pub stopped_early: Option<String>,
-}
-
-impl TaskOutput for PeerTurn {
-    fn highlights(&self) -> Highlights {
-        let of_answer = self.answer.highlights();
-        let shortfall = match (&self.stopped_early, &self.denied) {
-            (Some(_), _) => Some(Shortfall::StoppedEarly),
-            (None, Some(_)) => Some(Shortfall::Denied),
-            (None, None) => of_answer.shortfall,
-        };
-        Highlights { shortfall, ..of_answer }
+    /// What task_input becomes for a turn.
+    #[tool(
+        name = "agent_input", title = "Steer or answer an agent", kind = InnerTask, effect = Acts, output = GivenInput,
+        scope = Some(Agents), also = [], access = Some(Ask),
+        summary = Request(text), card = false, prose = false,
+    )]
+    pub struct AgentInput {
+        pub task_id: TaskId,
+        pub text: String,
+        pub question_id: Option<ApprovalId>,
     }
+
+    /// What an agent says and does between turns. The device begins it.
+    #[tool(
+        name = "agent_follow_up", title = "The agent went on by itself", kind = InnerTask, effect = Acts, output = PeerTurn,
+        scope = Some(Agents), also = [], access = Some(Ask),
+        summary = Title, card = false, prose = true,
+    )]
+    pub struct AgentFollowUp {}
 }

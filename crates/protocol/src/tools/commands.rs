@@ -5,7 +5,7 @@ use super::{
     Highlights, Sandboxing, TaskOutput,
     rules::{command_line, positive, verbatim},
 };
-use crate::{TaskId, WorkspaceId};
+use crate::{ApprovalId, TaskId, WorkspaceId};
 
 super::tools! {
     /// Runs a bash command (PowerShell on Windows) in a new shell at the workspace's top; gives its output and
@@ -33,19 +33,22 @@ super::tools! {
         pub local_ports: Vec<u16>,
     }
 
-    /// Types into a running interactive shell_run, and gives what it prints next. task_status on that
-    /// command's task has all of its output.
+    /// Steers an agent's running turn, or answers its question. Or types into an interactive shell_run, and gives
+    /// what it prints next. Follow the turn or command with task_status on its own task_id.
     #[tool(
-        name = "task_input", title = "Type into a command", kind = RoutedTask, effect = Acts, output = TypedInput,
-        scope = Some(Shell), also = [], access = Some(Ask),
+        name = "task_input", title = "Steer, answer or type", kind = RoutedTask, effect = Acts, output = TypedInput,
+        scope = Some(Shell), or_scope = Agents, also = [], access = Some(Ask),
         summary = Title, card = false, prose = false,
     )]
     pub struct TaskInput {
-        /// The shell_run's.
+        /// The turn's or the shell_run's.
         pub task_id: TaskId,
-        /// Enter is added, unless it ends in a control character: \u0003 is Ctrl-C, \u0004 ends input.
+        /// A command gets Enter too, unless it ends in a control character: \u0003 is Ctrl-C, \u0004 ends input.
         #[schemars(transform = verbatim)]
         pub text: String,
+        /// To answer that question, with the user's own choice or words.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub question_id: Option<ApprovalId>,
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Declaration {
     pub effect: Effect,
     /// What a token needs to list it, call it and see its tasks. With `None`, any token may.
     pub scope: Option<Scope>,
+    /// Also lets a token list it and call it, for calls that become tasks of a tool with this scope.
+    pub or_scope: Option<Scope>,
     /// Further scopes that a call needs: always, or when it uses the named argument.
     pub also: &'static [(Scope, Option<&'static str>)],
     /// The least level that its workspace must have. `None` for a tool that has none.
@@ -71,14 +73,14 @@ pub trait Visit<T: Tool> {
     fn visit(&mut self);
 }
 
-/// Declares the tools of one subject. Every key must be given. `summary` is `Title`, or a [`Summary`] variant around
+/// Declares the tools of one subject. Every key but `or_scope` must be given. `summary` is `Title`, or a [`Summary`] variant around
 /// the name of an argument.
 macro_rules! tools {
     ($(
         $(#[doc = $description:literal])+
         #[tool(
             name = $name:literal, title = $title:literal, kind = $kind:ident$(<$reply:ty>)?, effect = $effect:ident,
-            output = $output:ty, scope = $scope:expr, also = [$($also:ident $(if $used:ident)?),*], access = $access:expr,
+            output = $output:ty, scope = $scope:expr, $(or_scope = $or_scope:ident,)? also = [$($also:ident $(if $used:ident)?),*], access = $access:expr,
             summary = $summary:ident$(($summarised:ident))?, card = $card:literal, prose = $prose:literal,
         )]
         pub struct $type:ident { $($fields:tt)* }
@@ -98,6 +100,7 @@ macro_rules! tools {
                     title: $title,
                     effect: $crate::tools::Effect::$effect,
                     scope: { use $crate::Scope::*; $scope },
+                    or_scope: $crate::tools::tools!(@scope $($or_scope)?),
                     also: &[$(($crate::Scope::$also, $crate::tools::tools!(@argument $type $($used)?))),*],
                     access: { use $crate::Access::*; $access },
                     card: $card,
@@ -121,6 +124,8 @@ macro_rules! tools {
             }
         }
     };
+    (@scope) => { None };
+    (@scope $scope:ident) => { Some($crate::Scope::$scope) };
     (@argument $type:ident) => { None };
     (@argument $type:ident $field:ident) => {{
         // Fails to compile if there is no such argument.

@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use super::rules::label;
 use super::{Nothing, Paging};
-use crate::{Access, DeviceId, TaskId, WorkspaceId};
+use crate::{Access, AgentChoices, DeviceId, TaskId, WorkspaceId};
 super::tools! {
     /// Start here. Lists the user's paired computers: whether each is online, its coding agents, and its
     /// workspaces (the folders you may work in) with the workspace_id that other tools take.
@@ -49,6 +51,8 @@ pub struct ListedDevice {
     pub online: bool,
     pub os: String,
     pub agents: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_choices: BTreeMap<String, AgentChoices>,
     pub workspaces: Vec<ListedWorkspace>,
     pub workspaces_left_out: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

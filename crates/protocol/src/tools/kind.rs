@@ -15,7 +15,10 @@ pub struct Task;
 /// A task that the gateway routes with code of the tool's own, as to a peer.
 pub struct RoutedTask;
 
-/// Such a task, or a query where the gateway finds that the call changes nothing.
+/// A task that no caller names: Longarm makes it for another tool's call, or for a device's own news.
+pub struct InnerTask;
+
+/// A routed task, or a query where the gateway finds that the call changes nothing.
 pub struct QueryOrTask;
 
 /// The gateway answers it.
@@ -31,6 +34,7 @@ pub trait Kind: 'static {
 impl Kind for Query {}
 impl Kind for Task {}
 impl Kind for RoutedTask {}
+impl Kind for InnerTask {}
 impl Kind for QueryOrTask {}
 impl<R: 'static> Kind for LocalAsking<R> {}
 

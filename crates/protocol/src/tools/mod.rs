@@ -24,6 +24,7 @@ mod declaration;
 pub mod kind;
 mod model_answer;
 mod output;
+mod peer_turn;
 mod pull_request;
 pub mod rules;
 mod sandboxing;
@@ -38,11 +39,12 @@ pub use output::{
     Changes, ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput,
 };
 pub use peer_list::*;
+pub use peer_turn::{Delivery, EarlierTurn, GivenInput, PeerTurn, PlanStep, Usage};
 pub use pull_request::{
     CheckRun, CheckState, Checks, PullRequest, PullRequestLink, RequestState, ReviewComment,
 };
 pub use sandboxing::Sandboxing;
-pub use task_view::{PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
+pub use task_view::{OpenQuestion, PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
 
 macro_rules! subjects {
     ($($subject:ident),+) => {

@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{ModelSession, OnDevice, Paging, TurnInBrief};
-use crate::{AiSessionId, DeviceId, PeerId, WorkspaceId};
+use super::{EarlierTurn, ModelSession, OnDevice, Paging, TurnInBrief};
+use crate::{AiSessionId, DeviceId, PeerId, Status, TaskId, WorkspaceId};
 
 /// An agent's has `peer_id`, `name` and `agent`; a local model's has `session_id`, `title` and `model`.
 #[skip_serializing_none]
@@ -23,6 +23,21 @@ pub struct ListedPeer {
     pub workflow_id: Option<String>,
     pub closed: Option<bool>,
     pub created_at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub latest: Option<LatestTurn>,
+}
+
+/// Where a peer works, and how its running turn stands, or else its last.
+#[skip_serializing_none]
+#[derive(Debug, Serialize)]
+pub struct LatestTurn {
+    pub path: Option<String>,
+    pub status: Status,
+    pub last_task_id: TaskId,
+    pub last_message: Option<String>,
+    /// How its answer ends.
+    pub last_output: Option<String>,
+    pub updated_at: DateTime<Utc>,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,7 +52,10 @@ pub enum PeerListing {
     },
     Transcript {
         #[serde(flatten)]
-        peer: ListedPeer,
+        peer: Box<ListedPeer>,
+        /// From before it was resumed.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        earlier_turns: Vec<EarlierTurn>,
         turns: Vec<TurnInBrief>,
         #[serde(flatten)]
         paging: Paging,

@@ -20,7 +20,7 @@ super::tools! {
         pub workspace_id: WorkspaceId,
         #[schemars(transform = words)]
         pub goal: String,
-        /// From list_devices; optional if it lists only one.
+        /// From list_devices; by default the project's last.
         #[schemars(transform = label, length(max = 200))]
         pub agent: Option<String>,
         /// A shell command that must exit with 0, such as the tests.

@@ -23,6 +23,7 @@ pub struct TaskHeading {
     pub expires_at: Option<DateTime<Utc>>,
     pub error: Option<Error>,
     pub approval: Option<PendingApproval>,
+    pub question: Option<OpenQuestion>,
     pub peer_id: Option<PeerId>,
     /// A local model's session.
     pub session_id: Option<PeerId>,
@@ -33,6 +34,14 @@ pub struct TaskHeading {
 pub struct PendingApproval {
     pub approval_id: ApprovalId,
     pub summary: String,
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct OpenQuestion {
+    pub question_id: ApprovalId,
+    pub text: String,
+    pub options: Vec<String>,
     pub url: String,
 }
 
@@ -62,7 +71,7 @@ pub struct TaskView {
 
 impl TaskView {
     /// The names that `result` never holds: the ledger knows better, or `next` takes them in.
-    pub const OWN_FIELDS: [&str; 22] = [
+    pub const OWN_FIELDS: [&str; 23] = [
         "task_id",
         "status",
         "device_id",
@@ -74,6 +83,7 @@ impl TaskView {
         "expires_at",
         "error",
         "approval",
+        "question",
         "peer_id",
         "session_id",
         "workflow_id",

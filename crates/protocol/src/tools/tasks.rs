@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 super::tools! {
-    /// Waits for a task to end or need approval, and returns its status and the output after cursor. Repeat with
+    /// Waits for a task to end or need the user, and returns its status and the output after cursor. Repeat with
     /// the returned cursor while it runs or more is true. With task_ids, waits for the first of several. With
     /// neither, lists recent tasks.
     #[tool(

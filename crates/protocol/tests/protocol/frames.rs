@@ -37,6 +37,7 @@ fn from_device() {
         version: "1.2.3".into(),
         folders: vec![AllowedFolder { path: "/shop".into(), access: Access::Ask }],
         agents: vec!["codex".into()],
+        agent_choices: Default::default(),
         model_servers: vec!["http://localhost:1234".into()],
         mcp_servers: vec!["notes".into()],
         sandbox: "bubblewrap".into(),
@@ -53,9 +54,10 @@ fn from_device() {
     let report = Report {
         position: 3,
         output: "text\n".into(),
-        notes: vec![Note { title: "Edit: a".into(), diff: Some("+a".into()) }],
+        notes: vec![Note { diff: Some("+a".into()), ..Note::new("Edit: a") }],
         details: Some(raw(r#"{"phase":"busy"}"#)),
         approval: Some(Approval {
+            options: None,
             id: ApprovalId(ID),
             summary: question.summary(),
             detail: question.detail(),
@@ -73,7 +75,7 @@ fn from_device() {
         ..Report::new(TASK, 2, 7, Status::Failed)
     };
     insta::assert_snapshot!(lines(&[
-        FromDevice::Hello(Hello { version: VERSION, inventory, journal }),
+        FromDevice::Hello(Hello { version: VERSION, inventory, journal, unprompted: Vec::new() }),
         FromDevice::Inventory(Inventory::default()),
         FromDevice::Report(Report::new(TASK, 1, 7, Status::Running)),
         FromDevice::Report(report),
@@ -89,7 +91,7 @@ fn from_device() {
 
 #[test]
 fn from_gateway() {
-    let plain = Operation::new(&WorkspaceClose { workspace_id: WorkspaceId(ID) });
+    let plain = Operation::new(&WorkspaceClose { workspace_id: WorkspaceId(ID), discard: false });
     let operation = Operation { workspace: Some("/shop".into()), peer_id: Some(PeerId(ID)), ..plain.clone() };
     insta::assert_snapshot!(lines(&[
         FromGateway::Welcome {

@@ -159,5 +159,5 @@ impl Client {
 }
 
 fn has_ended(task: &Value) -> bool {
-    !matches!(task["status"].as_str(), Some("queued" | "running" | "needs_approval"))
+    !matches!(task["status"].as_str(), Some("queued" | "running" | "needs_approval" | "needs_input"))
 }

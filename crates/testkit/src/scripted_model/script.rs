@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-const VERBS: [&str; 7] = ["fail", "say", "slow", "write", "shell", "call", "recall"];
+const VERBS: [&str; 8] = ["fail", "limit", "say", "slow", "write", "shell", "call", "recall"];
 const RESULT_TYPES: [&str; 3] = ["tool_result", "function_call_output", "custom_tool_call_output"];
 
 #[derive(Default)]
@@ -13,6 +13,7 @@ pub struct Reply {
     pub call: Option<Call>,
     pub pace: Duration,
     pub fails: bool,
+    pub is_at_limit: bool,
 }
 
 pub struct Call {
@@ -32,6 +33,7 @@ pub fn decide(body: &Value) -> Reply {
         match entry {
             Entry::ToolResult(value) => result = Some(value),
             Entry::User(text) => {
+                result.take_if(|_| text.starts_with("[Longarm:"));
                 for directive in directives(text) {
                     seen.push(directive);
                     result = None;
@@ -49,6 +51,7 @@ pub fn decide(body: &Value) -> Reply {
     match verb {
         "say" => say(argument),
         "fail" => Reply { fails: true, ..Reply::default() },
+        "limit" => Reply { is_at_limit: true, ..Reply::default() },
         "slow" => Reply {
             chunks: (0..4 * argument.parse().unwrap_or(1)).map(|tick: u32| format!("tick{tick} ")).collect(),
             pace: Duration::from_millis(250),

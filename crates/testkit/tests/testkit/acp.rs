@@ -1,6 +1,6 @@
 use std::{path::Path, time::Duration};
 
-use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Runtime, Stance};
+use longarm_agents::{Agent, Conversation, Event, Opening, Prompt, Reply, Runtime, Stance};
 use longarm_protocol::{Code, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -9,8 +9,8 @@ async fn open(cwd: &Path, flags: &[&str], reopen: Option<&str>, patience: Durati
     let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
     let agent = Agent::custom("scripted", env!("CARGO_BIN_EXE_scripted-agent"), &flags);
     let launch = agent.launch(Default::default(), cwd, Stance::Asking, cwd, drop).await?;
-    let runtime = Runtime::start(&agent, &launch, patience).await?;
-    runtime.open(Opening { cwd, stance: Stance::Asking, model: None, reopen }).await
+    let runtime = Runtime::start(&agent, &launch, Stance::Asking, patience.into()).await?;
+    runtime.open(Opening { reopen, ..Opening::new(cwd) }).await
 }
 
 async fn fresh() -> Conversation {
@@ -24,9 +24,9 @@ async fn said(conversation: &mut Conversation, message: &str) -> Result<String> 
     loop {
         match turn.next().await? {
             Event::Text(text) => said += &text,
-            Event::Permission(permission) => turn.answer(permission, true),
+            Event::Request(request) => turn.reply(&request, Reply::Allow),
             Event::End(_) => return Ok(said),
-            Event::Notice(_) | Event::Tool(_) | Event::Usage { .. } => {}
+            _ => {}
         }
     }
 }
@@ -95,10 +95,9 @@ async fn speech_on_both_sides_of_a_tool_call_is_kept_apart() {
 }
 
 #[tokio::test]
-async fn a_message_is_never_one_of_the_agents_own_commands() {
+async fn a_message_is_text_unless_it_is_sent_as_a_command() {
     let mut conversation = fresh().await;
     assert_eq!(said(&mut conversation, " /logout").await.unwrap(), "Message: /logout");
-    assert_eq!(said(&mut conversation, "/compact").await.unwrap(), "/compact");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Claude Code: a folder for each working directory, with conversations, their side files and memory.
 
-use super::{Claims, Item, Record, kind_of};
+use super::{Claims, Item, Log, Record, kind_of, words_in};
 use crate::store::{
     Homes, Way,
     home::{Home, split},
@@ -63,6 +63,26 @@ pub(super) fn tame(mut record: Record, folder: &str) -> Option<Record> {
         *cwd = folder.into();
     }
     SAID.contains(&kind_of(&record)).then_some(record)
+}
+
+pub(super) fn candidates(owner: &Home, folder: &str) -> Vec<String> {
+    owner.files_in(&format!("{PROJECTS}/{}", name_for(folder)), 0)
+}
+
+pub(super) fn id_if_begun_in(log: &mut Log, folder: &str) -> Option<String> {
+    let first = log.first_records(&[r#""cwd""#]).find(|record| record["cwd"].is_string())?;
+    (first["cwd"] == folder && first["isSidechain"] != true)
+        .then(|| log.name.trim_end_matches(".jsonl").into())
+}
+
+pub(super) fn title(log: &mut Log) -> Option<String> {
+    let last: Vec<_> = log.last_records(64 << 10).collect();
+    let given = |name: &str| last.iter().find_map(|record| Some(record[name].as_str()?.to_owned()));
+    given("customTitle").or_else(|| given("aiTitle")).or_else(|| {
+        let mut said =
+            log.first_records(&[r#""user""#]).filter(|it| it["type"] == "user" && it["isMeta"] != true);
+        said.find_map(|record| words_in(&record["message"]["content"]))
+    })
 }
 
 /// As Claude Code spells it, in JavaScript's units and arithmetic.

@@ -1,10 +1,10 @@
 //! Codex: the conversations of all projects filed by date, and databases that index them.
 
-use std::io;
+use std::{collections::HashMap, io};
 
 use serde_json::{Value, json};
 
-use super::{Claims, Item, Record, kind_of};
+use super::{Claims, Item, Log, Record, kind_of, words_in};
 use crate::store::{
     Homes, Way, database,
     home::{Home, split},
@@ -13,6 +13,7 @@ use crate::store::{
 const STATE: &str = ".codex/";
 const SESSIONS: &str = ".codex/sessions";
 const ARCHIVE: &str = ".codex/archived_sessions";
+const NAMES: &str = ".codex/session_index.jsonl";
 const LIST_INDEX: &str = "state_";
 const INDEXES: [&str; 3] = [LIST_INDEX, "thread_history_", "turn_metadata_"];
 const UUID_LENGTH: usize = 36;
@@ -23,12 +24,38 @@ const SETTING_EVENTS: [&str; 2] = ["thread_settings_applied", "session_configure
 const GRANTS_AT_START: [&str; 3] = ["runtime_workspace_roots", "dynamic_tools", "selected_capability_roots"];
 
 pub(super) fn find(homes: &Homes, way: Way, claims: &mut Claims) -> Vec<Item> {
-    let logs = homes.source(way).files_in(SESSIONS, 3).into_iter().filter(|path| id_in(path).is_some());
+    let logs = candidates(homes.source(way)).into_iter().filter(|path| id_in(path).is_some());
     logs.filter_map(|path| {
         let folder = claims.folder(homes, &path, "/payload/cwd")?;
         homes.project.holds(&folder).then(|| Item::at(path, &folder))
     })
     .collect()
+}
+
+pub(super) fn candidates(home: &Home) -> Vec<String> {
+    home.files_in(SESSIONS, 3)
+}
+
+pub(super) fn id_if_begun_in(log: &mut Log, folder: &str) -> Option<String> {
+    if !log.starts_with_mention_of(&json!(folder).to_string()) {
+        return None;
+    }
+    let about = log.first_records(&["session_meta"]).next()?["payload"].take();
+    id_in(&log.name)
+        .filter(|_| about["cwd"] == folder && about["source"]["subagent"].is_null())
+        .map(str::to_owned)
+}
+
+pub(super) fn title(log: &mut Log) -> Option<String> {
+    log.first_records(&[r#""UserMessage""#, r#""user_message""#]).find_map(|it| {
+        words_in(&it["payload"]["item"]["content"]).or_else(|| words_in(&it["payload"]["message"]))
+    })
+}
+
+pub(super) fn names(owner: &Home) -> HashMap<String, String> {
+    let Some(mut log) = Log::open(owner, NAMES) else { return HashMap::new() };
+    let named = |record: Value| Some((record["id"].as_str()?.into(), record["thread_name"].as_str()?.into()));
+    log.first_records(&["thread_name"]).filter_map(named).collect()
 }
 
 pub(super) fn tame_start(mut record: Record, path: &str, folder: &str) -> io::Result<Record> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Item, Kind, Record};
+use super::{Item, Kind, Log, Record, words_in};
 use crate::store::{Homes, Way, book::digest, home::Home, report};
 
 const PLACES: &str = ".gemini/tmp";
@@ -31,6 +31,21 @@ pub(super) fn find(homes: &Homes, way: Way) -> Vec<Item> {
         }));
     }
     items
+}
+
+pub(super) fn candidates(owner: &Home, folder: &str) -> Vec<String> {
+    places(owner).get(folder).map(|place| owner.files_in(&format!("{place}/chats"), 0)).unwrap_or_default()
+}
+
+pub(super) fn id(log: &mut Log) -> Option<String> {
+    let about = log.first_records(&["sessionId"]).next().filter(|about| about["kind"] != "subagent")?;
+    Some(about["sessionId"].as_str()?.into())
+}
+
+pub(super) fn title(log: &mut Log) -> Option<String> {
+    log.first_records(&[r#""user""#])
+        .filter(|it| it["type"] == "user")
+        .find_map(|it| words_in(&it["content"]))
 }
 
 /// On resuming, Gemini adds `directories` to the workspace.

@@ -14,7 +14,7 @@ use longarm_protocol::{
 
 use super::{RunTask, Task};
 use crate::{
-    agents::{Agents, Destination, Peer},
+    agents::{Agents, Destination, Message, NewPeer, Peer},
     checkpoints::Reach,
     commands::{CommandLine, Ends, Mode},
     confined::open_local_ports_for_agent,
@@ -81,11 +81,12 @@ impl<'a> Loop<'a> {
         }
     }
 
-    async fn begin(task: Task<'a, AgentRunLoop>, arguments: AgentRunLoop) -> Result<Self> {
+    async fn begin(task: Task<'a, AgentRunLoop>, mut arguments: AgentRunLoop) -> Result<Self> {
         let (job, agents, source) = (task.job, &*task.services.agents, task.workspace()?);
         let branch = (arguments.branch.clone().or(source.lasting_branch()))
             .unwrap_or_else(|| branch_for(&arguments.goal, job.id));
-        check_runtimes(job, agents, &arguments).await?;
+        let agent = agents.choose(source, arguments.agent.take()).await?;
+        check_runtimes(job, agents, &agent, &arguments).await?;
         if arguments.push {
             Checkout::open(job, source, &[]).await?.repository().push_remote(&branch).await?;
         }
@@ -119,8 +120,8 @@ impl<'a> Loop<'a> {
         let mut work =
             Self { job, agents, output: task.output, arguments, workspace, branch, start, reviewer: None };
 
-        work.open_peer(work.job.peer_id()?, work.arguments.agent.as_deref().unwrap_or_default(), false)
-            .await?;
+        work.open_peer(work.job.peer_id()?, &agent, false).await?;
+        agents.remember_choice(&work.workspace, &agent).await;
         if let Some(name) = &work.arguments.reviewer {
             let id = PeerId::generate();
             work.open_peer(id, name, true).await?;
@@ -133,8 +134,8 @@ impl<'a> Loop<'a> {
     async fn open_peer(&self, id: PeerId, name: &str, read_only: bool) -> Result<()> {
         let (agent, workspace) = (name.trim().to_owned(), self.workspace.path.clone());
         let workspace_id = Some(self.workspace.id(self.job.device.id));
-        let peer = Peer { agent: agent.clone(), workspace, model: None, read_only, conversation: None };
-        self.agents.open(self.job, id, peer).await?;
+        let peer = Peer { agent: agent.clone(), workspace, read_only, ..Peer::default() };
+        self.agents.open(self.job, id, NewPeer { peer, ..NewPeer::default() }).await?;
         self.job.fact(Fact::PeerOpened { id, agent, workspace_id });
         Ok(())
     }
@@ -146,8 +147,8 @@ impl<'a> Loop<'a> {
 
     async fn ask(&self, peer: PeerId, message: &str) -> Result<String> {
         let mut heard = String::new();
-        let prompt = Prompt { message, ..Prompt::default() };
-        self.agents.turn(self.job, peer, &prompt, Destination::Text(&mut heard)).await?;
+        let message = Message { prompt: Prompt { message, ..Prompt::default() }, ..Message::default() };
+        self.agents.turn(self.job, peer, &message, Destination::Text(&mut heard)).await?;
         Ok(heard)
     }
 
@@ -280,8 +281,7 @@ impl<'a> Loop<'a> {
 }
 
 /// Comes before the worktree, so that a misspelt name leaves nothing behind.
-async fn check_runtimes(job: &Job, agents: &Agents, arguments: &AgentRunLoop) -> Result<()> {
-    let name = arguments.agent.as_deref().unwrap_or_default();
+async fn check_runtimes(job: &Job, agents: &Agents, name: &str, arguments: &AgentRunLoop) -> Result<()> {
     if agents.find(name).is_err() {
         refuse!(
             AgentUnavailable,

@@ -11,10 +11,11 @@
  * @property {boolean} [more]
  * @property {number} [exit_code]
  * @property {{ summary: string, url: string }} [approval]
+ * @property {{ question_id: string, text: string, options: string[], url: string }} [question]
  * @property {{ message: string }} [error]
  */
 
-const UNFINISHED = ["queued", "running", "needs_approval"];
+const UNFINISHED = ["queued", "running", "needs_approval", "needs_input"];
 const SHOWN_LINES = 8;
 const SHOWN_CHARACTERS = 800;
 const PAUSE_MS = 2000;
@@ -53,6 +54,38 @@ function write(id, text) {
   Object.assign(element(id), { textContent: text ?? "", hidden: !text });
 }
 
+/**
+ * @param {Task} task
+ * @param {string} text
+ */
+async function answer(task, text) {
+  const asked = { task_id: task.task_id, question_id: task.question?.question_id, text, wait_seconds: 10 };
+  element("question").inert = true;
+  /** @type {Task | undefined} */
+  const result = (await request("tools/call", { name: "task_input", arguments: asked }))?.structuredContent;
+  const isTaken = result && !result.error;
+  Object.assign(element("question"), { inert: false, hidden: Boolean(isTaken) });
+  if (!isTaken) return write("problem", result?.error?.message ?? "The chat did not pass the answer on. Open the task to give it.");
+  const told = `The user answered task ${task.task_id}'s question: ${text}`;
+  await request("ui/update-model-context", { content: [{ type: "text", text: told }] });
+}
+
+/**
+ * A question is drawn once, so that its buttons stay under the finger.
+ * @param {Task} task
+ */
+function showQuestion(task) {
+  const [section, question] = [element("question"), task.question];
+  if (section.dataset.shown === (question?.question_id ?? "")) return;
+  section.dataset.shown = question?.question_id ?? "";
+  section.hidden = !question;
+  write("asked", question?.text);
+  const button = (/** @type {string} */ text) =>
+    Object.assign(document.createElement("button"), { textContent: text, onclick: () => answer(task, text) });
+  element("options").replaceChildren(...(question?.options ?? []).map(button));
+  element("other").onclick = () => request("ui/open-link", { url: question?.url });
+}
+
 /** @param {Task} task */
 function show(task) {
   const status = task.status ?? "failed";
@@ -66,6 +99,7 @@ function show(task) {
   write("summary", task.approval?.summary);
   element("approval").hidden = !task.approval;
   element("review").onclick = () => request("ui/open-link", { url: task.approval?.url });
+  showQuestion(task);
   element("open").hidden = !task.task_id;
   element("open").onclick = () => request("ui/open-link", { url: `${root.dataset.console}/tasks/${task.task_id}` });
 }

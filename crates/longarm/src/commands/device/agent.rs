@@ -31,6 +31,8 @@ pub enum Agent {
     },
     /// Remove an agent that was added
     Remove { name: String },
+    /// Choose the agent for a project that has not had one, where a call names none
+    Default { name: String },
 }
 
 impl Agent {
@@ -49,6 +51,13 @@ impl Agent {
                 config.agent_needs.retain(|_, needs| *needs != Needs::default());
                 config.agents.insert(name.clone(), with_full_path(command)?);
                 Ok(format!("Added the agent {name}."))
+            }
+            Self::Default { name } => {
+                ensure!(
+                    config.agents.contains_key(&name) || longarm_device::is_known_agent(&name),
+                    "there is no agent {name:?}; `longarm device status` lists the agents"
+                );
+                Ok(format!("The default agent is {}.", config.default_agent.insert(name)))
             }
             Self::Remove { name } => {
                 config.agent_needs.remove(&name);

@@ -56,7 +56,7 @@ impl Agent {
     fn handle(&mut self, message: Value) {
         let (id, params) = (&message["id"], &message["params"]);
         let answer = match message["method"].as_str() {
-            None => return self.inbox.answer(message["result"]["outcome"]["optionId"] == "yes"),
+            None => return self.inbox.answer(message["result"].clone()),
             Some("session/cancel") => return self.inbox.cancel(),
             Some("session/prompt") => match self.prompt(id, params) {
                 Ok(()) => return,

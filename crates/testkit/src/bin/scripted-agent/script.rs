@@ -11,6 +11,8 @@
 //! | `[[attachments]]` | Says the prompt's other blocks, as JSON. |
 //! | `[[usage USED SIZE]]` | Reports how full its context is. |
 //! | `[[ask COMMAND]]` | Asks to run it, and says `allowed` or `denied`. Runs nothing. A JSON object is sent as the whole input. |
+//! | `[[question TEXT]]` | Asks it, with the options Red and Blue alone, and says the reply as JSON. |
+//! | `[[end]]` | Ends the turn, and goes on with the rest by itself. |
 //! | `[[run COMMAND]]` | Runs it with `sh` unasked, and says what it printed. |
 //! | `[[write PATH TEXT]]` | Asks to write the file, and says `written` or `denied`. |
 //! | `[[orphan PATH]]` | Starts a lasting command in another process group, and appends its id there. |
@@ -52,6 +54,7 @@ impl Session {
     }
 }
 
+#[derive(Clone)]
 pub struct Turn {
     session: Session,
     blocks: Value,
@@ -64,6 +67,12 @@ impl Turn {
     }
 
     pub fn run(mut self, script: &str) -> Answer {
+        if let Some((now, later)) = script.split_once("[[end]]") {
+            let (by_itself, later) = (self.clone(), later.to_owned());
+            let answer = self.run(now);
+            std::thread::spawn(move || by_itself.run(&later));
+            return answer;
+        }
         for (directive, _) in script.split("[[").skip(1).filter_map(|rest| rest.split_once("]]")) {
             match first_word(directive) {
                 ("fail", text) => return Err((-32603, text.to_owned())),
@@ -106,6 +115,15 @@ impl Turn {
                 }
                 let allowed = self.call_tool(call, true, || ());
                 self.say(if allowed { "allowed" } else { "denied" });
+            }
+            "question" => {
+                let colour = json!({ "colour": { "type": "string", "enum": ["Red", "Blue"] } });
+                let form = json!({ "mode": "form", "message": argument, "requestedSchema": { "properties": colour } });
+                wire::send(&format!(
+                    "{}\n",
+                    json!({ "id": 0, "method": "elicitation/create", "params": form })
+                ));
+                self.say(&self.inbox.next_answer().to_string());
             }
             "run" => drop(self.call_tool(command_call(argument), false, || self.run_command(argument))),
             "write" => self.write(&self.session.cwd.join(first), rest),
@@ -188,7 +206,7 @@ impl Turn {
                 ],
             } });
                 wire::send(&format!("{request}\n"));
-                self.inbox.next_answer()
+                self.inbox.next_answer()["outcome"]["optionId"] == "yes"
             };
         if allowed {
             work();

@@ -43,7 +43,7 @@ pub struct Inbox {
 #[derive(Default)]
 struct Heard {
     cancelled: bool,
-    allowed: Option<bool>,
+    answer: Option<Value>,
 }
 
 impl Inbox {
@@ -56,8 +56,8 @@ impl Inbox {
         self.changed.notify_all();
     }
 
-    pub fn answer(&self, allowed: bool) {
-        self.heard.lock().allowed = Some(allowed);
+    pub fn answer(&self, result: Value) {
+        self.heard.lock().answer = Some(result);
         self.changed.notify_all();
     }
 
@@ -73,9 +73,9 @@ impl Inbox {
         );
     }
 
-    pub fn next_answer(&self) -> bool {
+    pub fn next_answer(&self) -> Value {
         let mut heard = self.heard.lock();
-        self.changed.wait_while(&mut heard, |heard| heard.allowed.is_none());
-        heard.allowed.take() == Some(true)
+        self.changed.wait_while(&mut heard, |heard| heard.answer.is_none());
+        heard.answer.take().unwrap_or_default()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use longarm_testkit::{
+use crate::{
     harness::{Device, Gateway, Stack},
     scripted_model::{KEY, ScriptedModel},
 };
@@ -17,6 +17,8 @@ pub enum RealAgent {
 }
 
 impl RealAgent {
+    pub const ALL: [Self; 4] = [Self::Codex, Self::Claude, Self::OpenCode, Self::Gemini];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Codex => "codex",
@@ -40,13 +42,25 @@ impl RealAgent {
 
     /// A gateway, and a device with this agent alone. The model must outlive the stack's use.
     pub async fn stack(self, model: &ScriptedModel, sandboxed: bool) -> Stack {
-        let gateway = Gateway::start(&[]).await;
+        self.stack_with(model, sandboxed, &[], |_| ()).await
+    }
+
+    /// `flags` are for `serve`, and `adjust` changes the device before it starts.
+    pub async fn stack_with(
+        self,
+        model: &ScriptedModel,
+        sandboxed: bool,
+        flags: &[&str],
+        adjust: impl FnOnce(&mut Device),
+    ) -> Stack {
+        let gateway = Gateway::start(flags).await;
         let mut device = Device::pair(&gateway, "Home PC").await;
         let variables = self.configure(device.home.path(), &model.url);
         device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
         if sandboxed {
             device.use_sandbox();
         }
+        adjust(&mut device);
         let command = self.command();
         let add = ["device", "agent", "add", self.name(), "--"]
             .into_iter()
@@ -59,7 +73,7 @@ impl RealAgent {
     /// Writes its settings under `home`, and returns the variables that it needs. The settings allow
     /// everything, so that any asking is Longarm's doing.
     pub fn configure(self, home: &Path, model_url: &str) -> Vec<(&'static str, String)> {
-        assert!(std::env::var_os(super::ISOLATED).is_some(), "real agents run only inside rig::isolated");
+        assert!(super::is_isolated(), "real agents run only in isolation");
         let write = |path: &str, text: String| {
             fs::create_dir_all(home.join(path).parent().unwrap()).unwrap();
             fs::write(home.join(path), text).unwrap();
@@ -123,19 +137,3 @@ impl RealAgent {
         variables.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
     }
 }
-
-/// Makes an isolated test for each agent from an `async fn(RealAgent)`.
-macro_rules! for_each_agent {
-    ($test:ident) => {
-        for_each_agent!($test: codex Codex, claude Claude, opencode OpenCode, gemini Gemini);
-    };
-    ($test:ident: $($name:ident $agent:ident),+) => {
-        mod $test {
-            $(#[test]
-            fn $name() {
-                $crate::rig::isolated(super::$test($crate::rig::RealAgent::$agent));
-            })+
-        }
-    };
-}
-pub(crate) use for_each_agent;

@@ -15,6 +15,11 @@ mount --no-canonicalize --bind /proc/self/fd/4 "$binaries"
 mount --no-canonicalize --bind /proc/self/fd/5 "$tools"
 exec 3<&- 4<&- 5<&-
 
+# A test can stand in for the agents' providers, at their own names.
+echo 443 >/proc/sys/net/ipv4/ip_unprivileged_port_start
+{ cat /etc/hosts; echo 127.0.0.1 chatgpt.com api.anthropic.com mcp-proxy.anthropic.com; } >/home/hosts
+mount --bind /home/hosts /etc/hosts
+
 install -d -o 65534 -g 65534 /home/tester
 cd /home/tester || exit
 # Not by exec: this shell stays to reap orphans.
