@@ -51,7 +51,12 @@ fn run(codex: OsString, sandbox: String) -> io::Result<i32> {
     for ours in [ADAPTERS_CHOICE, REAL_CODEX, SANDBOX] {
         command.env_remove(ours);
     }
-    command.args(["-c", "thread_unload_delay_secs=0"]).args(env::args_os().skip(1));
+    let args = Vec::from_iter(env::args_os().skip(1));
+    if args.iter().any(|arg| arg == "app-server") {
+        // A closed conversation's lock is then free at once, for the owner to resume it at the desk.
+        command.args(["-c", "thread_unload_delay_secs=0"]);
+    }
+    command.args(args);
     if sandbox.is_empty() {
         return Ok(command.status()?.code().unwrap_or(1));
     }

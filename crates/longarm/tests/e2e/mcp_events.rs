@@ -38,8 +38,9 @@ async fn a_subscription_is_verified_renewed_kept_through_a_restart_and_ended_by_
         modern(&host, "server/discover", json!({})).await["result"]["capabilities"]["events"],
         json!({})
     );
-    let listed = modern(&host, "events/list", json!({})).await["result"]["events"][1].take();
-    assert_eq!((&listed["name"], &listed["delivery"]), (&json!("task.ended"), &json!(["webhook"])));
+    let listed = modern(&host, "events/list", json!({})).await["result"]["events"].take();
+    let ended = listed.as_array().unwrap().iter().find(|event| event["name"] == "task.ended").unwrap();
+    assert_eq!(ended["delivery"], json!(["webhook"]));
 
     let params = subscription(&receiver.url("/chat"), json!({ "peer_id": peer["peer_id"], "task_id": "" }));
     let first = subscribe(&host, &with(&params, json!({ "ttlMs": 120_000 }))).await;
@@ -63,7 +64,7 @@ async fn a_subscription_is_verified_renewed_kept_through_a_restart_and_ended_by_
         post.headers["x-mcp-subscription-id"] == first["id"]
             && post.headers["webhook-id"] == event["eventId"]
     );
-    let promised = listed["payloadSchema"]["required"].as_array().unwrap();
+    let promised = ended["payloadSchema"]["required"].as_array().unwrap();
     assert!(
         promised.iter().all(|name| event["data"][text(name)].is_string()) && !post.body.contains("private")
     );

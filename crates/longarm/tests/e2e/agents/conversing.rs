@@ -32,7 +32,6 @@ async fn a_question_is_told_of_and_answered_once() {
     }
 
     stack.gateway.crash().await;
-    stack.gateway.start_again().await;
     stack.client.wait_until_online(&stack.device.id).await;
     let allow = json!({ "task_id": first["task_id"], "approval_id": first["question"]["question_id"], "decision": "allow" });
     assert_eq!(code(&stack.client.call("task_approve", allow).await), "invalid_argument");
