@@ -84,7 +84,7 @@ impl Agent {
         for setup in &setups {
             launch = apply(setup, launch, support)?;
         }
-        if self.profile.locks_conversations && stance != Stance::Sandboxed {
+        if self.profile.locks.is_some() && stance != Stance::Sandboxed {
             launch = codex_relay::insert(launch, setups.iter().find_map(|setup| setup.relay)).map_err(
                 |error| {
                     Code::AgentUnavailable

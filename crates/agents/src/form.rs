@@ -114,7 +114,11 @@ impl Field {
     fn value(&self, answer: &str) -> Option<Value> {
         let chosen = |word: &str| {
             let word = word.trim().to_lowercase();
-            Some(self.choices.iter().find(|choice| choice.label.trim().to_lowercase() == word)?.value.clone())
+            let is_named = |choice: &&Choice| {
+                let label = choice.label.trim().to_lowercase();
+                label == word || label.strip_suffix(" (recommended)") == Some(&word)
+            };
+            Some(self.choices.iter().find(is_named)?.value.clone())
         };
         match self.kind.as_str() {
             "array" if self.choices.is_empty() => Some(answer.split(',').map(str::trim).collect()),

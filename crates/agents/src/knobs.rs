@@ -102,7 +102,11 @@ impl Conversation {
 
     /// The one that last answered, or else the one that is chosen.
     pub fn model(&self) -> Option<&str> {
-        self.listener.answering_model.as_deref().or(self.listener.knobs.current(Knob::Model))
+        self.listener.answering_model.as_deref().or(self.chosen_model())
+    }
+
+    pub fn chosen_model(&self) -> Option<&str> {
+        self.listener.knobs.current(Knob::Model)
     }
 
     pub fn effort(&self) -> Option<&str> {

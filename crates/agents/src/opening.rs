@@ -93,7 +93,7 @@ impl Conversation {
 
     /// Whether a terminal would be refused this conversation.
     pub fn holds_lock(&self) -> bool {
-        self.runtime.profile.locks_conversations
+        self.runtime.profile.locks.is_some()
             && !self.is_released
             && self.runtime.can("/sessionCapabilities/close")
     }

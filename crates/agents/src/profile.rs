@@ -37,8 +37,8 @@ pub struct Profile {
     pub(crate) keyring: Option<Keyring>,
     /// A conversation's id goes after it.
     pub(crate) resume_command: Option<&'static str>,
-    /// No other process can open a conversation that one has open.
-    pub(crate) locks_conversations: bool,
+    /// Has a locked file for each conversation that is open, which no other process can then open.
+    pub(crate) locks: Option<&'static str>,
     pub(crate) planning_mode: Option<&'static str>,
     /// The environment variables that it needs. A `*` at the end matches the rest of a name.
     pub(crate) variables: &'static [&'static str],
@@ -152,7 +152,7 @@ const BLANK: Profile = Profile {
     sign_in_prompt: None,
     keyring: None,
     resume_command: None,
-    locks_conversations: false,
+    locks: None,
     planning_mode: None,
     variables: &[],
     state: &[],

@@ -121,6 +121,12 @@ impl Store {
         }
     }
 
+    /// Whether the conversation went on both here and in the owner's store. The next start takes the owner's.
+    pub fn is_forked(&self, trail: &mut Trail) -> bool {
+        let Some((ledger, path)) = self.ledger.as_ref().zip(trail.path()) else { return false };
+        matches!(&*ledger.conversations.lock(), Carrier::Files(files) if files.is_forked(path))
+    }
+
     /// Call often while the agent lives: a refreshed token can void the one that the other side holds.
     pub fn share_login(&self) {
         let Some(ledger) = &self.ledger else { return };

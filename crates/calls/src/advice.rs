@@ -3,7 +3,7 @@
 use chrono::{SecondsFormat, TimeDelta, Utc};
 use longarm_ledger::tasks::Task;
 use longarm_protocol::{
-    Code, Status,
+    Code, Status, TaskId,
     tools::{Highlights, Shortfall},
 };
 
@@ -21,8 +21,14 @@ pub struct Circumstances {
     /// Its output goes on after this page.
     pub more: bool,
     pub has_open_peer: bool,
+    /// The turn ahead of it, if that waits for a person.
+    pub held_by: Option<TaskId>,
     /// What the computer has to add.
     pub advice: Option<String>,
+}
+
+pub fn is_held_up(task: &Task) -> bool {
+    task.status() == Status::Queued && Utc::now() - task.created_at > PROMPT_START
 }
 
 pub fn next(task: &Task, circumstances: &Circumstances) -> String {
@@ -56,7 +62,12 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
         Status::Queued | Status::Running if !circumstances.online => {
             "The computer is offline; the task is safe and goes on when it returns, so tell the user and check task_status later."
         }
-        Status::Queued if Utc::now() - task.created_at > PROMPT_START => {
+        Status::Queued if let Some(turn) = circumstances.held_by => {
+            return Some(format!(
+                "It waits behind the task {turn}, which needs the user. Call task_status with that task_id, and show them its approval or question; do not send this one again."
+            ));
+        }
+        Status::Queued if is_held_up(task) => {
             "It is waiting behind earlier tasks, which task_status without task_id lists; task_cancel on one that never ends frees it. Call task_status with task_id and cursor to wait for it; do not send it again."
         }
         Status::Running if !task.progress().ports.is_empty() => {

@@ -5,7 +5,10 @@ use std::{collections::HashMap, sync::Arc};
 use longarm_ledger::{
     Ledger,
     peers::{Kind, Peer},
-    tasks::{Snapshot, Task, history::Context},
+    tasks::{
+        Snapshot, Task,
+        history::{self, Context},
+    },
 };
 use longarm_protocol::{
     ApprovalId, Error, Fields, PeerId, Result, Status, TaskId, budget,
@@ -89,6 +92,8 @@ impl Views<'_> {
             output.truncate(kept);
             tail = Some(Box::pin(tasks.tail(task, TAIL)).await?);
         }
+        let held_by =
+            if advice::is_held_up(task) { Box::pin(self.turn_that_asks(task)).await? } else { None };
         let (more, has_open_peer) = (end < task.output_length, peer.is_some_and(|peer| !peer.closed));
         Ok(TaskView {
             heading,
@@ -108,6 +113,7 @@ impl Views<'_> {
                     online,
                     more,
                     has_open_peer,
+                    held_by,
                     advice,
                 },
             ),
@@ -115,6 +121,19 @@ impl Views<'_> {
             created_at: task.created_at,
             updated_at: task.updated_at,
         })
+    }
+
+    /// An earlier turn of the task's peer that waits for a person.
+    async fn turn_that_asks(self, task: &Task) -> Result<Option<TaskId>> {
+        let Some(peer) = task.peer_id else { return Ok(None) };
+        let open = history::Filter {
+            peer_id: Some(peer),
+            finished: Some(false),
+            urgent_first: true,
+            ..Default::default()
+        };
+        let first = self.ledger.tasks.list(task.account_id, open, 1).await?.pop();
+        Ok(first.filter(|first| first.pending_approval().is_some()).map(|first| first.id))
     }
 
     /// The lines of a list.
@@ -172,6 +191,7 @@ impl Views<'_> {
             status: task.status(),
             created_at: task.created_at,
             message,
+            told: budget::fitted(task.progress().told, weight),
             output_cut: ((output.len() as i64) < task.output_length)
                 .then_some("Only the end is here; task_status gives it all."),
             output,

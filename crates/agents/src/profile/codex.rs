@@ -12,7 +12,7 @@ pub(super) const PROFILE: Profile = Profile {
             cli_auth_credentials_store = \"file\" in ~/.codex/config.toml.",
     }),
     resume_command: Some("codex resume"),
-    locks_conversations: true,
+    locks: Some(".codex/thread-writer-locks"),
     variables: &["CODEX_*", "OPENAI_*", "AZURE_OPENAI_*"],
     state: &[".codex"],
     settings: &[
@@ -58,6 +58,14 @@ pub(super) const PROFILE: Profile = Profile {
     },
     // Its apps are the owner's ChatGPT connectors, which it reaches through its provider's host.
     untrusted: Setup { config: Some(("CODEX_CONFIG", r#"{"features":{"apps":false}}"#)), ..AS_IT_IS },
+    // Some of its models would otherwise hear of our tool only if they searched for it.
+    sandboxed: Setup {
+        config: Some((
+            "CODEX_CONFIG",
+            r#"{"features":{"code_mode":{"direct_only_tool_namespaces":["mcp__longarm"]}}}"#,
+        )),
+        ..AS_IT_IS
+    },
     // Its default mode sends requests to a reviewing model instead of to us. Once it asks about every
     // command it cannot ask to leave its own sandbox, so what a person approves must run without that.
     asking: Setup { relay: Some("dangerFullAccess"), ..mode("read-only") },

@@ -35,6 +35,9 @@ struct Pair {
     private: Seen,
     /// The private file as it was when it clashed with the owner's, and was saved beside that.
     set_aside: Option<Stamp>,
+    /// Something was said on both sides.
+    #[serde(default)]
+    is_forked: bool,
 }
 
 /// A file as it was when the two were last in step.
@@ -104,6 +107,10 @@ impl Files {
         self.save()
     }
 
+    pub fn is_forked(&self, path: &str) -> bool {
+        self.pairs.get(path).is_some_and(|pair| pair.is_forked && pair.set_aside.is_some())
+    }
+
     fn bring(&mut self, item: &Item, homes: &Homes) -> io::Result<()> {
         let (pair, private) = (self.pair(item), homes.private.stamp(&item.private));
         let in_step = private.is_some() && pair.set_aside.is_none();
@@ -121,7 +128,7 @@ impl Files {
             _ => Seen::new(&content, homes.private.write(&item.private, &*content, Some(stamp.modified))?),
         };
         let owner = Seen::new(&content, stamp);
-        self.pairs.set(&item.owner, Pair { owner, private, set_aside: None, ..pair });
+        self.pairs.set(&item.owner, Pair { owner, private, set_aside: None, is_forked: false, ..pair });
         self.flags.set(STALE_INDEX, true);
         Ok(())
     }
@@ -155,7 +162,7 @@ impl Files {
                 let parted = digest(serde_json::to_vec(&pair.private)?);
                 let aside = format!("{}.sandbox-{parted}", item.owner);
                 homes.owner.write(&aside, &*tame(&content, true)?, None)?;
-                self.pairs.set(&item.owner, Pair { set_aside: Some(stamp), ..pair });
+                self.pairs.set(&item.owner, Pair { set_aside: Some(stamp), is_forked: true, ..pair });
                 return Ok(());
             }
         };

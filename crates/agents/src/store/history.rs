@@ -1,9 +1,14 @@
 //! Reads the owner's own conversations from an agent's store, which is far quicker than starting the agent to ask.
 
-use std::{collections::HashSet, path::Path, time::SystemTime};
+use std::{
+    collections::HashSet,
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use longarm_protocol::budget;
+use longarm_protocol::{Result, budget, refuse};
 
 use super::{
     Conversations,
@@ -29,6 +34,7 @@ pub struct Resumable {
 pub struct Trail {
     state: &'static [&'static str],
     kept: Conversations,
+    locks: Option<&'static str>,
     folder: String,
     id: String,
     /// Its file, once that is found.
@@ -73,7 +79,14 @@ impl Agent {
     /// `None` for an agent whose store we cannot read.
     pub fn trail(&self, cwd: &Path, id: &str) -> Option<Trail> {
         let (state, kept) = (self.profile.state, self.profile.conversations?);
-        Some(Trail { state, kept, folder: cwd.to_str()?.into(), id: id.into(), path: None })
+        Some(Trail {
+            state,
+            kept,
+            locks: self.profile.locks,
+            folder: cwd.to_str()?.into(),
+            id: id.into(),
+            path: None,
+        })
     }
 }
 
@@ -98,6 +111,32 @@ impl Trail {
         };
         self.path = self.path.clone().or_else(|| layout.candidates(&owner, folder).into_iter().find(is_it));
         self.path.is_some()
+    }
+
+    pub(super) fn path(&mut self) -> Option<&str> {
+        matches!(self.kept, Conversations::Files(_)).then(|| self.is_there());
+        self.path.as_deref()
+    }
+
+    /// Takes the lock that the agent would, if it saw the owner's store. Refuses if a terminal has it.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let is_plain = self.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let path =
+            self.locks.filter(|_| is_plain).and_then(|locks| Home::Owner(self.state).real_path(locks).ok());
+        let open = |folder: PathBuf| {
+            std::fs::create_dir_all(&folder)?;
+            File::options().append(true).create(true).open(folder.join(format!("{}.lock", self.id)))
+        };
+        let Some(Ok(file)) = path.map(open) else { return Ok(None) };
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                refuse!(
+                    Conflict,
+                    "The conversation is open in a terminal on the computer. Have the user close it there, then send again."
+                )
+            }
+            _ => Ok(Some(file)),
+        }
     }
 
     /// Whether anything was said in it after `time`.

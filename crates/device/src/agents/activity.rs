@@ -120,9 +120,8 @@ impl<'a> Activity<'a> {
         format!("{}\n{steps}", budget::tail(&said, 40_000))
     }
 
-    pub fn denied(&mut self, call: &ToolCall) {
-        let line = budget::brief(&describe(call, &self.workspace), LINE_WEIGHT);
-        keep_latest(&mut self.denied, line, LATEST_DENIALS);
+    pub fn denied(&mut self, what: &str) {
+        keep_latest(&mut self.denied, budget::brief(what, LINE_WEIGHT), LATEST_DENIALS);
         self.edit(|turn| turn.denied = Some(self.denied.clone().into()));
     }
 

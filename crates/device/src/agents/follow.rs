@@ -8,7 +8,7 @@ use longarm_protocol::{Note, Result, budget};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    activity::Activity,
+    activity::{Activity, describe},
     host::Restrictions,
     outside::OutsideCommands,
     permission,
@@ -44,7 +44,21 @@ enum Answer {
 
 impl Follower<'_> {
     pub async fn follow(&self, turn: &mut Turn<'_>, activity: &mut Activity<'_>) -> Result<Ending> {
-        let (job, outside) = (self.job, OutsideCommands::default());
+        let outside = OutsideCommands::default();
+        let ending = self.until_end(turn, activity, &outside).await?;
+        for line in outside.finish(self.job).await {
+            activity.denied(&format!("Run outside the sandbox: {line}"));
+        }
+        Ok(ending)
+    }
+
+    async fn until_end(
+        &self,
+        turn: &mut Turn<'_>,
+        activity: &mut Activity<'_>,
+        outside: &OutsideCommands,
+    ) -> Result<Ending> {
+        let job = self.job;
         let mut requests = FuturesUnordered::new();
         let (mut unheard, mut is_plan_rejected) = (None, false);
         loop {
@@ -56,7 +70,7 @@ impl Follower<'_> {
                     match answer {
                         Some(Answer::Reply(reply)) => {
                             if let (Ask::Permission(call), Reply::Deny) = (&request.ask, &reply) {
-                                activity.denied(call);
+                                activity.denied(&describe(call, &self.restrictions.workspace.path));
                             }
                             turn.reply(&request, reply);
                         }
@@ -76,6 +90,7 @@ impl Follower<'_> {
                 }
                 Steer { text, heard, .. } = job.next_steer(), if self.is_steered && turn.is_listening() => {
                     job.note(Note::new(format!("Told meanwhile: {}", budget::brief(&text, 4_000))));
+                    job.list_as_told(&text);
                     turn.steer(text);
                     unheard = Some(heard);
                     continue;
@@ -88,7 +103,7 @@ impl Follower<'_> {
                     if let Ask::Plan(plan) = &request.ask {
                         activity.say(&format!("\n\n{plan}\n\n")).await;
                     }
-                    requests.push(Box::pin(self.answer_unless_withdrawn(request, &outside)));
+                    requests.push(Box::pin(self.answer_unless_withdrawn(request, outside)));
                 }
                 Event::Heard(delivery) => drop(unheard.take().map(|heard| heard.send(delivery))),
                 Event::End(_) if is_plan_rejected => return Ok(Ending::PlanRejected),

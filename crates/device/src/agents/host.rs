@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use longarm_agents::{Agent, Needs, Patience, Provider, Runtime, Stance};
+use longarm_agents::{Agent, Needs, Patience, Provider, Runtime, Stance, Store};
 use longarm_machine::{environment, process::Family, sandbox::Sandbox};
 use longarm_protocol::{Access, Code, Error, Result};
 
@@ -73,6 +73,11 @@ impl Restrictions {
 
     pub fn is_sandboxed(&self) -> bool {
         self.sandbox.is_some()
+    }
+
+    /// Its private store, if it is sandboxed.
+    pub fn store(&self) -> Option<Arc<Store>> {
+        self.sandbox.as_ref().map(Sandboxed::store)
     }
 
     /// How many ports its commands listen on. This blocks briefly.

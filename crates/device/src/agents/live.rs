@@ -1,6 +1,7 @@
 //! A peer with a process.
 
 use std::{
+    fs::File,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -28,6 +29,7 @@ pub struct Live {
     /// Whatever the owner's store has from after this, the process has not heard.
     pub heard_until: SystemTime,
     trail: Option<Trail>,
+    is_forked: bool,
 }
 
 impl Live {
@@ -66,7 +68,15 @@ impl Live {
         peer.start_hosts = asker.start_answers().await;
         agents.choices.note(&agent.name, conversation.choices());
         job.show_phase(None);
-        Ok(Box::new(Self { peer, conversation, restrictions, is_planning, heard_until, trail }))
+        Ok(Box::new(Self {
+            peer,
+            conversation,
+            restrictions,
+            is_planning,
+            heard_until,
+            trail,
+            is_forked: false,
+        }))
     }
 
     pub async fn end(self: Box<Self>) {
@@ -74,8 +84,24 @@ impl Live {
         self.restrictions.end().await;
     }
 
-    /// Sets what the caller has chosen, which holds from now on, and else what was chosen before.
+    /// Sets what the caller has chosen, which holds from now on, and else what was chosen before. A refusal changes nothing.
     pub async fn tune(&mut self, chosen: &Choices) -> Result<()> {
+        let before = chosen
+            .model
+            .as_ref()
+            .and(chosen.effort.as_ref())
+            .map(|_| (self.peer.model.clone(), self.conversation.chosen_model().map(str::to_owned)));
+        let outcome = self.set_knobs(chosen).await;
+        if let (Err(_), Some((kept, in_force))) = (&outcome, before) {
+            if let Some(model) = kept.as_ref().or(in_force.as_ref()) {
+                self.conversation.set(Knob::Model, model).await?;
+            }
+            self.peer.model = kept;
+        }
+        outcome
+    }
+
+    async fn set_knobs(&mut self, chosen: &Choices) -> Result<()> {
         let Self { peer, conversation, restrictions, .. } = self;
         conversation.take_back().await?;
         for (knob, stated, kept) in
@@ -132,7 +158,22 @@ impl Live {
             && (access == self.restrictions.workspace.access || !self.can_sleep())
             && is_planning == self.is_planning
             && self.conversation.is_ready()
+            && !self.is_forked
             && !self.has_missed_a_turn().await)
+    }
+
+    /// Keeps a terminal out during a turn. An agent outside the sandbox does that by itself.
+    pub fn lock_conversation(&self) -> Result<Option<File>> {
+        let is_shared = self.restrictions.is_sandboxed() && self.peer.conversation.is_some();
+        self.trail.as_ref().filter(|_| is_shared).map_or(Ok(None), Trail::lock)
+    }
+
+    /// After a turn: whether the owner took one too meanwhile, which this process never heard.
+    pub async fn find_fork(&mut self) -> bool {
+        if let Some((store, mut trail)) = self.restrictions.store().zip(self.trail.take()) {
+            (self.is_forked, self.trail) = blocking(move || (store.is_forked(&mut trail), Some(trail))).await;
+        }
+        self.is_forked
     }
 
     /// Such as one in the owner's terminal.

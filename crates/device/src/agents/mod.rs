@@ -8,6 +8,7 @@ mod follow_ups;
 mod host;
 mod hosts;
 mod live;
+mod losses;
 mod model_peer;
 mod outside;
 mod permission;
@@ -67,6 +68,8 @@ pub struct Peer {
     pub conversation: Option<String>,
     #[serde(default)]
     pub start_hosts: StartHosts,
+    #[serde(default)]
+    pub losses: losses::Losses,
 }
 
 /// What a call says of the agent's model.
@@ -231,7 +234,8 @@ impl Agents {
                 let restart = async {
                     lease.sleep().await;
                     let stored = self.load(id).await?;
-                    let live = Live::start(self, job, stored.clone(), false, is_planning).await?;
+                    let mut live = Live::start(self, job, stored.clone(), false, is_planning).await?;
+                    job.tell_peer(std::mem::take(&mut live.peer.losses).settle(job));
                     if live.peer != stored {
                         self.save(id, &live.peer).await;
                     }

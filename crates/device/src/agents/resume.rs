@@ -51,6 +51,16 @@ impl Agents {
         })
     }
 
+    /// The agent in whose store the owner has that conversation.
+    pub async fn holder_of(&self, workspace: &Workspace, conversation: &str) -> Option<String> {
+        let agents = super::available(&self.device.policy.rules(), &self.device.options);
+        let trails = Vec::from_iter(
+            agents.iter().filter_map(|it| Some((it.name.clone(), it.trail(&workspace.path, conversation)?))),
+        );
+        blocking(move || trails.into_iter().find_map(|(name, mut trail)| trail.is_there().then_some(name)))
+            .await
+    }
+
     /// Opens a peer on a conversation that no other peer has.
     pub async fn resume(&self, job: &Arc<Job>, id: PeerId, new: NewPeer<'_>) -> Result<()> {
         let _alone = job.unless_stopped(async { Ok(self.resuming.lock().await) }).await?;

@@ -91,6 +91,10 @@ impl Sandboxed {
         confined::attend(job, &self.session, work).await
     }
 
+    pub fn store(&self) -> Arc<Store> {
+        self.store.clone()
+    }
+
     /// For an agent that waits for its next turn.
     pub async fn rest(&self) -> Findings {
         self.session.rest().await

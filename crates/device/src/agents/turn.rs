@@ -145,6 +145,8 @@ impl Sitting<'_> {
     async fn work(&mut self, prompt: Option<Prompt<'_>>) -> Result<Ending> {
         let Self { agents, job, id, lease, activity } = self;
         let Some(live) = lease.live.as_deref_mut() else { return Ok(Ending::Stopped(Stop::Finished)) };
+        // What it does by itself is under way, whoever has the lock.
+        let _lock = live.lock_conversation().or_else(|held| prompt.map_or(Ok(None), |_| Err(held)))?;
         let is_first = live.peer.conversation.is_none();
         activity.begin(live);
         let Live { peer, conversation, restrictions, is_planning, .. } = &mut *live;
@@ -191,7 +193,16 @@ impl Sitting<'_> {
                 || !live.conversation.is_ready()
                 || !live.restrictions.is_allowed(&job.device.policy.rules()));
         activity.end(live, is_spent);
+        let before = live.peer.losses.clone();
+        live.peer.losses.note_background(&live.conversation.background());
+        if !is_first && live.find_fork().await {
+            live.peer.losses.note_fork(job, prompt.map(|prompt| prompt.message));
+        }
+        if live.peer.losses != before {
+            agents.save(*id, &live.peer).await;
+        }
         if is_spent {
+            live.peer.losses.advise_of_background(job);
             Box::pin(lease.sleep()).await;
         }
         outcome

@@ -83,7 +83,7 @@ pub fn report(job: &Job, session: &Session, left: &BTreeSet<PathBuf>, kept_insid
     if let Some(first) = kept_inside.first() {
         job.advise(format!(
             "Git's hooks and settings, such as {}, changed for the sandbox alone. If the user's own git needs that \
-             change, make it with unsandboxed: true.",
+             change, make it by shell_run with unsandboxed: true.",
             name(first)
         ));
     }

@@ -143,6 +143,9 @@ impl Job {
         };
         let said = budget::brief(words.as_deref().unwrap_or_default(), MAX_OPTIONS_WEIGHT);
         self.note(Note::new(format!("{verdict}: {summary}")).with_output(&said));
+        if let Some(words) = &words {
+            self.list_as_told(&format!("{} Answer: {words}", budget::brief(&summary, 240)));
+        }
         words
     }
 

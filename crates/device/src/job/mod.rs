@@ -14,7 +14,7 @@ use std::{
 };
 
 use longarm_protocol::{
-    Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId,
+    Access, Code, Error, Fact, Note, PeerId, Result, Status, TaskId, budget,
     frames::Operation,
     tools::{AgentFollowUp, Changes, Progress, Tool},
 };
@@ -32,6 +32,8 @@ use crate::{
 /// How long news waits for more to join it. A task that ends sooner makes a single report.
 const COALESCE: Duration = Duration::from_millis(40);
 
+const MOST_TOLD: usize = 5;
+const TOLD_WEIGHT: usize = 600;
 const MOST_ADVICE: usize = 8;
 
 #[derive(Clone)]
@@ -117,6 +119,13 @@ impl Job {
         });
     }
 
+    pub fn list_as_told(&self, words: &str) {
+        self.edit_progress(|Progress { told, .. }| {
+            told.push(budget::brief(words, TOLD_WEIGHT));
+            told.drain(..told.len().saturating_sub(MOST_TOLD));
+        });
+    }
+
     pub fn retract_advice(&self, sentence: &str) {
         self.edit_progress(|progress| progress.advice.retain(|given| given != sentence));
     }
@@ -128,7 +137,7 @@ impl Job {
 
     /// Has its peer told these with the next message.
     pub fn tell_peer(&self, notices: Vec<String>) {
-        *self.notices.lock() = notices;
+        self.notices.lock().extend(notices);
     }
 
     /// `message`, after whatever its peer has yet to be told.

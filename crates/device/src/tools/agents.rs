@@ -50,6 +50,10 @@ async fn create(
     new: NewPeer<'_>,
 ) -> Result<()> {
     let (job, agents, workspace) = (task.job, &task.services.agents, task.workspace()?);
+    let agent = match (agent, &new.peer.conversation) {
+        (None, Some(conversation)) => agents.holder_of(workspace, conversation).await,
+        (stated, _) => stated,
+    };
     let (id, agent) = (job.peer_id()?, agents.choose(workspace, agent).await?);
     let peer = Peer { agent: agent.clone(), workspace: workspace.path.clone(), ..new.peer };
     let new = NewPeer { peer, output: Some(&task.output), ..new };

@@ -29,7 +29,7 @@ const BY_EXTENSION: &str = ".code-workspace";
 
 /// Parts of the above that are ordinary folders. Husky's is protected where git's config names it.
 const EXCEPT: &str = "
-    .claude/worktrees .codex/worktrees .gemini/worktrees .husky/_
+    .claude/worktrees .codex/worktrees .gemini/worktrees .husky/_ .claude/scheduled_tasks.lock
     .opencode/.gitignore .opencode/node_modules .opencode/package.json .opencode/package-lock.json .opencode/bun.lock";
 
 /// Published packages are full of such files, and nobody opens an editor or an agent in one.

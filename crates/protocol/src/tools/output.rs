@@ -62,6 +62,9 @@ pub struct Progress {
     /// Files that it wrote, which would have run outside the sandbox, and which no person has approved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<String>,
+    /// The latest steers and answers that its agent got.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<String>,
     /// Whole sentences for the result's `next`: where the sandbox made a difference, and the mend.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<String>,

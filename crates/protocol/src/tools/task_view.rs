@@ -121,6 +121,8 @@ pub struct TurnInBrief {
     pub status: Status,
     pub created_at: DateTime<Utc>,
     pub message: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<String>,
     pub output_cut: Option<&'static str>,
     pub output: String,
     pub error: Option<Error>,

@@ -53,6 +53,22 @@ async fn a_question_is_told_of_and_answered_once() {
     let accepted = |colour| json!({ "action": "accept", "content": { "colour": colour } });
     let replies = format!("{}{}{}", accepted("Blue"), accepted("Red"), json!({ "action": "decline" }));
     assert_eq!(stack.client.completed(&first).await["output"], replies);
+    let transcript = stack.client.call("agent_list_peers", json!({ "peer_id": peer["peer_id"] })).await;
+    assert_eq!(
+        transcript["turns"][0]["told"],
+        json!(["Which <b>wall</b>? Answer: blue", "Which door? Answer: Red"])
+    );
+}
+
+#[tokio::test]
+async fn a_message_behind_a_question_names_the_turn_that_asks() {
+    let stack = Stack::start().await;
+    let peer = stack.peer().await;
+    let (asking, behind) =
+        (stack.send(&peer, "[[question Which?]]").await, stack.submit(&peer, "hello").await);
+    let names_it =
+        async || text(&stack.client.status(&behind).await["next"]).contains(&text(&asking["task_id"]));
+    until("it names that turn", names_it).await;
 }
 
 #[tokio::test]

@@ -79,3 +79,15 @@ async fn a_person_can_take_over_from_work_of_its_own(real: RealAgent) {
         assert_eq!((&cancelled["status"], scene.model.requests().len()), (&json!("cancelled"), asked));
     }
 }
+
+#[test]
+fn work_that_ends_with_the_agents_process_is_named() {
+    isolated(async {
+        let scene = Scene::new(RealAgent::Claude).await;
+        let peer = scene.peer().await;
+        scene.does(&peer, &in_background("sleep 600", "The long build")).await;
+        let planning = scene.tell(&peer, "[[say A plan]]", json!({ "plan_first": true })).await;
+        assert_holds(&planning["next"], "tell the user: The long build");
+        assert!(scene.last_request().contains("stopped what you had left running: The long build"));
+    });
+}

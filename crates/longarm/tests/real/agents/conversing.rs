@@ -138,7 +138,7 @@ async fn model_and_effort_hold_from_then_on(real: RealAgent) {
     assert_has(&first["usage"], json!({ "input_tokens": 1234, "output_tokens": 56 }));
     let chosen = scene.tell(&peer, "[[say two]]", json!({ "model": model, "effort": effort })).await;
     assert_eq!(
-        code(&scene.tell(&peer, "[[say no]]", json!({ "effort": "heroic" })).await),
+        code(&scene.tell(&peer, "[[say no]]", json!({ "model": first["model"], "effort": "heroic" })).await),
         "invalid_argument"
     );
     scene.stack.take_device_offline().await;

@@ -2,7 +2,7 @@
 
 use std::{process::Stdio, time::Duration};
 
-use longarm_testkit::harness::{assert_has, text};
+use longarm_testkit::harness::{assert_has, code, text, until};
 use serde_json::{Value, json};
 
 use super::{Scene, assert_holds};
@@ -99,5 +99,49 @@ fn an_idle_codex_with_no_sandbox_holds_no_lock() {
         idle().await;
         at_the_desk(&scene, &once(RealAgent::Codex, &first, "[[say desk]]")).await;
         assert_holds(&scene.does(&peer, "[[recall]]").await["output"], "say desk");
+    });
+}
+
+#[test]
+fn codex_is_open_in_one_place_at_a_time() {
+    isolated(async {
+        let scene = Scene::new(RealAgent::Codex).await;
+        let peer = scene.peer().await;
+        let first = scene.does(&peer, "[[say phone]]").await;
+        let busy = |who| format!("[[shell touch {who}; until test -e {who}.go; do sleep 0.1; done]]");
+        let turn = scene.submit(&peer, &busy("phone")).await;
+        until("the turn runs", async || scene.has("phone")).await;
+        let refused =
+            at_the_desk(&scene, &format!("! ({})", once(RealAgent::Codex, &first, "[[say desk]]"))).await;
+        assert!(refused.contains("active writer"), "{refused}");
+        scene.device.write("phone.go", "");
+        scene.client.completed(&turn).await;
+
+        let unasked =
+            once(RealAgent::Codex, &first, &busy("desk")).replace("exec", "exec -s danger-full-access");
+        let send = async {
+            until("the desk's turn runs", async || scene.has("desk")).await;
+            let refused = scene.tell(&peer, "[[say phone]]", json!({})).await;
+            scene.device.write("desk.go", "");
+            refused
+        };
+        assert_eq!(code(&tokio::join!(at_the_desk(&scene, &unasked), send).1), "conflict");
+    });
+}
+
+#[test]
+fn a_turn_that_ran_beside_one_at_the_desk_is_told_of() {
+    isolated(async {
+        let scene = Scene::new(RealAgent::Claude).await;
+        let peer = scene.peer().await;
+        let first = scene.does(&peer, "[[say one]]").await;
+        let turn = scene.submit(&peer, "[[shell touch began; until test -e go; do sleep 0.1; done]]").await;
+        until("the turn runs", async || scene.has("began")).await;
+        at_the_desk(&scene, &once(RealAgent::Claude, &first, "[[say desk]]")).await;
+        scene.device.write("go", "");
+        assert_holds(&scene.client.completed(&turn).await["next"], "also carried this conversation on");
+        scene.does(&peer, "[[say next]]").await;
+        let heard = scene.last_request();
+        assert!(heard.contains("say desk") && heard.contains("missing from your history"), "{heard}");
     });
 }

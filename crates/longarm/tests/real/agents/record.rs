@@ -102,10 +102,34 @@ async fn one_command_can_leave_the_sandbox(real: RealAgent) {
         let turn = scene.tell(&peer, &ask, json!({})).await;
         assert_eq!(turn["approval"]["summary"], "Run without a sandbox: cat ../private.txt", "{turn}");
         scene.client.decide(&turn, decision).await;
-        assert_holds(&scene.client.completed(&turn).await["output"], told);
+        let ended = scene.client.completed(&turn).await;
+        assert_holds(&ended["output"], told);
+        assert_eq!(ended["denied"].is_array(), decision == "deny");
     }
     assert!(!scene.says(&peer, "[[shell cat ../private.txt]]").await.contains("only outside"));
     let reader =
         scene.settled(&scene.call("agent_send", json!({ "message": ask, "read_only": true })).await).await;
     assert_eq!(reader["output"], "no call tool offered");
+}
+
+#[test]
+fn codex_knows_of_the_way_out_with_a_model_that_searches_for_tools() {
+    crate::rig::isolated(async {
+        let scene = Scene::new(RealAgent::Codex).await;
+        scene.tell(&scene.peer().await, "[[say hello]]", json!({ "model": "gpt-5.5" })).await;
+        assert!(scene.last_request().contains("run_outside_sandbox"));
+    });
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn an_approved_command_outlives_the_turn_that_asked_for_it() {
+    crate::rig::isolated(async {
+        let scene = Scene::new(RealAgent::Claude).await;
+        let ask = call("run_outside_sandbox", json!({ "command": "sleep 55; touch done" }));
+        let turn = scene.tell(&scene.peer().await, &ask, json!({})).await;
+        scene.client.decide(&turn, "allow").await;
+        assert_holds(&scene.client.completed(&turn).await["next"], "The command passed");
+        assert!(scene.has("done"));
+    });
 }

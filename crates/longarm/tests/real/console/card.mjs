@@ -11,7 +11,7 @@ const uri = tool._meta.ui.resourceUri;
 assert.equal((await call("resources/list", {})).resources[0].uri, uri);
 const [card] = (await call("resources/read", { uri })).contents;
 
-const message = "[[say <img src=x> Working.\n]][[wait go]][[ask make deploy]][[flood 64000]][[say All done.]]";
+const message = "[[say <img src=x> Working.\n]][[wait go]][[ask make deploy]][[question Which wall?]][[flood 64000]][[say All done.]]";
 const toolArguments = { ...input.peer, message, wait_seconds: 0 };
 const result = await call("tools/call", { name: tool.name, arguments: toolArguments });
 
@@ -60,6 +60,9 @@ const { task_id } = result.structuredContent;
 const { approval } = (await call("tools/call", { name: "task_status", arguments: { task_id } })).structuredContent;
 await page.waitForFunction((url) => window.opened === url, approval.url);
 await call("tools/call", { name: "task_approve", arguments: { task_id, approval_id: approval.approval_id, decision: "allow" } });
+await shown.getByText("Which wall?").first().waitFor();
+await audit("card-asking", page.frames()[1]);
+await shown.getByRole("button", { name: "Blue" }).click();
 await shown.getByRole("heading", { name: "Completed" }).waitFor();
 assert.match(await shown.locator("#lines").textContent(), /0999\nAll done\.$/);
 await page.waitForFunction(() => window.told?.includes("has ended: completed"));

@@ -101,7 +101,7 @@ fn a_repository_that_the_owner_clones_meanwhile_is_theirs() {
 }
 
 #[test]
-fn a_worktree_commits_to_its_repository_and_sees_none_of_the_checkouts_files() {
+fn a_worktree_commits_to_its_repository_and_changes_none_of_the_checkouts_files() {
     isolated(async {
         let mut desk = Desk::with_repository().await;
         desk.open_branch("one").await;
@@ -110,7 +110,7 @@ fn a_worktree_commits_to_its_repository_and_sees_none_of_the_checkouts_files() {
             " M file\n"
         );
         assert_eq!(desk.owner("git status --short; git -C ~/project log --format=%s one"), "next\nfirst\n");
-        assert_eq!(desk.output(&attempts(&["echo x >.git", "cat ~/project/file"])).await, "");
+        assert_eq!(desk.output(&attempts(&["echo x >.git", "echo x >~/project/file"])).await, "");
     });
 }
 
