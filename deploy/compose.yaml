@@ -50,6 +50,7 @@ services:
       LONGARM_PUBLIC_URL: https://${LONGARM_DOMAIN:?set it to this server's name in deploy/.env}
       LONGARM_DATABASE_URL_FILE: /secrets/database-url
       LONGARM_FIRST_ACCOUNT: ${LONGARM_FIRST_ACCOUNT:-owner}
+      LONGARM_PREVIEW_PORTS: 8443,8444,8445,8446
       LONGARM_LOG_CALLS: ${LONGARM_LOG_CALLS:-true}
       # The gateway publishes no port, so Caddy is the only client that it has.
       LONGARM_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
@@ -70,7 +71,8 @@ services:
     image: caddy:2
     environment:
       LONGARM_DOMAIN: ${LONGARM_DOMAIN}
-    ports: ["80:80", "443:443"]
+      LONGARM_PREVIEW_SITES: ${LONGARM_DOMAIN}:8443 ${LONGARM_DOMAIN}:8444 ${LONGARM_DOMAIN}:8445 ${LONGARM_DOMAIN}:8446
+    ports: ["80:80", "443:443", "8443-8446:8443-8446"]
     volumes:
       - ./Caddyfile:/etc/caddy/Caddyfile:ro,z
       - certificates:/data

@@ -19,6 +19,7 @@ mod processes;
 mod recovery;
 mod replicas;
 mod sandbox;
+mod seeing;
 mod soak;
 mod times;
 mod wide;
@@ -41,6 +42,8 @@ enum Command {
     Memory(memory::Memory),
     /// Measure a search beside `rg`, and reading part of a 1 GB file
     Files(files::Files),
+    /// Downloads, previews and documents, each beside the direct way
+    Seeing(seeing::Seeing),
     /// Measure what checkpoints cost a task in a large tree, beside git
     Checkpoints(checkpoints::Checkpoints),
     /// Measure commands in the sandbox beside the same ones at full
@@ -77,6 +80,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Fleet(command) => command.run().await,
         Command::Memory(command) => command.run().await,
         Command::Files(command) => command.run().await,
+        Command::Seeing(command) => command.run().await,
         Command::Checkpoints(command) => command.run().await,
         Command::Sandbox(command) => command.run().await,
         Command::Git(command) => command.run().await,

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::BoxFuture;
+use bytes::Bytes;
+use futures_util::{future::BoxFuture, stream::BoxStream};
 use longarm_identity::Caller;
 use longarm_ledger::{
     Ledger,
@@ -27,17 +28,32 @@ pub struct Services {
     pub ledger: Arc<Ledger>,
     pub audit: Arc<audit::Log>,
     pub limits: Limits,
-    /// With no trailing slash.
-    pub public_url: String,
+    pub front: Front,
     /// Ends every wait.
     pub stopping: CancellationToken,
 }
+
+/// What calls need of the gateway that serves them.
+pub struct Front {
+    /// With no trailing slash.
+    pub public_url: String,
+    pub serves_previews: bool,
+    pub fetch: Fetch,
+}
+
+/// Gets a file from an address that a caller chose, with its size if that is announced.
+pub type Fetch = Box<
+    dyn Fn(String) -> BoxFuture<'static, Result<(Option<u64>, BoxStream<'static, Result<Bytes>>)>>
+        + Send
+        + Sync,
+>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// For each account; 0 is unlimited.
     pub calls_a_second: u32,
     pub max_message_bytes: usize,
+    pub max_upload_bytes: u64,
     pub max_wait_seconds: u32,
 }
 

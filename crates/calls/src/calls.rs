@@ -12,7 +12,7 @@ use longarm_identity::Caller;
 use longarm_ledger::Ledger;
 use longarm_protocol::{
     AccountId, Code, Fields, Result, fields_of, refuse,
-    tools::{Tool, arguments},
+    tools::{FileDownload, Tool, arguments},
 };
 use longarm_store::Workers;
 use sqlx::PgPool;
@@ -20,9 +20,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     audit,
-    call::{Call, Host, Limits, Reached, Services},
+    call::{self, Call, Front, Host, Limits, Reached, Services},
     catalogue::{Entry, catalogue},
     dispatch,
+    downloads::RemoteFile,
     outcome::{Ended, Outcome},
 };
 
@@ -42,7 +43,7 @@ impl Calls {
     pub fn start(
         db: &PgPool,
         ledger: Arc<Ledger>,
-        public_url: &str,
+        front: Front,
         limits: Limits,
         workers: &Workers,
         stopping: CancellationToken,
@@ -50,14 +51,7 @@ impl Calls {
         let audit = Arc::new(audit::Log::new(db));
         workers.spawn("audit", &audit, |audit| async move { audit.write_behind().await });
         Self {
-            services: Services {
-                db: db.clone(),
-                ledger,
-                audit,
-                limits,
-                public_url: public_url.into(),
-                stopping,
-            },
+            services: Services { db: db.clone(), ledger, audit, limits, front, stopping },
             rate: NonZeroU32::new(limits.calls_a_second)
                 .map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
         }
@@ -118,6 +112,19 @@ impl Calls {
     ) -> Ended {
         let arguments = fields_of(arguments).into_iter().chain(shared).collect();
         self.invoke(caller, catalogue().of::<T>(), arguments, host).await
+    }
+
+    /// Asks the device about a file whose bytes are wanted.
+    pub async fn open_file(&self, caller: &Caller, file: FileDownload) -> Result<RemoteFile> {
+        let Services { ledger, .. } = &self.services;
+        let ended = self.invoke_typed(caller, file.clone(), Fields::new(), Host::default()).await;
+        let Outcome::Answer(answer) = ended.outcome else {
+            return Err(ended.outcome.error().expect("a query is answered or refused").clone());
+        };
+        let workspace = ledger.workspaces.get(caller.account_id, file.workspace_id).await?;
+        let device = ledger.devices.get(caller.account_id, workspace.device_id).await?;
+        let (workspace, links) = (workspace.path.clone(), ledger.links.clone());
+        Ok(RemoteFile { facts: call::read(answer.fields)?, path: file.path, workspace, device, links })
     }
 
     pub fn check_rate(&self, caller: &Caller) -> Result<()> {

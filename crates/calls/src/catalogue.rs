@@ -213,6 +213,11 @@ impl<T: Tool> Listed<T> for kind::Query {
     const SHARES: Shares = Shares::Device;
 }
 
+impl<T: Tool> Listed<T> for kind::InnerQuery {
+    const SHARES: Shares = Shares::Device;
+    const IS_INNER: bool = true;
+}
+
 macro_rules! listed_as_tasks {
     ($($kind:ident: $is_inner:literal),+) => {$(
         impl<T: Tool<Output: TaskOutput>> Listed<T> for kind::$kind {

@@ -66,7 +66,7 @@ impl Call<'_> {
     pub fn none_paired(&self) -> String {
         format!(
             "No computer is paired. The user must run `longarm device pair {}` on one.",
-            self.services.public_url
+            self.services.front.public_url
         )
     }
 

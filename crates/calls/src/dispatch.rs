@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use futures_util::future::BoxFuture;
 use longarm_protocol::{
-    Fields, Result, refuse,
+    Fields, Result,
     tools::{self, Tool, Visit, kind},
 };
 
@@ -45,7 +45,7 @@ trait Serve<T> {
 
 impl<T: Tool> Serve<T> for kind::Query {
     fn serve<'a>(call: &'a Call<'a>, arguments: T) -> BoxFuture<'a, Result<Outcome>> {
-        Box::pin(async move { call.forward(call.plan(&arguments).await?).await })
+        Box::pin(async move { call.forward(call.plan(&arguments).await?).await.map(Outcome::Answer) })
     }
 }
 
@@ -62,8 +62,14 @@ impl<T: Route> Serve<T> for kind::RoutedTask {
 }
 
 impl<T: Tool> Serve<T> for kind::InnerTask {
-    fn serve<'a>(_: &'a Call<'a>, _: T) -> BoxFuture<'a, Result<Outcome>> {
-        Box::pin(async { refuse!(NotFound, "{} cannot be called.", T::NAME) })
+    fn serve<'a>(call: &'a Call<'a>, arguments: T) -> BoxFuture<'a, Result<Outcome>> {
+        kind::Task::serve(call, arguments)
+    }
+}
+
+impl<T: Tool> Serve<T> for kind::InnerQuery {
+    fn serve<'a>(call: &'a Call<'a>, arguments: T) -> BoxFuture<'a, Result<Outcome>> {
+        kind::Query::serve(call, arguments)
     }
 }
 
@@ -71,7 +77,11 @@ impl<T: Route> Serve<T> for kind::QueryOrTask {
     fn serve<'a>(call: &'a Call<'a>, arguments: T) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
             let plan = arguments.route(call).await?;
-            if plan.changes_nothing { call.forward(plan).await } else { call.run(plan).await.map(Into::into) }
+            if plan.changes_nothing {
+                call.forward(plan).await.map(Outcome::Answer)
+            } else {
+                call.run(plan).await.map(Into::into)
+            }
         })
     }
 }

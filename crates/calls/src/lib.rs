@@ -7,6 +7,7 @@ mod advice;
 pub mod audit;
 mod binding;
 mod catalogue;
+pub mod downloads;
 mod outcome;
 mod paging;
 
@@ -15,6 +16,7 @@ mod reference;
 pub mod view;
 
 mod choice;
+mod uploads;
 mod waiting;
 
 mod plan;
@@ -26,7 +28,7 @@ mod tools;
 
 mod calls;
 
-pub use call::{Host, Limits, Progress};
+pub use call::{Fetch, Front, Host, Limits, Progress};
 pub use calls::Calls;
 pub use catalogue::{Entry, catalogue};
 pub use outcome::{Ended, Outcome};

@@ -3,16 +3,13 @@
 use std::time::Duration;
 
 use longarm_protocol::{
-    ArtifactContent, DeviceId, Error, Fields, Status, TaskId, fields_of, tools::TaskView,
+    DeviceId, Error, Status, TaskId, fields_of,
+    tools::{Answer, TaskView},
 };
 use serde::Serialize;
 
 pub enum Outcome {
-    /// The output of a call that started no task.
-    Answer {
-        fields: Fields,
-        artifacts: Vec<ArtifactContent>,
-    },
+    Answer(Answer),
     Task(Box<TaskView>),
     /// The task is stored, and cannot be read just now. A caller who was not told its id would start it again.
     Unreadable {
@@ -25,13 +22,13 @@ pub enum Outcome {
 
 impl Outcome {
     pub(crate) fn answer(output: impl Serialize) -> Self {
-        Self::Answer { fields: fields_of(output), artifacts: Vec::new() }
+        Self::Answer(Answer { fields: fields_of(output), ..Answer::default() })
     }
 
     /// The call's own, or its task's.
     pub fn error(&self) -> Option<&Error> {
         match self {
-            Self::Answer { .. } => None,
+            Self::Answer(answer) => answer.error.as_ref(),
             Self::Task(view) => view.heading.error.as_ref(),
             Self::Unreadable { error, .. } | Self::Refused(error) => Some(error),
         }
@@ -41,7 +38,7 @@ impl Outcome {
         match self {
             Self::Task(view) => Some(view.heading.task_id),
             Self::Unreadable { task_id, .. } => Some(*task_id),
-            Self::Answer { .. } | Self::Refused(_) => None,
+            Self::Answer(_) | Self::Refused(_) => None,
         }
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use longarm_ledger::{
-    Answer,
     devices::Device,
     peers::{Kind, Peer},
     tasks::{Admitted, NewTask, history::MAX_LISTED_BYTES},
@@ -13,7 +12,7 @@ use longarm_protocol::{
     frames::Operation,
     refuse,
     tools::{
-        OnDevice, Summary, TaskView, Tool,
+        Answer, OnDevice, Summary, TaskView, Tool,
         kind::{Asks, ReplyTo},
     },
 };
@@ -23,7 +22,6 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     call::Call,
     catalogue::catalogue,
-    outcome::Outcome,
     waiting::{Wait, Watched},
 };
 
@@ -143,11 +141,11 @@ impl Call<'_> {
     }
 
     /// Sends a query straight down the link, and passes its reply on as it came.
-    pub async fn forward(&self, plan: Plan) -> Result<Outcome> {
-        let (device, Answer { mut fields, artifacts }) = self.query(plan).await?;
-        fields.insert("device_id".into(), device.id.to_string().into());
-        fields.insert("device_name".into(), device.name.as_str().into());
-        Ok(Outcome::Answer { fields, artifacts })
+    pub async fn forward(&self, plan: Plan) -> Result<Answer> {
+        let (device, mut answer) = self.query(plan).await?;
+        answer.fields.insert("device_id".into(), device.id.to_string().into());
+        answer.fields.insert("device_name".into(), device.name.as_str().into());
+        Ok(answer)
     }
 
     /// Sends a query for the tool `T`, and reads its reply.

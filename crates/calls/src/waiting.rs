@@ -46,7 +46,7 @@ pub struct Wait {
 
 impl Call<'_> {
     pub fn views(&self) -> Views<'_> {
-        Views { ledger: self.ledger, public_url: &self.services.public_url }
+        Views { ledger: self.ledger, public_url: &self.services.front.public_url }
     }
 
     /// Waits until the task ends or needs a person, or the time is up, and returns it as it then stands.

@@ -1,10 +1,16 @@
 //! What all work on this computer rests on.
 
+use std::sync::Arc;
+
 use longarm_machine::sandbox::Sandbox;
 use longarm_protocol::{DeviceId, frames::DeviceLimits};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use crate::{home::Home, journal::Journal, options::Options, policy::Policy, sandbox};
+use crate::{
+    home::Home, journal::Journal, options::Options, policy::Policy, sandbox, servers::Servers,
+    session::Session,
+};
 
 pub struct Device {
     pub id: DeviceId,
@@ -13,13 +19,17 @@ pub struct Device {
     pub policy: Policy,
     pub journal: Journal,
     pub sandbox: Option<Sandbox>,
+    pub servers: Servers,
+    /// The latest connection to the gateway, which may have ended.
+    pub session: watch::Sender<Option<Arc<Session>>>,
     limits: Mutex<DeviceLimits>,
 }
 
 impl Device {
     pub async fn new(id: DeviceId, home: Home, options: Options, journal: Journal) -> Self {
         let (policy, sandbox) = (Policy::new(&home), sandbox::find(&home, &options).await.ok());
-        Self { id, home, options, policy, journal, sandbox, limits: Mutex::default() }
+        let (servers, session, limits) = Default::default();
+        Self { id, home, options, policy, journal, sandbox, servers, session, limits }
     }
 
     /// The operator's limits, as the gateway last gave them.

@@ -152,6 +152,12 @@ impl<T: AnswerQuery> Enter<T> for kind::Query {
     }
 }
 
+impl<T: AnswerQuery> Enter<T> for kind::InnerQuery {
+    fn enter(table: &mut Table) {
+        <kind::Query as Enter<T>>::enter(table);
+    }
+}
+
 impl<T: RunTask> Enter<T> for kind::Task {
     fn enter(table: &mut Table) {
         table.tasks.insert(T::NAME, prepare::<T>);

@@ -25,10 +25,16 @@ impl Grants {
     }
 
     /// A registry's host stands for all of them.
-    pub(crate) fn destinations(&self) -> Vec<String> {
+    pub(crate) fn all_hosts(&self) -> impl Iterator<Item = String> {
         let registries = self.hosts.iter().filter_map(|host| Registry::of(host));
-        (self.hosts.iter().cloned())
+        self.hosts
+            .iter()
+            .cloned()
             .chain(registries.flat_map(|registry| registry.hosts).map(|&host| host.into()))
+    }
+
+    pub(crate) fn destinations(&self) -> Vec<String> {
+        self.all_hosts()
             .chain(
                 self.ports.iter().flat_map(|port| [format!("localhost:{port}"), format!("127.0.0.1:{port}")]),
             )

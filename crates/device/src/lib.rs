@@ -13,6 +13,7 @@ pub mod approvals;
 pub mod config;
 pub mod identity;
 mod journal;
+mod servers;
 mod session;
 pub mod status;
 mod worktree_record;
@@ -32,6 +33,7 @@ mod job;
 
 mod confined;
 mod listening;
+mod uploads;
 
 mod checkpoints;
 mod commands;

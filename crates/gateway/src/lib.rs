@@ -7,6 +7,7 @@ pub mod outbound;
 mod settings;
 
 mod observe;
+mod preview_origins;
 
 mod state;
 
@@ -16,6 +17,8 @@ mod notify;
 
 mod sweeper;
 mod web;
+
+mod previews;
 
 mod console;
 mod oauth;

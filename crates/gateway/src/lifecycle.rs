@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
-use longarm_calls::Calls;
+use longarm_calls::{Calls, Front};
 use longarm_identity::{Callers, oauth::access_tokens::Issuer};
 use longarm_ledger::Ledger;
 use longarm_store::{
@@ -17,6 +17,8 @@ use crate::{
     notify,
     observe::Observer,
     outbound::Outbound,
+    preview_origins::PreviewOrigins,
+    previews::Previewer,
     routes, server,
     settings::Settings,
     state::{Gateway, State},
@@ -63,19 +65,21 @@ impl Gateway {
         let signals = Signals::connect(&db, settings.nats_url.is_some()).await?;
         let ledger = Ledger::start(&db, settings.nats_url.as_deref(), limits.for_ledger(), &workers).await?;
         longarm_store::settings::set_public_url(&db, &public_url).await?;
+        let (preview_origins, listeners) =
+            PreviewOrigins::open(&settings.previews, &public_url, address, &ledger.previews).await?;
+        let outbound = Arc::new(Outbound::new(settings.allow_private_host.clone()));
+        let front = Front {
+            public_url: public_url.clone(),
+            serves_previews: preview_origins.has_any(),
+            fetch: outbound.clone().for_uploads(),
+        };
         let gateway = Self(Arc::new(State {
-            calls: Calls::start(
-                &db,
-                ledger.clone(),
-                &public_url,
-                limits.for_calls(),
-                &workers,
-                stopping.clone(),
-            ),
+            calls: Calls::start(&db, ledger.clone(), front, limits.for_calls(), &workers, stopping.clone()),
             callers: Callers::new(db.clone(), issuer.clone()),
             observer: Observer::start(&settings.monitoring, &workers)?,
-            outbound: Outbound::new(settings.allow_private_host.clone()),
-            port: address.port(),
+            outbound,
+            preview_origins,
+            preview_listeners: listeners.into(),
             started_at: chrono::Utc::now(),
             settings,
             public_url,
@@ -110,10 +114,22 @@ impl Gateway {
     /// Serves until `stop`. Then waiters get their tasks' state, and devices are sent elsewhere.
     pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
         let closing = CancellationToken::new();
-        let server = tokio::spawn(server::serve(listener, routes::router(self.clone()), closing.clone()));
+        let previewer = Previewer::new(self.clone());
+        let router = routes::router(self.clone(), previewer.clone());
+        let server = tokio::spawn(server::serve(listener, router, closing.clone()));
+        let serve_previews = async {
+            while let Some(listener) = self.preview_listeners.lock().await.recv().await {
+                tokio::spawn(server::serve(
+                    listener,
+                    routes::previews_alone(previewer.clone()),
+                    closing.clone(),
+                ));
+            }
+        };
         tokio::select! {
             () = stop.cancelled() => self.stopping.cancel(),
             () = self.stopping.cancelled() => {}
+            () = serve_previews => {}
         }
         self.ledger.links.restart_all();
         if self.ledger.links.has_replicas() {

@@ -3,9 +3,16 @@
 
 mod addresses;
 
-use std::{io, net::SocketAddr, sync::OnceLock, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use addresses::is_public;
+use futures_util::{StreamExt, TryStreamExt};
+use longarm_calls::Fetch;
 use longarm_protocol::{Code, Error, Result, refuse};
 use reqwest::{
     Client, Method, RequestBuilder, Response,
@@ -16,6 +23,9 @@ use url::{Host, Url};
 
 /// For a whole exchange, the answer's body included.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Under the minute at which hosts cut a call.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(50);
 
 const NOT_PUBLIC: &str =
     "is not a public address. The gateway's operator can allow it with --allow-private-host";
@@ -70,6 +80,17 @@ impl Outbound {
         Ok(client.request(method, url.clone()))
     }
 
+    pub fn for_uploads(self: Arc<Self>) -> Fetch {
+        Box::new(move |address| {
+            let unfit = |_| Code::InvalidArgument.because("Its download_url is no address.");
+            let request = Url::parse(&address).map_err(unfit).and_then(|url| self.request(Method::GET, &url));
+            Box::pin(async move {
+                let response = successful(send(request?.timeout(UPLOAD_PATIENCE)).await?)?;
+                Ok((response.content_length(), response.bytes_stream().map_err(failure).boxed()))
+            })
+        })
+    }
+
     fn is_allowed_privately(&self, url: &Url) -> bool {
         let with_port = format!("{}:{}", host(url), url.port_or_known_default().unwrap_or_default());
         let names = |allowed: &String| {
@@ -96,11 +117,8 @@ pub async fn send(request: RequestBuilder) -> Result<Response> {
 }
 
 /// The body of a successful answer, of at most `limit` bytes.
-pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>> {
-    if !response.status().is_success() {
-        refuse!(Unavailable, "{} answered {}.", host(response.url()), response.status());
-    }
-    let mut body = Vec::new();
+pub async fn read(response: Response, limit: usize) -> Result<Vec<u8>> {
+    let (mut response, mut body) = (successful(response)?, Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
         if body.len() + chunk.len() > limit {
             refuse!(TooLarge, "The answer of {} is over the limit of {limit} bytes.", host(response.url()));
@@ -108,6 +126,13 @@ pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>> {
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+fn successful(response: Response) -> Result<Response> {
+    if !response.status().is_success() {
+        refuse!(Unavailable, "{} answered {}.", host(response.url()), response.status());
+    }
+    Ok(response)
 }
 
 fn host(url: &Url) -> &str {

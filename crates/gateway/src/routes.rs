@@ -4,10 +4,16 @@ use axum::{Router, extract::State, http::StatusCode, middleware::from_fn_with_st
 use longarm_store::db;
 use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 
-use crate::{console, mcp, oauth, pairing, state::Gateway, web};
+use crate::{
+    console, mcp, oauth, pairing,
+    previews::{self, Previewer},
+    state::Gateway,
+    web,
+};
 
-pub fn router(gateway: Gateway) -> Router {
-    Router::new()
+pub fn router(gateway: Gateway, previewer: Previewer) -> Router {
+    let has_previews = gateway.preview_origins.shares_our_port();
+    let own = Router::new()
         .merge(mcp::routes(&gateway))
         .merge(pairing::routes())
         .merge(oauth::routes())
@@ -15,7 +21,18 @@ pub fn router(gateway: Gateway) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .layer((SetRequestIdLayer::x_request_id(MakeRequestUuid), PropagateRequestIdLayer::x_request_id()))
-        .with_state(gateway)
+        .with_state(gateway);
+    if has_previews { with_previews(own, previewer) } else { own }
+}
+
+/// For a port that serves nothing else.
+pub fn previews_alone(previewer: Previewer) -> Router {
+    with_previews(Router::new(), previewer)
+}
+
+/// A request for a preview's origin reaches none of `router`, whatever its path.
+fn with_previews(router: Router, previewer: Previewer) -> Router {
+    Router::new().fallback_service(router).layer(from_fn_with_state(previewer, previews::divert))
 }
 
 /// A page needs a signed-in person, whatever its handler asks for, unless it is among the public ones here.

@@ -16,11 +16,11 @@ const HEADER_PATIENCE: Duration = Duration::from_secs(150);
 
 /// Serves until `stopping`, and returns when the requests under way are answered.
 pub async fn serve(mut listener: TcpListener, router: Router, stopping: CancellationToken) {
-    let connections = TaskTracker::new();
+    let (connections, port) = (TaskTracker::new(), listener.local_addr().map_or(0, |address| address.port()));
     while let Some((socket, address)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
         let _ = socket.set_nodelay(true);
         let (router, stopping) = (router.clone(), stopping.child_token());
-        let local_user = LocalUser::default();
+        let local_user = LocalUser::at(port);
         let service = service_fn(move |mut request: Request<_>| {
             request.extensions_mut().insert(ConnectInfo(address));
             request.extensions_mut().insert(local_user.clone());

@@ -10,7 +10,12 @@ use longarm_protocol::{AccountId, GrantId, Result};
 use longarm_store::{PgPool, Workers, signals::Signals};
 use tokio_util::sync::CancellationToken;
 
-use crate::{observe::Observer, outbound::Outbound, settings::Settings};
+use crate::{
+    observe::Observer,
+    outbound::Outbound,
+    preview_origins::{Listeners, PreviewOrigins},
+    settings::Settings,
+};
 
 #[derive(Clone)]
 pub struct Gateway(pub(crate) Arc<State>);
@@ -20,15 +25,16 @@ pub struct State {
     /// With no trailing slash.
     pub public_url: String,
     pub db: PgPool,
-    /// The port that it listens on.
-    pub(crate) port: u16,
+    pub(crate) preview_origins: PreviewOrigins,
+    /// Taken by whoever serves.
+    pub(crate) preview_listeners: tokio::sync::Mutex<Listeners>,
     pub(crate) started_at: DateTime<Utc>,
     pub(crate) signals: Signals,
     pub(crate) issuer: Issuer,
     pub(crate) callers: Callers,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) calls: Calls,
-    pub(crate) outbound: Outbound,
+    pub(crate) outbound: Arc<Outbound>,
     pub(crate) observer: Observer,
     pub(crate) workers: Workers,
     pub(crate) stopping: CancellationToken,

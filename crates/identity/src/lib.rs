@@ -13,6 +13,7 @@ pub mod grants;
 
 pub mod accounts;
 pub mod oauth;
+pub mod preview_passes;
 pub mod second_factor;
 pub mod sign_in;
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use longarm_protocol::{
-    AccountId, Artifact, ArtifactContent, Code, DeviceId, Fact, Fields, Inventory, Result, TaskId,
+    AccountId, Artifact, Code, DeviceId, Fact, Inventory, Result, TaskId,
     frames::{Goodbye, Operation},
     refuse,
+    tools::Answer,
 };
 use longarm_store::Workers;
 use sqlx::PgPool;
@@ -17,8 +18,10 @@ use crate::{
     drops::{Drops, FrameDrop},
     links::{Links, Relay},
     peers::Peers,
+    previews::Previews,
     sessions::Sessions,
     tasks::{Limits, Tasks},
+    uploads::Uploads,
     workspaces::Workspaces,
 };
 
@@ -28,15 +31,11 @@ pub struct Ledger {
     pub workspaces: Workspaces,
     pub sessions: Sessions,
     pub peers: Peers,
+    pub previews: Previews,
+    pub uploads: Uploads,
     pub links: Arc<Links>,
     pub tasks: Tasks,
     pub drops: Arc<Drops>,
-}
-
-/// What a device answered to a query.
-pub struct Answer {
-    pub fields: Fields,
-    pub artifacts: Vec<ArtifactContent>,
 }
 
 impl Ledger {
@@ -59,6 +58,8 @@ impl Ledger {
             workspaces: Workspaces::new(db),
             sessions: Sessions::new(db),
             peers: Peers::new(db),
+            previews: Previews::new(db),
+            uploads: Uploads::new(db),
             tasks: Tasks::new(db, links.clone(), drops.clone(), limits),
             links,
             drops,
@@ -90,7 +91,7 @@ impl Ledger {
         for artifact in reply.artifacts {
             artifacts.push(Box::pin(self.links.fetch(device, artifact)).await?);
         }
-        Ok(Answer { fields: reply.fields, artifacts })
+        Ok(Answer { fields: reply.fields, artifacts, ..Answer::default() })
     }
 
     /// Unpairs a device. It is cut off and stops its work, and its unfinished tasks end.
@@ -135,6 +136,8 @@ impl Ledger {
         let sessions = self.tasks.delete_finished_before(time).await?;
         self.peers.delete_spent(time).await?;
         self.sessions.delete_spent(time, &sessions).await?;
+        self.previews.delete_before(time).await?;
+        self.uploads.delete_spent().await?;
         offers::delete_expired(&self.db).await
     }
 

@@ -5,7 +5,9 @@
 mod artifacts;
 pub mod devices;
 pub mod drops;
+pub mod previews;
 pub mod sessions;
+pub mod uploads;
 pub mod workspaces;
 
 pub mod links;
@@ -17,4 +19,4 @@ mod ledger;
 
 pub mod connection;
 
-pub use ledger::{Answer, Ledger};
+pub use ledger::Ledger;

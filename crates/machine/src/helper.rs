@@ -22,6 +22,7 @@ pub fn own_program() -> std::io::Result<std::path::PathBuf> {
 /// Plays a helper's part and exits if this process was started as one, and otherwise returns at once.
 /// `main` must call it first.
 pub fn run_if_helper() {
+    longarm_documents::run_if_helper();
     #[cfg(unix)]
     run_if_named(std::env::args_os().skip(1));
 }

@@ -1,6 +1,7 @@
 //! Everything that touches the operating system: process trees, confined files, the sandbox and git.
 
 pub mod attachments;
+pub mod browser;
 pub mod environment;
 pub mod exposure;
 pub mod files;

@@ -24,7 +24,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::{environment::Environment, time_limit::within};
 pub(crate) use command::unattended;
 pub use command::{Command, Ending, Keyboard, shell};
-pub use family::Family;
+pub use family::{Family, Listener};
 #[cfg(unix)]
 pub(crate) use system::KeeperSlot;
 #[cfg(target_os = "linux")]

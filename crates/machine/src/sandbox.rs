@@ -8,9 +8,11 @@ mod missing;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, has_made, is_watchable};
+pub use linux::{
+    Forwarding, Loopback, Sandbox, Session, SetAside, finish_cleaning_up, has_made, is_watchable,
+};
 #[cfg(not(target_os = "linux"))]
-pub use missing::{Forwarding, Sandbox, Session, SetAside, finish_cleaning_up, has_made};
+pub use missing::{Forwarding, Loopback, Sandbox, Session, SetAside, finish_cleaning_up, has_made};
 
 use crate::proxy::Ask;
 
@@ -65,6 +67,8 @@ pub enum Role {
     },
     /// Longarm's own git, which writes a repository and no file of its working tree.
     Git,
+    /// Looks at the workspace's servers, so it shares their loopback although it is read-only.
+    Browser,
 }
 
 impl Terms {
@@ -89,8 +93,12 @@ impl Terms {
 impl Confinement {
     /// With no network.
     pub fn offline(terms: Terms) -> Self {
-        let ask: Ask = std::sync::Arc::new(|_| Box::pin(async { false }));
-        Self { terms, writable: Vec::new(), hosts: Vec::new(), ask }
+        Self { terms, writable: Vec::new(), hosts: Vec::new(), ask: Self::no_asking() }
+    }
+
+    /// Refuses every host.
+    pub fn no_asking() -> Ask {
+        std::sync::Arc::new(|_| Box::pin(async { false }))
     }
 }
 

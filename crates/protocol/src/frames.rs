@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     ApprovalId, Artifact, Decision, DeviceId, Fact, Fields, Inventory, JournalId, LinkFeature, PeerId,
-    Report, Result, TaskId, tools::Tool,
+    Report, Result, TaskId, UploadId, tools::Tool,
 };
 
 /// Raised only by a change that the other side cannot pass over.
@@ -55,6 +55,12 @@ pub enum FromDevice {
     Postpone {
         task_id: TaskId,
         expires_at: Millis,
+    },
+    /// The answer is a stream, from the byte `start` on.
+    WantUpload {
+        number: u64,
+        id: UploadId,
+        start: u64,
     },
 }
 

@@ -45,7 +45,9 @@ ids!(
     GrantId,
     JournalId,
     PeerId,
+    PreviewId,
     TaskId,
+    UploadId,
     WorkspaceId
 );
 

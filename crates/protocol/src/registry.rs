@@ -32,4 +32,8 @@ impl Registry {
     pub fn of(host: &str) -> Option<&'static Self> {
         KNOWN.iter().find(|registry| registry.hosts.contains(&host))
     }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        KNOWN.iter().find(|registry| registry.name == name)
+    }
 }

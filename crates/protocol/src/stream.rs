@@ -5,19 +5,27 @@
 
 mod link;
 mod packet;
+mod source;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
-pub use link::{Source, Streams};
+pub use link::Streams;
 pub use packet::Packet;
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::timeout};
+pub use source::{FilePart, Source};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    sync::Notify,
+    time::timeout,
+};
 
 use crate::{Code, Error, Result, refuse};
 
 /// The most bytes of one stream that are under way or unread.
 pub const WINDOW: u64 = 1 << 20;
+
+const CARRIED_AT_ONCE: usize = 32 << 10;
 
 /// How long bytes that lie ready may take to come. A link that is dead is given up sooner.
 const STALL: Duration = Duration::from_secs(45);
@@ -27,6 +35,7 @@ const STALL: Duration = Duration::from_secs(45);
 pub struct ByteStream {
     shared: Arc<Shared>,
     chunk: usize,
+    window: u64,
     send: Box<dyn Fn(Packet) + Send + Sync>,
 }
 
@@ -56,7 +65,13 @@ impl ByteStream {
     /// `send` hands a packet to the carrier. None holds more than `chunk` bytes of data.
     pub fn new(chunk: usize, send: impl Fn(Packet) + Send + Sync + 'static) -> (Self, Inlet) {
         let shared = Arc::<Shared>::default();
-        (Self { shared: shared.clone(), chunk, send: Box::new(send) }, Inlet(shared))
+        (Self { shared: shared.clone(), chunk, window: WINDOW, send: Box::new(send) }, Inlet(shared))
+    }
+
+    /// Lets fewer bytes than [`WINDOW`] be under way to this end.
+    pub fn with_window(mut self, window: u64) -> Self {
+        self.window = window;
+        self
     }
 
     /// The next bytes, or `None` once the other end has finished. Safe to drop unfinished.
@@ -64,11 +79,11 @@ impl ByteStream {
         loop {
             {
                 let state = &mut *self.shared.state.lock();
-                if state.granted - state.received <= WINDOW / 2
+                if state.granted - state.received <= self.window / 2
                     && !state.received_all
                     && state.failure.is_none()
                 {
-                    state.granted = state.received + WINDOW;
+                    state.granted = state.received + self.window;
                     (self.send)(Packet::Credit { up_to: state.granted });
                 }
                 match &state.failure {
@@ -82,11 +97,16 @@ impl ByteStream {
         }
     }
 
+    /// As [`Self::read`], for bytes that lie ready at the other end.
+    pub async fn read_promptly(&self) -> Result<Option<Bytes>> {
+        let stalled = |_| Code::Unavailable.because("A transfer has stalled. Repeat the call.");
+        timeout(STALL, self.read()).await.map_err(stalled)?
+    }
+
     /// All that is left to read, which must be exactly `size` bytes.
     pub async fn read_whole(&self, size: u64) -> Result<Vec<u8>> {
         let mut whole = Vec::new();
-        let stalled = |_| Code::Unavailable.because("A transfer has stalled. Repeat the call.");
-        while let Some(bytes) = timeout(STALL, self.read()).await.map_err(stalled)?? {
+        while let Some(bytes) = self.read_promptly().await? {
             whole.extend_from_slice(&bytes);
             if whole.len() as u64 > size {
                 break;
@@ -132,6 +152,11 @@ impl ByteStream {
         (self.send)(Packet::Reset(error));
     }
 
+    /// Finishes or fails, as the writing went.
+    pub fn end_with(&self, outcome: Result<()>) {
+        outcome.map_or_else(|error| self.fail(error), |()| self.finish());
+    }
+
     /// Writes all that this end reads to `other`. A failure of either is passed on to the other.
     pub async fn copy_to(&self, other: &Self) -> Result<()> {
         while let Some(bytes) = self.read().await.inspect_err(|error| other.fail(error.clone()))? {
@@ -139,6 +164,42 @@ impl ByteStream {
         }
         other.finish();
         Ok(())
+    }
+
+    /// Joins it to a connection, until both ways have ended, or one has and the other does not follow.
+    pub async fn carry(&self, connection: impl AsyncRead + AsyncWrite) -> Result<()> {
+        let (mut reader, mut writer) = tokio::io::split(connection);
+        let broken = |error| Code::Unavailable.because(format!("A connection broke: {error}."));
+        let inward = async {
+            while let Some(bytes) = self.read().await? {
+                writer.write_all(&bytes).await.map_err(broken)?;
+            }
+            writer.shutdown().await.map_err(broken)
+        };
+        let outward = async {
+            let mut bytes = BytesMut::new();
+            loop {
+                bytes.reserve(CARRIED_AT_ONCE);
+                if reader.read_buf(&mut bytes).await.map_err(broken)? == 0 {
+                    self.finish();
+                    return Ok(());
+                }
+                self.write(bytes.split().freeze()).await?;
+            }
+        };
+        let (mut inward, mut outward) = (pin!(inward), pin!(outward));
+        // A server can answer and close before it has read all, and its answer must still arrive.
+        let rest = tokio::select! {
+            ended = &mut inward => match ended {
+                Err(error) if self.shared.state.lock().failure.is_some() => return Err(error),
+                _ => timeout(STALL, outward).await,
+            },
+            ended = &mut outward => {
+                ended.unwrap_or_else(|error| self.fail(error));
+                timeout(STALL, inward).await
+            }
+        };
+        rest.unwrap_or(Ok(()))
     }
 }
 

@@ -8,6 +8,7 @@ mod database;
 mod device;
 mod gateway;
 mod nats;
+mod previews;
 mod program;
 
 use std::time::{Duration, Instant};

@@ -1,5 +1,6 @@
 //! Test doubles, and a harness that runs the real gateway and daemon.
 
+pub mod documents;
 pub mod forge_mocks;
 pub mod git;
 pub mod gitea;

@@ -37,9 +37,11 @@ impl Route for AgentCreatePeer {
 }
 
 impl Route for AgentSend {
-    async fn route(self, call: &Call<'_>) -> Result<Plan> {
-        let workflow_id = self.workflow_id.clone();
-        plan_new_peer(call, self, |arguments| &mut arguments.agent, None, workflow_id).await
+    async fn route(mut self, call: &Call<'_>) -> Result<Plan> {
+        let (workflow_id, obstacle) =
+            (self.workflow_id.clone(), call.take_in(self.workspace_id, &mut self.attachments).await?);
+        let plan = plan_new_peer(call, self, |arguments| &mut arguments.agent, None, workflow_id).await?;
+        Ok(plan.obstructed_by(obstacle))
     }
 }
 
@@ -105,9 +107,10 @@ fn choose_agent<'a>(
 }
 
 impl Route for AgentSendPeer {
-    async fn route(self, call: &Call<'_>) -> Result<Plan> {
+    async fn route(mut self, call: &Call<'_>) -> Result<Plan> {
         let peer = call.get_peer(self.peer_id, Kind::Agent).await?;
-        let plan = call.plan_on(peer.clone(), &self).await?;
+        let obstacle = call.take_in(self.workspace_id, &mut self.attachments).await?;
+        let plan = call.plan_on(peer.clone(), &self).await?.obstructed_by(obstacle);
         if call.task.ai_session_id.is_some() {
             // Another account's session is not_found, and no mismatch.
             call.session().await?;

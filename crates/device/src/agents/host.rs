@@ -11,12 +11,14 @@ use super::{
     sandboxed::{Sandboxed, Tenant},
 };
 use crate::{
+    blocking::blocking,
     device::Device,
     grants::Grants,
     home::Home,
     job::Job,
     listening,
     policy::{Rules, Workspace},
+    servers::{Servers, Starter},
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -30,8 +32,8 @@ pub struct Restrictions {
     pub provider: Option<Provider>,
     sandbox: Option<Sandboxed>,
     family: Family,
-    /// Those on which it listened before its first turn.
-    own_ports: Vec<u16>,
+    /// From when it is ready.
+    starter: Option<Arc<Starter>>,
     terms: Terms,
     /// The reading of the config that gave the terms.
     rules: Arc<Rules>,
@@ -82,19 +84,26 @@ impl Restrictions {
 
     /// How many ports its commands listen on. This blocks briefly.
     pub fn count_servers(&self) -> usize {
-        self.family.ports().iter().filter(|port| !self.own_ports.contains(port)).count()
+        self.starter.as_ref().map_or(0, |starter| starter.ports().len())
     }
 
-    /// For an agent that has started, and waits for its first turn.
-    pub async fn note_ready(&mut self) {
-        self.own_ports = listening::ports_of(&self.family).await;
+    /// Whether someone has looked at a server that it started.
+    pub fn was_visited_within(&self, time: Duration) -> bool {
+        self.starter.as_ref().is_some_and(|starter| starter.was_visited_within(time))
+    }
+
+    /// For an agent that has started, and waits for its first turn. The ports that it has now are its own.
+    pub async fn note_ready(&mut self, servers: &Servers) {
+        let (family, session) = (self.family.clone(), self.sandbox.as_ref().map(Sandboxed::session));
+        let own_ports = blocking(move || family.ports()).await;
+        self.starter = Some(servers.add(&self.workspace.path, &self.family, session, own_ports));
         if let Some(sandbox) = &self.sandbox {
             sandbox.rest().await;
         }
     }
 
     pub async fn during_turn<T>(&self, job: &Arc<Job>, turn: impl Future<Output = Result<T>>) -> Result<T> {
-        let turn = listening::watch(job, &self.family, &self.own_ports, turn);
+        let turn = listening::watch(job, self.starter.as_ref().expect("a turn follows the start"), turn);
         match &self.sandbox {
             Some(sandbox) => Box::pin(sandbox.during_turn(job, turn)).await,
             None => turn.await,
@@ -172,7 +181,7 @@ impl<'a> Host<'a> {
                 provider,
                 sandbox,
                 family,
-                own_ports: Vec::new(),
+                starter: None,
                 terms,
                 rules,
             },

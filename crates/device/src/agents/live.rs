@@ -63,7 +63,7 @@ impl Live {
         if is_planning && !conversation.can_be_reopened() {
             return no_planning(&peer);
         }
-        restrictions.note_ready().await;
+        restrictions.note_ready(&device.servers).await;
         let trail = agent.trail(cwd, conversation.id());
         peer.start_hosts = asker.start_answers().await;
         agents.choices.note(&agent.name, conversation.choices());
@@ -130,13 +130,14 @@ impl Live {
         self.peer.conversation.is_none() || self.conversation.can_be_reopened()
     }
 
-    /// For one that has had no task for `idle`. A server is no work, since it never ends.
+    /// For one that has had no task for `idle`. A server never ends, so it is work only while someone is connected.
     pub fn is_at_work(&self, idle: Duration) -> bool {
         let (conversation, commands) = (&self.conversation, self.conversation.background().len());
-        idle < LONGEST_BACKGROUND
-            && (conversation.is_going_on()
-                || conversation.will_wake()
-                || commands > 0 && commands > self.restrictions.count_servers())
+        self.restrictions.was_visited_within(Duration::ZERO)
+            || idle < LONGEST_BACKGROUND
+                && (conversation.is_going_on()
+                    || conversation.will_wake()
+                    || commands > 0 && commands > self.restrictions.count_servers())
     }
 
     /// Whether it keeps a terminal from its conversation for no reason. A sandboxed agent locks only its own copy.

@@ -183,7 +183,10 @@ impl Agents {
             let patience = Duration::from_secs(self.device.limits().agent_idle_seconds);
             let is_due = |live: &Live, idle| {
                 !live.restrictions.is_allowed(&rules)
-                    || live.can_sleep() && idle >= patience && !live.is_at_work(idle)
+                    || live.can_sleep()
+                        && idle >= patience
+                        && !live.restrictions.was_visited_within(patience)
+                        && !live.is_at_work(idle)
             };
             for id in self.pool.idle_where(is_due) {
                 let agents = self.clone();

@@ -76,6 +76,10 @@ impl Sandboxed {
         Ok((launch, Self { session, asker, store, rested, _sharing }))
     }
 
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
     /// Does one turn of `job`, in which the agent may ask that person for new hosts.
     pub async fn during_turn<T>(&self, job: &Arc<Job>, turn: impl Future<Output = Result<T>>) -> Result<T> {
         let forwarded = confined::forward_local_ports(job, &self.session).await?;

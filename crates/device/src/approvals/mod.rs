@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use longarm_protocol::Permission;
+use longarm_protocol::{Permission, Registry};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -73,8 +73,24 @@ impl Approvals {
     }
 
     pub(crate) fn allows(&self, place: &Place, permission: &Permission) -> bool {
-        let saved = [self.allowed.get(&place.workspace), self.allowed_in_projects.get(&place.project)];
-        saved.into_iter().flatten().any(|allowed| allowed.contains(permission))
+        self.at(place).any(|allowed| allowed.contains(permission))
+    }
+
+    pub(crate) fn hosts(&self, place: &Place) -> Vec<String> {
+        let hosts_of = |permission: &Permission| match permission {
+            Permission::Host { host } => vec![host.clone()],
+            Permission::Registry { name } => {
+                Registry::named(name).into_iter().flat_map(|it| it.hosts).map(|&host| host.into()).collect()
+            }
+            _ => Vec::new(),
+        };
+        self.at(place).flatten().flat_map(hosts_of).collect()
+    }
+
+    fn at(&self, place: &Place) -> impl Iterator<Item = &BTreeSet<Permission>> {
+        [self.allowed.get(&place.workspace), self.allowed_in_projects.get(&place.project)]
+            .into_iter()
+            .flatten()
     }
 
     pub(crate) fn allow(&mut self, place: &Place, permission: Permission) {

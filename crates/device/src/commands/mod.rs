@@ -124,7 +124,9 @@ impl<'a> CommandLine<'a> {
         };
         let work = async {
             let command = start(&launch).await.map_err(cannot_run)?;
-            listening::watch(job, &launch.family, &[], finish(job, command, self.time_limit, output)).await
+            let starter =
+                job.device.servers.add(&self.workspace.path, &launch.family, session.as_ref(), Vec::new());
+            listening::watch(job, &starter, finish(job, command, self.time_limit, output)).await
         };
         let Some(session) = &session else { return work.await };
         let forwarded = confined::forward_local_ports(job, session).await?;

@@ -9,11 +9,11 @@ use futures_util::{
 use longarm_protocol::{
     LinkFeature,
     frames::{self, DEVICE_PATIENCE_SECONDS, FromDevice, FromGateway, Hello, Millis, PING_SECONDS},
-    wire::{Inbox, Lane, Received},
+    wire::{Inbox, Lane, Outbox, Received},
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{End, Link, dial::Socket, transfers};
 use crate::{
@@ -112,6 +112,7 @@ impl Link<'_> {
             FromGateway::Welcome { now, limits, features } => {
                 session.welcomed(now, features);
                 device.set_limits(limits);
+                device.session.send_replace(Some(session.clone()));
                 runner.agent_slots.resize(limits.live_agents);
                 device.journal.attach(session.outbox.clone(), session.gateway_has(LinkFeature::Streams));
                 status::set_link(&device.home, status::CONNECTED);
@@ -135,12 +136,22 @@ impl Link<'_> {
 
 async fn write(session: &Session, mut sink: SplitSink<Socket, Message>) -> End {
     loop {
-        if let Err(error) = sink.send(Message::Binary(session.outbox.next_message().await)).await {
+        if let Err(error) = write_waiting(&session.outbox, &mut sink).await {
             // The gateway's last words may still be there to read.
             tokio::time::sleep(Duration::from_millis(100)).await;
             return End::Lost(error.to_string());
         }
     }
+}
+
+/// Messages that wait together share their system calls.
+async fn write_waiting(outbox: &Outbox, sink: &mut SplitSink<Socket, Message>) -> Result<(), Error> {
+    let mut next = Some(outbox.next_message().await);
+    while let Some(message) = next {
+        sink.feed(Message::Binary(message)).await?;
+        next = outbox.take_message();
+    }
+    sink.flush().await
 }
 
 /// Sends heartbeats, and ends a link that has gone silent. Sleep counts as silence, so a wake is noticed at once.

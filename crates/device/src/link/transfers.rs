@@ -1,24 +1,63 @@
 //! Serves the byte streams that the gateway opens.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use bytes::Bytes;
+use longarm_machine::files::Download;
 use longarm_protocol::{
-    ArtifactId, Code, Result,
-    stream::{ByteStream, Source},
+    Access, ArtifactId, Code, Result,
+    stream::{ByteStream, FilePart, Source},
 };
+use tokio::sync::Semaphore;
 
-use crate::{device::Device, journal::Journal, session::Session};
+use crate::{blocking::blocking, device::Device, journal::Journal, session::Session};
+
+/// Previews and downloads leave the rest of a link's streams to results.
+static LASTING: Semaphore = Semaphore::const_new(384);
 
 pub fn receive(device: &Arc<Device>, session: &Session, packet: &[u8]) {
-    let Some((Source::Artifact(id), stream)) = session.streams.accept(packet) else { return };
-    let (device, of_reply) = (device.clone(), session.reply_artifacts.take(id));
+    let Some((source, stream)) = session.streams.accept(packet) else { return };
+    let Ok(room) = source.is_lasting().then(|| LASTING.try_acquire()).transpose() else {
+        return stream
+            .fail(Code::RateLimited.because("The computer has too many downloads and previews open."));
+    };
+    let of_reply = match source {
+        Source::Upload(number) => return session.upload_arrived(number, stream),
+        Source::Artifact(id) => session.reply_artifacts.take(id),
+        _ => None,
+    };
+    let device = device.clone();
     tokio::spawn(async move {
-        match send_artifact(&device.journal, id, of_reply, &stream).await {
-            Ok(()) => stream.finish(),
-            Err(error) => stream.fail(error),
+        let _room = room;
+        match source {
+            Source::Artifact(id) => {
+                stream.end_with(send_artifact(&device.journal, id, of_reply, &stream).await)
+            }
+            Source::File(part) => stream.end_with(send_file(&device, part, &stream).await),
+            Source::Port { workspace, port } => connect(&device, workspace.as_ref(), port, &stream)
+                .await
+                .unwrap_or_else(|error| stream.fail(error)),
+            Source::Upload(_) => {}
         }
     });
+}
+
+async fn send_file(device: &Device, part: FilePart, stream: &ByteStream) -> Result<()> {
+    let workspace = device.policy.rules().workspace(part.workspace.as_ref(), Access::Read)?;
+    let mut download = blocking(move || Download::open(&workspace.open()?, part)).await?;
+    loop {
+        let piece;
+        (piece, download) = blocking(move || (download.next_piece(), download)).await;
+        match piece? {
+            Some(piece) => stream.write(piece.into()).await?,
+            None => return Ok(()),
+        }
+    }
+}
+
+async fn connect(device: &Device, workspace: &Path, port: u16, stream: &ByteStream) -> Result<()> {
+    let workspace = device.policy.rules().workspace(workspace, Access::Ask)?;
+    device.servers.find(&workspace.path, Some(port)).await?.serve(stream).await
 }
 
 async fn send_artifact(

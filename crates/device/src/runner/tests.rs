@@ -49,7 +49,9 @@ impl Gateway {
         let write = FileWrite {
             workspace_id: WorkspaceId::generate(),
             path: path.into(),
-            content: content.into(),
+            content: Some(content.into()),
+            content_base64: None,
+            file: None,
             if_version: None,
         };
         let operation =

@@ -9,9 +9,9 @@ use std::{
 };
 
 use longarm_protocol::{
-    LinkFeature, TaskId,
+    LinkFeature, TaskId, UploadId,
     frames::{FromDevice, Millis},
-    stream::Streams,
+    stream::{ByteStream, Streams},
     wire::{Lane, Outbox},
 };
 use parking_lot::Mutex;
@@ -30,6 +30,8 @@ pub struct Session {
     gateway_features: OnceLock<Vec<LinkFeature>>,
     clock: Mutex<Reading>,
     pings: Mutex<Pings>,
+    /// By the number under which each was asked for.
+    wanted_uploads: Mutex<HashMap<u64, oneshot::Sender<ByteStream>>>,
     /// The tasks that it delivered and that have yet to start.
     waiting: Mutex<HashMap<TaskId, CancellationToken>>,
 }
@@ -59,6 +61,7 @@ impl Session {
             gateway_features: OnceLock::new(),
             clock: Mutex::new(Reading { asked: Moment::now(), answer: 0 }),
             pings: Mutex::default(),
+            wanted_uploads: Mutex::default(),
             waiting: Mutex::default(),
         })
     }
@@ -97,6 +100,20 @@ impl Session {
             *self.clock.lock() = Reading { asked, answer: now };
             let _ = waiter.send(now);
         }
+    }
+
+    pub fn want_upload(&self, id: UploadId, start: u64) -> oneshot::Receiver<ByteStream> {
+        let ((sender, stream), number) = (oneshot::channel(), rand::random());
+        let mut wanted = self.wanted_uploads.lock();
+        wanted.retain(|_, waiter| !waiter.is_closed());
+        wanted.insert(number, sender);
+        self.outbox.push(Lane::Quick, &FromDevice::WantUpload { number, id, start });
+        stream
+    }
+
+    pub fn upload_arrived(&self, number: u64, stream: ByteStream) {
+        let waiter = self.wanted_uploads.lock().remove(&number);
+        waiter.map(|waiter| waiter.send(stream));
     }
 
     /// `None` if the task is waiting already.

@@ -3,10 +3,10 @@
 use longarm_agents::Prompt;
 use longarm_machine::attachments::Attachments;
 use longarm_protocol::{
-    Code, Fact, Result,
+    Code, Fact, Result, budget,
     tools::{
         AgentClosePeer, AgentCreatePeer, AgentFollowUp, AgentInput, AgentListPeers, AgentSend, AgentSendPeer,
-        Delivery, GivenInput, PeerTurn, Resumables, Tool,
+        Delivery, FileParameter, GivenInput, PeerTurn, Resumables, Tool,
     },
 };
 
@@ -16,6 +16,7 @@ use crate::{
     blocking::blocking,
     confined::open_local_ports_for_agent,
     lines::Line,
+    uploads,
 };
 
 impl RunTask for AgentCreatePeer {
@@ -34,12 +35,24 @@ impl RunTask for AgentSend {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let Self { message, agent, model, effort, read_only, resume, plan_first, local_ports, .. } = self;
+        let Self {
+            message,
+            agent,
+            model,
+            effort,
+            read_only,
+            resume,
+            plan_first,
+            local_ports,
+            attachments,
+            ..
+        } = self;
+        let attached = attach(&task, Vec::new(), Vec::new(), attachments).await?;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
         let (peer, choices) =
             (Peer { read_only, conversation: resume, ..Peer::default() }, Choices { model, effort });
         create(&task, agent, NewPeer { peer, choices, is_planning: plan_first, output: None }).await?;
-        let prompt = Prompt { message: &message, ..Prompt::default() };
+        let prompt = prompt(&message, &attached);
         send(&task, Message { prompt, plan_first, ..Message::default() }).await
     }
 }
@@ -66,6 +79,32 @@ async fn create(
     Ok(())
 }
 
+async fn attach(
+    task: &Task<'_, impl Tool>,
+    files: Vec<String>,
+    images: Vec<String>,
+    of_chat: Vec<FileParameter>,
+) -> Result<Attachments> {
+    let mut attached = Attachments::default();
+    if !files.is_empty() || !images.is_empty() {
+        let (workspace, rules) = (task.workspace()?.clone(), task.job.device.policy.rules());
+        attached =
+            blocking(move || Attachments::read(Some(&workspace.open()?), &rules.folders(), &files, &images))
+                .await?;
+    }
+    for parameter in of_chat {
+        let file = Box::pin(uploads::fetch(task.job, &parameter)).await?;
+        attached =
+            blocking(move || attached.add(&budget::brief(parameter.name(), 1_000), &file).map(|()| attached))
+                .await?;
+    }
+    Ok(attached)
+}
+
+fn prompt<'a>(message: &'a str, attached: &'a Attachments) -> Prompt<'a> {
+    Prompt { message, files: &attached.files, images: &attached.images, is_command: false }
+}
+
 async fn send(task: &Task<'_, impl Tool<Output = PeerTurn>>, message: Message<'_>) -> Result<()> {
     task.services
         .agents
@@ -77,17 +116,10 @@ impl RunTask for AgentSendPeer {
     const NEEDS_AGENT_SLOT: bool = true;
 
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        let Self { message, files, images, local_ports, model, effort, plan_first, .. } = self;
+        let Self { message, files, images, local_ports, model, effort, plan_first, attachments, .. } = self;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
-        let attached = if files.is_empty() && images.is_empty() {
-            Attachments::default()
-        } else {
-            let (workspace, rules) = (task.workspace()?.clone(), task.job.device.policy.rules());
-            blocking(move || Attachments::read(Some(&workspace.open()?), &rules.folders(), &files, &images))
-                .await?
-        };
-        let prompt =
-            Prompt { message: &message, files: &attached.files, images: &attached.images, is_command: false };
+        let attached = attach(&task, files, images, attachments).await?;
+        let prompt = prompt(&message, &attached);
         send(&task, Message { prompt, choices: Choices { model, effort }, plan_first }).await
     }
 }

@@ -1,21 +1,17 @@
-//! `file_read`, `file_search`, `file_write` and `file_edit`.
+//! `file_read` and `file_search`, and the start of a download.
 
-use std::{path::PathBuf, sync::Arc};
-
+use longarm_documents::Picture;
 use longarm_machine::{
-    files::{self, Edit, Image, Outcome, Permit, Range, Reading, Readings, Target},
-    folder::{Folder, with_home},
+    files::{self, Range, Reading, Readings},
     search,
 };
 use longarm_protocol::{
-    Access, Question, Result, refuse,
-    tools::{
-        FileChange, FileContent, FileEdit, FileOfSeveral, FileRead, FileSearch, FileWrite, Found, Page, Tool,
-    },
+    Result, refuse,
+    tools::{FileContent, FileDownload, FileFacts, FileOfSeveral, FileRead, FileSearch, Found, Page},
 };
 
-use super::{AnswerQuery, Query, RunTask, Task};
-use crate::{blocking::blocking, lines::Precedence};
+use super::{AnswerQuery, Query};
+use crate::blocking::blocking;
 
 impl AnswerQuery for FileRead {
     async fn answer(self, query: &mut Query<'_>) -> Result<Page<FileContent>> {
@@ -54,11 +50,28 @@ fn content_of(reading: Reading, query: &mut Query<'_>) -> Result<FileContent> {
     Ok(match reading {
         Reading::Text(lines) => FileContent::Text(lines),
         Reading::Folder(listing) => FileContent::Folder(listing),
-        Reading::Image(Image { mime_type, bytes, version }) => {
+        Reading::Other(other) => FileContent::Other(other),
+        Reading::Pdf { text, scans } => {
+            scans.into_iter().try_for_each(|scan| query.artifacts.add(scan.mime_type, scan.bytes))?;
+            FileContent::Pdf(text)
+        }
+        Reading::Image { picture: Picture { mime_type, bytes, scaled_from }, size, version } => {
             query.artifacts.add(mime_type, bytes)?;
-            FileContent::Image { mime_type: mime_type.into(), version: Some(version) }
+            FileContent::Image {
+                mime_type: mime_type.into(),
+                size: Some(size),
+                version: Some(version),
+                scaled_from,
+            }
         }
     })
+}
+
+impl AnswerQuery for FileDownload {
+    async fn answer(self, query: &mut Query<'_>) -> Result<FileFacts> {
+        let workspace = query.workspace()?.clone();
+        blocking(move || files::facts(&workspace.open()?, &self.path)).await
+    }
 }
 
 impl AnswerQuery for FileSearch {
@@ -76,81 +89,5 @@ impl AnswerQuery for FileSearch {
         })
         .await?;
         Ok(Page { more: found.cursor.is_some(), content: found })
-    }
-}
-
-impl RunTask for FileWrite {
-    fn precedence(&self) -> Precedence {
-        Precedence::File(with_home(self.path.as_ref()).into_owned())
-    }
-
-    async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        change(
-            task,
-            self,
-            |write, folder, permit| {
-                files::write(folder, &write.path, &write.content, write.if_version.as_deref(), permit)
-            },
-            |write| format!("Its whole content becomes:\n\n{}", write.content),
-        )
-        .await
-    }
-}
-
-impl RunTask for FileEdit {
-    fn precedence(&self) -> Precedence {
-        Precedence::File(with_home(self.path.as_ref()).into_owned())
-    }
-
-    async fn run(self, task: Task<'_, Self>) -> Result<()> {
-        change(
-            task,
-            self,
-            |FileEdit { path, old_text, new_text, replace_all, .. }, folder, permit| {
-                files::edit(folder, path, Edit { old_text, new_text, replace_all: *replace_all }, permit)
-            },
-            |edit| {
-                let marked = |mark, text: &str| {
-                    text.split('\n').map(|line| format!("{mark} {line}\n")).collect::<String>()
-                };
-                let scope = if edit.replace_all { "Wherever it occurs:\n\n" } else { "" };
-                [scope, &marked('-', &edit.old_text), &marked('+', &edit.new_text)].concat()
-            },
-        )
-        .await
-    }
-}
-
-/// Tries a change, and again with a person's approval if it turns out to need that.
-async fn change<T: Tool<Output = FileChange>>(
-    task: Task<'_, T>,
-    arguments: T,
-    apply: fn(&T, &Folder, Permit) -> Result<Outcome>,
-    describe: fn(&T) -> String,
-) -> Result<()> {
-    let (arguments, mut workspace, mut approved) =
-        (Arc::new(arguments), task.workspace()?.clone(), Vec::<PathBuf>::new());
-    loop {
-        let (shared, covered) = (arguments.clone(), approved.clone());
-        let attempt = blocking(move || {
-            let permit = |target: &Target| {
-                let is_full = workspace.access_at(target.path(), Access::Ask)? == Access::Full;
-                Ok(is_full || covered.iter().any(|path| path == target.path()) || !target.is_protected())
-            };
-            apply(&shared, &workspace.open()?, &permit)
-        });
-        let path = match attempt.await? {
-            Outcome::Written(written) => {
-                task.output.set(FileChange { written: Some(written) });
-                return Ok(());
-            }
-            Outcome::Withheld(path) => path,
-        };
-        task.job
-            .approve(Question::ChangeProtectedFile { path: path.clone(), change: describe(&arguments) })
-            .await?;
-        // The rules may have changed while the person decided.
-        workspace = task.job.workspace_at(&task.workspace()?.path, Access::Ask)?;
-        approved.push(path);
     }
 }

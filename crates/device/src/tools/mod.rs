@@ -3,6 +3,7 @@
 mod agents;
 mod commands;
 mod devices;
+mod file_changes;
 mod files;
 mod git_merge;
 mod git_publish;
@@ -14,6 +15,7 @@ mod model_admin;
 mod model_sessions;
 mod model_transcript;
 mod models;
+mod previews;
 mod projects;
 mod run_loop;
 mod undo;

@@ -259,6 +259,7 @@ pub async fn send(
                 &gateway,
                 &person,
                 AgentSendPeer {
+                    attachments: Vec::new(),
                     workspace_id,
                     peer_id: id,
                     message,

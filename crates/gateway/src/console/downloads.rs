@@ -9,6 +9,7 @@ use axum::{
 use futures_util::stream;
 use longarm_ledger::tasks::output::Place;
 use longarm_protocol::{Error, TaskId};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{Ids, missing, work};
@@ -23,11 +24,17 @@ const PIECE_WEIGHT: usize = 1 << 20;
 const RECORD_BYTES: i64 = 48 << 20;
 
 pub fn attachment(kind: &str, name: &str, body: impl Into<Body>) -> Response {
-    let headers = [
-        (CONTENT_TYPE, format!("{kind}; charset=utf-8")),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
-    ];
+    let headers =
+        [(CONTENT_TYPE, format!("{kind}; charset=utf-8")), (CONTENT_DISPOSITION, disposition(name))];
     (headers, body.into()).into_response()
+}
+
+pub fn disposition(name: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || " .-_()+,".contains(letter);
+    let plain = name.replace(|letter| !is_plain(letter), "_");
+    let exact = (plain != name)
+        .then(|| format!("; filename*=UTF-8''{}", utf8_percent_encode(name, NON_ALPHANUMERIC)));
+    format!("attachment; filename=\"{plain}\"{}", exact.unwrap_or_default())
 }
 
 pub async fn output(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<TaskId>) -> PageResult {

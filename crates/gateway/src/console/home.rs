@@ -5,7 +5,7 @@ use std::time::Duration;
 use askama::Template;
 use axum::extract::{Query, State};
 use longarm_identity::grants;
-use longarm_ledger::tasks::history::Filter;
+use longarm_ledger::{previews::Preview, tasks::history::Filter};
 use longarm_protocol::{AccountId, Result, TaskId};
 use serde::Deserialize;
 use uuid::Uuid;
@@ -51,6 +51,7 @@ struct OverviewView<'a> {
     running: Vec<Work>,
     has_more_open: bool,
     recent: Vec<Work>,
+    previews: Vec<Preview>,
     computers: Vec<Computer>,
     /// Nothing has run yet.
     is_new: bool,
@@ -81,6 +82,7 @@ impl Region for Overview {
             running,
             has_more_open,
             recent,
+            previews: gateway.ledger.previews.recent(account).await?,
             computers,
             is_new,
             has_app,

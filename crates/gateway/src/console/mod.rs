@@ -10,10 +10,12 @@ mod apps;
 mod conversation;
 mod devices;
 mod downloads;
+mod files;
 mod home;
 mod live;
 mod markdown;
 mod notifications;
+mod previews;
 mod second_factor;
 mod transcript;
 mod words;
@@ -50,6 +52,9 @@ pub fn pages(gateway: &Gateway) -> Router<Gateway> {
         .route("/tasks/{task}/approvals/{approval}", get(approval::show).post(approval::decide))
         .route("/tasks/{task}/questions/{question}", post(approval::answer))
         .route("/peers/{peer}", get(conversation::peer).post(conversation::send).layer(long_form))
+        .route("/previews/{preview}", get(previews::open).post(previews::agree))
+        .route("/previews/{preview}/hosts", get(previews::hosts).post(previews::allow))
+        .route("/workspaces/{workspace}/download", get(files::download))
         .route("/devices", get(devices::show))
         .route("/devices/{device}/remark", post(devices::remark))
         .route("/devices/{device}/remove", post(devices::remove))
@@ -109,12 +114,15 @@ fn missing() -> Error {
         .because("There is nothing at this address. It may be another account's, or too old to be kept.")
 }
 
+fn caller(person: &SignedIn) -> Caller {
+    Caller { account_id: person.account_id, grant_id: None, scopes: Scopes::all() }
+}
+
 /// Calls a tool as the person. It never waits: the page shows the rest, and an open page is no caller who saw the end.
 async fn act(gateway: &Gateway, person: &SignedIn, arguments: impl Tool, shared: Fields) -> Result<()> {
-    let caller = Caller { account_id: person.account_id, grant_id: None, scopes: Scopes::all() };
     let host = Host::default();
     host.hung_up.cancel();
-    match gateway.calls.invoke_typed(&caller, arguments, shared, host).await.outcome {
+    match gateway.calls.invoke_typed(&caller(person), arguments, shared, host).await.outcome {
         Outcome::Refused(error) => Err(error),
         // A task's own error is shown on its page.
         _ => Ok(()),

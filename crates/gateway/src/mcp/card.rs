@@ -27,7 +27,7 @@ pub fn list() -> ListResourcesResult {
 pub fn read(gateway: &Gateway, uri: &str) -> Result<ReadResourceResult, ErrorData> {
     if uri != URI {
         return Err(ErrorData::resource_not_found(
-            format!("The only resource is {URI}."),
+            format!("The resources are {URI}, and the files that file_read links to."),
             Some(json!({ "uri": uri })),
         ));
     }

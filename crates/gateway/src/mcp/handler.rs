@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::http::request::Parts;
-use longarm_calls::{Entry, Host, Outcome, Progress, catalogue};
+use axum::http::{header::USER_AGENT, request::Parts};
+use longarm_calls::{Entry, Host, Outcome, Progress, catalogue, downloads::file_of_resource};
 use longarm_protocol::{Fields, budget, fields_of};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -17,7 +17,10 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 
-use super::{Exchange, card, events, results::tool_result};
+use super::{
+    Exchange, card, events, files,
+    results::{self, tool_result},
+};
 use crate::{oauth::challenge, state::Gateway};
 
 /// Some hosts show only the first 512 characters.
@@ -104,7 +107,10 @@ impl ServerHandler for Handler {
             return Ok(CallToolResponse::Task(handle));
         }
         let challenge = self.scope_challenge(&outcome, &context);
-        Ok(tool_result(outcome).with_meta(challenge).into())
+        let mut result = tool_result(outcome).with_meta(challenge);
+        let user_agent = exchange(&context)?.0.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
+        results::fit_for(user_agent.unwrap_or_default(), &mut result);
+        Ok(result.into())
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
@@ -131,9 +137,13 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        card::read(&self.0, &request.uri).map(Into::into)
+        let (uri, caller) = (&request.uri, &exchange(&context)?.1.caller);
+        match file_of_resource(uri) {
+            Some(file) => Box::pin(files::read(&self.0, caller, uri, file)).await.map(Into::into),
+            None => card::read(&self.0, uri).map(Into::into),
+        }
     }
 
     async fn on_custom_request(

@@ -2,6 +2,7 @@
 
 mod card;
 mod events;
+mod files;
 mod handler;
 mod intake;
 mod keep_alive;

@@ -64,7 +64,7 @@ impl Handler {
         let error = match self.invoke(tool, fields_of(arguments), context).await? {
             Outcome::Task(view) => return Ok(view),
             Outcome::Refused(error) | Outcome::Unreadable { error, .. } => error,
-            Outcome::Answer { .. } => Code::InvalidArgument.because("Pass a task's id as taskId."),
+            Outcome::Answer(_) => Code::InvalidArgument.because("Pass a task's id as taskId."),
         };
         let (message, data) = (error.message.clone(), Some(json!(error)));
         Err(match error.code {

@@ -11,7 +11,10 @@ use futures_util::stream;
 use longarm_calls::{Entry, catalogue};
 use longarm_protocol::{
     Fields, Scope, Scopes,
-    tools::{Effect, schema},
+    tools::{
+        Effect,
+        schema::{self, Kind},
+    },
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -51,6 +54,11 @@ fn definition(tool: &Entry) -> Value {
     let mut meta = json!({ "securitySchemes": security });
     if tool.card {
         meta["ui"] = json!({ "resourceUri": card::URI });
+    }
+    let files = tool.parameters.iter().filter(|parameter| matches!(parameter.kind, Kind::File | Kind::Files));
+    let files = Vec::from_iter(files.map(|parameter| &parameter.name));
+    if !files.is_empty() {
+        meta["openai/fileParams"] = json!(files);
     }
     json!({
         "name": tool.name,

@@ -4,7 +4,8 @@ mod page;
 
 use axum::{
     Json, Router,
-    extract::{State, WebSocketUpgrade},
+    body::Body,
+    extract::{self, State},
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -15,6 +16,7 @@ use longarm_ledger::{
     devices::{offers, pairing},
 };
 use longarm_protocol::pairing::{LINK_PATH, OFFER_PATH, Offer, Offered, PAIR_PATH, Request};
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use crate::{
     client_address::ClientAddress,
@@ -65,15 +67,15 @@ async fn unpair(State(gateway): State<Gateway>, headers: HeaderMap) -> Result<St
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn link(
-    State(gateway): State<Gateway>,
-    headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
-) -> Result<Response, Refusal> {
+async fn link(State(gateway): State<Gateway>, mut request: extract::Request) -> Result<Response, Refusal> {
+    let Ok(switch) = create_response_with_body(&request, Body::empty) else {
+        return Ok((StatusCode::BAD_REQUEST, "This address takes a WebSocket.").into_response());
+    };
     if gateway.stopping.is_cancelled() {
         return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
     }
-    let accepted =
+    let (upgrade, headers) = (hyper::upgrade::on(&mut request), request.into_parts().0.headers);
+    let is_paired =
         connection::accept(gateway.ledger.clone(), bearer(&headers).unwrap_or_default(), upgrade).await?;
-    Ok(accepted.unwrap_or_else(|| StatusCode::GONE.into_response()))
+    Ok(if is_paired { switch } else { StatusCode::GONE.into_response() })
 }

@@ -3,6 +3,7 @@
 mod monitoring;
 mod notifications;
 mod oidc;
+mod previews;
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -11,6 +12,7 @@ use longarm_protocol::frames::DeviceLimits;
 pub use monitoring::Monitoring;
 pub use notifications::Notifications;
 use oidc::Oidc;
+pub use previews::Previews;
 use url::Url;
 
 const DEVICE: DeviceLimits = DeviceLimits::DEFAULT;
@@ -39,6 +41,8 @@ pub struct Settings {
     #[command(flatten)]
     pub(crate) oidc: Oidc,
     #[command(flatten)]
+    pub(crate) previews: Previews,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub(crate) notifications: Notifications,
@@ -59,6 +63,9 @@ pub struct Limits {
     /// The largest message or file content
     #[arg(long, env = "LONGARM_MAX_MESSAGE_BYTES", default_value_t = 4 << 20, value_name = "BYTES")]
     pub max_message_bytes: usize,
+    /// The largest file that a host may hand to a call
+    #[arg(long, env = "LONGARM_MAX_UPLOAD_BYTES", default_value_t = 512 << 20, value_name = "BYTES")]
+    pub max_upload_bytes: u64,
     /// Output stored for a task; past it, the start and the end are kept
     #[arg(long, env = "LONGARM_MAX_OUTPUT_BYTES", default_value_t = DEVICE.output_bytes, value_name = "BYTES")]
     #[arg(value_parser = size(1024, 1 << 30))]
@@ -107,8 +114,13 @@ impl Limits {
     }
 
     pub(crate) fn for_calls(&self) -> longarm_calls::Limits {
-        let Self { rate_limit, max_message_bytes, max_wait_seconds, .. } = *self;
-        longarm_calls::Limits { calls_a_second: rate_limit, max_message_bytes, max_wait_seconds }
+        let Self { rate_limit, max_message_bytes, max_upload_bytes, max_wait_seconds, .. } = *self;
+        longarm_calls::Limits {
+            calls_a_second: rate_limit,
+            max_message_bytes,
+            max_upload_bytes,
+            max_wait_seconds,
+        }
     }
 }
 

@@ -11,13 +11,21 @@ use std::{
 use tokio::sync::OnceCell;
 
 /// One for each connection. Looking takes milliseconds, since the kernel walks its whole table of sockets.
-#[derive(Clone, Default)]
-pub struct LocalUser(Arc<OnceCell<u32>>);
+#[derive(Clone)]
+pub struct LocalUser {
+    server_port: u16,
+    user: Arc<OnceCell<u32>>,
+}
 
 impl LocalUser {
+    pub fn at(server_port: u16) -> Self {
+        Self { server_port, user: Arc::default() }
+    }
+
     /// A miss is not kept: the table can change while it is read.
-    pub(super) async fn get(&self, client: SocketAddr, server_port: u16) -> Option<u32> {
-        self.0.get_or_try_init(|| async { look_up(client, server_port).await.ok_or(()) }).await.ok().copied()
+    pub(super) async fn get(&self, client: SocketAddr) -> Option<u32> {
+        let look_up = || async { look_up(client, self.server_port).await.ok_or(()) };
+        self.user.get_or_try_init(look_up).await.ok().copied()
     }
 }
 

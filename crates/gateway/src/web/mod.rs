@@ -12,7 +12,7 @@ mod visitor;
 use axum::{
     Router,
     extract::DefaultBodyLimit,
-    http::{HeaderValue, header},
+    http::{HeaderName, HeaderValue, header},
     middleware::map_response,
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -23,7 +23,7 @@ use longarm_protocol::Code;
 pub use page::{Page, PageError, PageResult};
 pub use session::{SignedIn, require_sign_in};
 use tower_http::csrf::{CsrfLayer, ProtectionError};
-pub use visitor::Visitor;
+pub use visitor::{COOKIE_MARK, Visitor};
 
 use crate::state::Gateway;
 
@@ -81,6 +81,8 @@ async fn add_headers(mut response: Response) -> Response {
         // Links carry codes. With `no-referrer`, browsers would also blank the `Origin` of our own forms.
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
+        // A preview on another port is the same site, and its requests carry our cookies.
+        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
     ] {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }

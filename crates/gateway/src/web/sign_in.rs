@@ -50,7 +50,7 @@ pub fn redirect(next: &str) -> Redirect {
 }
 
 /// `next` if it is a path on this site. Browsers read `//host` and `/\host` as other sites, and skip tabs.
-pub(super) fn local(next: &str) -> &str {
+pub fn local(next: &str) -> &str {
     let is_path = matches!(next.as_bytes(), [b'/', rest @ ..] if !matches!(rest.first(), Some(b'/' | b'\\')));
     if is_path && next.bytes().all(|byte| byte.is_ascii_graphic()) { next } else { "/" }
 }

@@ -1,10 +1,17 @@
 //! What is known of a request before anyone has signed in: its network, its browser and its cookies.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    collections::HashMap,
+    net::{IpAddr, SocketAddr},
+};
 
 use axum::{
     extract::{ConnectInfo, FromRequestParts},
-    http::{header::USER_AGENT, request::Parts},
+    http::{
+        HeaderMap,
+        header::{COOKIE, USER_AGENT},
+        request::Parts,
+    },
     response::{IntoResponse, Response},
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
@@ -14,11 +21,16 @@ use longarm_identity::secret;
 use super::LocalUser;
 use crate::{client_address::ClientAddress, state::Gateway};
 
+/// In the name of each of our cookies.
+pub const COOKIE_MARK: &str = "longarm_";
+
 pub struct Visitor {
     pub address: IpAddr,
     pub user_agent: String,
     /// Return it in the response, for changes to reach the browser.
     pub cookies: CookieJar,
+    /// Our cookies in the request, by name.
+    received: HashMap<String, String>,
     secure: bool,
     local_user: Option<u32>,
 }
@@ -36,18 +48,30 @@ impl FromRequestParts<Gateway> for Visitor {
             .zip(parts.extensions.get::<LocalUser>())
         {
             Some((&ConnectInfo(peer), user)) if !secure && peer.ip().to_canonical().is_loopback() => {
-                user.get(peer, gateway.port).await
+                user.get(peer).await
             }
             _ => None,
         };
         Ok(Self {
             address: client.map_err(IntoResponse::into_response)?.0,
             user_agent: user_agent.unwrap_or_default().chars().take(300).collect(),
-            cookies: CookieJar::from_headers(&parts.headers),
+            cookies: CookieJar::new(),
+            received: own_cookies(&parts.headers),
             secure,
             local_user,
         })
     }
+}
+
+/// A page on another port of this host can add cookies of any bytes, and twins of ours for a longer path. Those come
+/// first, so the last of a name counts.
+fn own_cookies(headers: &HeaderMap) -> HashMap<String, String> {
+    let lines = headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let cookies = lines.flat_map(Cookie::split_parse_encoded).flatten();
+    cookies
+        .filter(|cookie| cookie.name().contains(COOKIE_MARK))
+        .map(|cookie| (cookie.name().into(), cookie.value().into()))
+        .collect()
 }
 
 impl Visitor {
@@ -57,12 +81,12 @@ impl Visitor {
     }
 
     /// What is stored for a session's secret. For another user of this computer it comes out differently.
-    pub(super) fn session_hash(&self, token: &str) -> secret::Hash {
+    pub fn session_hash(&self, token: &str) -> secret::Hash {
         secret::hash(&format!("{token} {}", self.local_user.map_or(-1, i64::from)))
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {
-        self.cookies.get(&self.full_name(name)).map(Cookie::value)
+        self.received.get(&self.full_name(name)).map(String::as_str)
     }
 
     /// A cookie that scripts cannot read. It is `Lax` because apps send people here from their own sites.
@@ -83,6 +107,6 @@ impl Visitor {
 
     /// The `__Host-` prefix keeps a sibling domain from planting one.
     fn full_name(&self, name: &str) -> String {
-        format!("{}longarm_{name}", if self.secure { "__Host-" } else { "" })
+        format!("{}{COOKIE_MARK}{name}", if self.secure { "__Host-" } else { "" })
     }
 }

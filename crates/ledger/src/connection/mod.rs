@@ -1,20 +1,19 @@
 //! The life of one device WebSocket.
 
+mod read_ahead;
 mod reports;
 mod socket;
 mod sync;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    extract::{WebSocketUpgrade, ws::WebSocket},
-    response::Response,
-};
+use hyper::upgrade::OnUpgrade;
 use longarm_identity::secret;
 use longarm_protocol::{
     AccountId, DeviceId, Result,
     frames::{self, FromDevice, FromGateway, Goodbye, Hello},
-    wire::{Inbox, Lane, MAX_MESSAGE, Received},
+    stream::Source,
+    wire::{Inbox, Lane, Received},
 };
 use reports::Reports;
 use socket::{Reader, Writer};
@@ -31,9 +30,6 @@ use crate::{
 const HELLO_PATIENCE: Duration = Duration::from_secs(20);
 const MAX_HELLO_MESSAGES: usize = 64;
 
-/// Most links are idle, and the default buffers would be most of their cost.
-const SOCKET_BUFFER: usize = 2048;
-
 /// A device that has shown its credential.
 struct Dialled {
     link_id: Uuid,
@@ -41,12 +37,8 @@ struct Dialled {
     account: AccountId,
 }
 
-/// Takes the socket of the device that `credential` belongs to. `None` if that is not paired.
-pub async fn accept(
-    ledger: Arc<Ledger>,
-    credential: &str,
-    upgrade: WebSocketUpgrade,
-) -> Result<Option<Response>> {
+/// Takes the socket of the device that `credential` belongs to. False if that is not paired.
+pub async fn accept(ledger: Arc<Ledger>, credential: &str, upgrade: OnUpgrade) -> Result<bool> {
     // From now on only this link may speak for the device.
     let dial = sqlx::query_as!(
         Dialled,
@@ -55,18 +47,14 @@ pub async fn accept(
         secret::hash(credential) as _,
         Uuid::now_v7()
     );
-    let Some(dialled) = dial.fetch_optional(&ledger.db).await? else { return Ok(None) };
-    let upgrade = upgrade
-        .read_buffer_size(SOCKET_BUFFER)
-        .write_buffer_size(0)
-        .max_message_size(MAX_MESSAGE)
-        .max_frame_size(MAX_MESSAGE);
-    let connections = ledger.links.connections.clone();
-    Ok(Some(upgrade.on_upgrade(move |socket| connections.track_future(run(ledger, dialled, socket)))))
+    let Some(dialled) = dial.fetch_optional(&ledger.db).await? else { return Ok(false) };
+    ledger.links.connections.clone().spawn(run(ledger, dialled, upgrade));
+    Ok(true)
 }
 
-async fn run(ledger: Arc<Ledger>, Dialled { link_id, device, account }: Dialled, socket: WebSocket) {
-    let (mut reader, mut writer) = socket::split(socket);
+async fn run(ledger: Arc<Ledger>, Dialled { link_id, device, account }: Dialled, upgrade: OnUpgrade) {
+    let Ok(connection) = upgrade.await else { return };
+    let (mut reader, mut writer) = Box::pin(socket::open(connection)).await;
     let hello = ledger.links.lobby.wait(device, link_id, timeout(HELLO_PATIENCE, hello(&mut reader)));
     let Some(Ok(Some(hello))) = Box::pin(hello).await else {
         return ledger.drops.links.count(LinkEnd::NoHello);
@@ -181,6 +169,16 @@ async fn handle(ledger: &Ledger, link: &Link, frame: FromDevice) -> Result<()> {
                 link.send(&FromGateway::Cancel(task));
             }
             link.send(&FromGateway::Pong { number, now: frames::now() });
+        }
+        FromDevice::WantUpload { number, id, start } => {
+            // Without a stream, the device asks again.
+            if let Ok(stream) = link.streams.open(&Source::Upload(number)) {
+                let (uploads, device, turns) = (ledger.uploads.clone(), link.device_id, link.uploads.clone());
+                tokio::spawn(async move {
+                    let _turn = turns.acquire().await;
+                    stream.end_with(uploads.send(device, id, start, &stream).await);
+                });
+            }
         }
         _ => ledger.drops.frames.count(FrameDrop::Unexpected),
     }

@@ -42,6 +42,7 @@ pub struct Link {
     delivery: Mutex<Delivery>,
     queries: Mutex<Queries>,
     fetches: Semaphore,
+    pub uploads: Arc<Semaphore>,
 }
 
 /// Keeps tasks in their stored order, though they come both from admission and from the database.
@@ -77,6 +78,7 @@ impl Link {
             delivery: Mutex::default(),
             queries: Mutex::default(),
             fetches: Semaphore::new(MAX_FETCHES),
+            uploads: Arc::new(Semaphore::new(MAX_FETCHES)),
         };
         link.request_sync();
         link

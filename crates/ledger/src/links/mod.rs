@@ -11,7 +11,7 @@ pub(crate) use link::{Link, MAX_UNSENT};
 use longarm_protocol::{
     Artifact, ArtifactContent, Code, DeviceId, Error, Result,
     frames::{Goodbye, Operation, Reply},
-    stream::Source,
+    stream::{ByteStream, Source},
 };
 use parking_lot::RwLock;
 pub(crate) use relay::Relay;
@@ -84,15 +84,21 @@ impl Links {
     }
 
     pub(crate) async fn fetch(&self, device: &Device, artifact: Artifact) -> Result<ArtifactContent> {
-        let bytes = match (self.get(device.id), &self.relay) {
-            (Some(link), _) => link.fetch(&artifact).await?,
-            (None, Some(relay)) => {
-                let stream = relay.open(device.id, Source::Artifact(artifact.id)).await?;
-                stream.ok_or_else(|| offline(device))?.read_whole(artifact.size).await?
-            }
-            (None, None) => return Err(offline(device)),
+        let bytes = match self.get(device.id) {
+            Some(link) => link.fetch(&artifact).await?,
+            None => self.open(device, Source::Artifact(artifact.id)).await?.read_whole(artifact.size).await?,
         };
         Ok(ArtifactContent { mime_type: artifact.mime_type, bytes })
+    }
+
+    pub async fn open(&self, device: &Device, source: Source) -> Result<ByteStream> {
+        match (self.get(device.id), &self.relay) {
+            (Some(link), _) => link.streams.open(&source),
+            (None, Some(relay)) => {
+                Box::pin(relay.open(device.id, source)).await?.ok_or_else(|| offline(device))
+            }
+            (None, None) => Err(offline(device)),
+        }
     }
 
     pub(crate) fn get(&self, device: DeviceId) -> Option<Arc<Link>> {

@@ -111,10 +111,14 @@ impl Relay {
 
     /// `None` if no replica holds the device's link.
     pub async fn open(&self, device: DeviceId, source: Source) -> Result<Option<ByteStream>> {
-        match self.request::<Result<Address>>(device, &ToLink::Open(source), OPEN_PATIENCE).await? {
-            Some(address) => self.streams.connect(address?).await.map(Some).ok_or_else(|| unreachable(())),
-            None => Ok(None),
-        }
+        let (window, room) = (source.window(), self.streams.room_for(&source)?);
+        let Some(address) =
+            self.request::<Result<Address>>(device, &ToLink::Open(source), OPEN_PATIENCE).await?
+        else {
+            return Ok(None);
+        };
+        let stream = self.streams.connect(address?, room).await.ok_or_else(|| unreachable(()))?;
+        Ok(Some(stream.with_window(window)))
     }
 
     async fn request<T: DeserializeOwned>(

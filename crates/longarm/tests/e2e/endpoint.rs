@@ -85,15 +85,13 @@ async fn the_tool_list_stays_within_what_every_host_accepts() {
                 .all(|hint| tool["annotations"][format!("{hint}Hint")].is_boolean())
         );
         assert_eq!(schema["type"], "object");
-        for property in schema["properties"].as_object().unwrap().values() {
+        let is_file = |key: &str| {
+            tool["_meta"]["openai/fileParams"].as_array().is_some_and(|files| files.contains(&json!(key)))
+        };
+        for (key, property) in schema["properties"].as_object().unwrap() {
             assert!(property["type"].is_string(), "{name}");
-            assert!(
-                property
-                    .as_object()
-                    .unwrap()
-                    .keys()
-                    .all(|key| ["type", "enum", "items", "description"].contains(&key.as_str()))
-            );
+            let is_plain = |word: &String| ["type", "enum", "items", "description"].contains(&word.as_str());
+            assert!(is_file(key) || property.as_object().unwrap().keys().all(is_plain), "{name}");
         }
     }
 }

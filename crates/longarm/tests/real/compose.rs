@@ -44,6 +44,23 @@ async fn call(home: &Home, tool: &str, arguments: Value) -> Option<Value> {
     serde_json::from_str(outcome.stdout.lines().last()?).ok()
 }
 
+async fn open_a_preview(home: &Home, http: &reqwest::Client, workspace: &Value) {
+    let serve = json!({ "workspace_id": workspace, "command": binary("web-app"), "wait_seconds": 1 });
+    let server = call(home, "shell_run", serve).await.unwrap();
+    let open = async || {
+        call(home, "preview_open", json!({ "workspace_id": workspace })).await?["url"]
+            .as_str()
+            .map(String::from)
+    };
+    let link = eventually("the server listens", open).await;
+    let sign_in = http.post(format!("{URL}/sign-in")).form(&[("username", "owner"), ("password", PASSWORD)]);
+    sign_in.send().await.unwrap().error_for_status().unwrap();
+    let page = http.post(link).form(&[("path", "/")]).send().await.unwrap();
+    assert!(page.url().port().is_some_and(|port| (8443..=8446).contains(&port)), "{}", page.url());
+    assert_eq!(page.text().await.unwrap(), "The shop");
+    call(home, "task_cancel", json!({ "task_id": server["task_id"] })).await.unwrap();
+}
+
 #[test]
 fn the_compose_stack_serves_over_tls_and_keeps_everything() {
     with_engine(async {
@@ -65,7 +82,7 @@ fn the_compose_stack_serves_over_tls_and_keeps_everything() {
         fs::write(root.join("authority.pem"), &authority).unwrap();
         let http = reqwest::Client::builder()
             .tls_certs_only([reqwest::Certificate::from_pem(authority.as_bytes()).unwrap()])
-            .redirect(reqwest::redirect::Policy::none())
+            .cookie_store(true)
             .build()
             .unwrap();
         until("Caddy answers", async || http.get(format!("{URL}/readyz")).send().await.is_ok()).await;
@@ -88,7 +105,7 @@ fn the_compose_stack_serves_over_tls_and_keeps_everything() {
         ];
         fs::create_dir(root.join("project")).unwrap();
         home.run(&["device", "pair", URL, "--code", &longarm("pairing-code --account owner")]).await;
-        home.run(&["device", "allow", "project"]).await;
+        home.run(&["device", "allow", "project", "--access", "full"]).await;
         home.run(&["device", "agent", "add", "scripted", "--", binary("scripted-agent").to_str().unwrap()])
             .await;
         let _daemon = home.spawn(&["device", "run", "--no-discovery", "--no-sandbox"]);
@@ -112,6 +129,8 @@ fn the_compose_stack_serves_over_tls_and_keeps_everything() {
             task["task_id"].clone()
         };
         let first = send("first").await;
+        fs::write(root.join("project/index.html"), "The shop").unwrap();
+        open_a_preview(&home, &http, &workspace).await;
 
         shell(deploy, "docker compose down; docker compose up -d --wait");
         assert_eq!(send("first").await, first);

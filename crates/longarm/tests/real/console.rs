@@ -15,7 +15,7 @@ use tokio::process::Command;
 use crate::rig::{isolated, tool};
 
 /// Runs a script of `console/`, which finds `input` as JSON in its first argument.
-async fn run(script: &str, input: Value) {
+pub async fn run(script: &str, input: Value) {
     let script = format!("{}/tests/real/console/{script}", env!("CARGO_MANIFEST_DIR"));
     let node = Command::new("node").arg(script).arg(input.to_string()).status();
     assert!(tokio::time::timeout(3 * PATIENCE, node).await.expect("the script ends").unwrap().success());

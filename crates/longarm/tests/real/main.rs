@@ -14,6 +14,7 @@ mod local_users;
 mod mcp_servers;
 mod models;
 mod pooler;
+mod previews;
 mod replicas;
 mod rig;
 mod run_loop;

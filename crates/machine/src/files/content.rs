@@ -1,4 +1,4 @@
-//! What a file's bytes are: text in an encoding that it declares, or an image.
+//! What a file's bytes are: text in an encoding that it declares, or binary.
 
 use std::{
     fs::File,
@@ -12,6 +12,9 @@ use crate::folder::{Place, explain};
 
 pub(crate) const MEGABYTE: u64 = 1 << 20;
 
+/// As much of a file as tells what it is.
+pub(crate) const BUFFER: usize = 64 * 1024;
+
 /// The whole of the file at `place`, which may be no more than `limit` bytes.
 pub(crate) fn read_at(path: &str, place: &Place, limit: u64) -> Result<Vec<u8>> {
     let (file, metadata) = place.open()?;
@@ -22,11 +25,12 @@ pub(crate) fn read_at(path: &str, place: &Place, limit: u64) -> Result<Vec<u8>> 
 }
 
 /// The whole of a file of `size` bytes, which may be no more than `limit`.
-pub(crate) fn read_whole(path: &str, file: &File, size: u64, limit: u64) -> Result<Vec<u8>> {
+pub(crate) fn read_whole(path: &str, mut file: &File, size: u64, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if size <= limit {
         bytes.reserve_exact(size as usize + 1);
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| explain(path.as_ref(), &error))?;
+        let read = file.rewind().and_then(|()| file.take(limit + 1).read_to_end(&mut bytes));
+        read.map_err(|error| explain(path.as_ref(), &error))?;
     }
     if size.max(bytes.len() as u64) > limit {
         refuse!(TooLarge, "{path} is over the limit of {} MB. Use a smaller file.", limit / MEGABYTE);
@@ -61,13 +65,15 @@ pub(crate) fn not_text(path: &str, sample: &[u8]) -> Error {
     Code::InvalidArgument.because(format!("{path} {cause}. If it is text, save it as UTF-8."))
 }
 
-/// The media type of an image, from its first bytes.
-pub(crate) fn image_type(start: &[u8]) -> Option<&'static str> {
-    match start {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
+/// Whether a file with this start was never meant as text. One that was gets [`not_text`], which names the mend.
+pub(crate) fn is_binary(path: &str, start: &[u8]) -> bool {
+    let is_control = |byte: &u8| matches!(byte, 0..=8 | 0x0e..=0x19);
+    let is_unreadable = || str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
+    encoding_of(start).1 == 0
+        && (memchr::memchr(0, start).is_some() || is_unreadable() && start.iter().any(is_control))
+        && !type_by_name(path).starts_with("text/")
+}
+
+pub(crate) fn type_by_name(path: &str) -> &'static str {
+    mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream")
 }

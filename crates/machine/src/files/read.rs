@@ -1,37 +1,35 @@
-//! One page of whatever a path names: text, a folder or an image.
+//! One page of whatever a path names: text, a document, a folder or an image.
 
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+};
 
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytes;
-use longarm_protocol::{Code, Result, budget};
+use longarm_documents::{Kind, LARGEST_FILE, Picture, fit, kind_of, office_text};
+use longarm_protocol::{
+    Code, Error, Result, budget,
+    tools::{OtherFile, PdfText},
+};
 
 use super::{
     Lines, Listing,
-    content::{self, MEGABYTE},
-    lines, listing, version,
+    content::{self, BUFFER},
+    lines, listing, pdf, version,
 };
 use crate::folder::{Folder, explain};
-
-/// What hosts take as an image in a tool's result.
-const LARGEST_IMAGE: u64 = 4 * MEGABYTE;
-const BUFFER: usize = 64 * 1024;
 
 #[derive(Debug)]
 pub enum Reading {
     Text(Lines),
+    Pdf { text: PdfText, scans: Vec<Picture> },
     Folder(Listing),
-    Image(Image),
+    Image { picture: Picture, size: u64, version: String },
+    Other(OtherFile),
 }
 
-#[derive(Debug)]
-pub struct Image {
-    pub mime_type: &'static str,
-    pub bytes: Vec<u8>,
-    pub version: String,
-}
-
-/// The lines of a file, or the entries of a folder, that are wanted.
+/// The lines of a file, the pages of a PDF or the entries of a folder that are wanted.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
     /// Counted from 1.
@@ -74,7 +72,7 @@ impl Range {
 
 pub fn read(folder: &Folder, path: &str, range: Range) -> Result<Reading> {
     let place = folder.find(path.as_ref())?;
-    let (mut file, metadata) = place.open()?;
+    let (file, metadata) = place.open()?;
     let failed = |error| place.explain(&error);
     if metadata.is_dir() {
         return listing::list(&place.open_folder()?, range).map(Reading::Folder).map_err(failed);
@@ -82,37 +80,71 @@ pub fn read(folder: &Folder, path: &str, range: Range) -> Result<Reading> {
 
     // Knowing the size saves the read that would only find the end.
     let size = metadata.len();
-    if size <= version::LARGEST_HASHED {
-        // The version is that of the very bytes that are shown.
-        let bytes = content::read_start(path, &file, size)?;
-        let version = version::of_bytes(&bytes);
-        return match content::image_type(&bytes) {
-            Some(mime_type) => Ok(Reading::Image(Image { mime_type, bytes, version })),
-            None => {
-                let (start, rest) = bytes.split_at(bytes.len().min(BUFFER));
-                text(path, start.chain(rest), range, size, version)
-            }
-        };
-    }
-    let version = version::of_metadata(&metadata);
-    let mut reader = BufReader::with_capacity(BUFFER, (&file).take(size));
-    let Some(mime_type) = content::image_type(reader.fill_buf().map_err(failed)?) else {
-        return text(path, reader, range, size, version);
+    let is_hashed = size <= version::LARGEST_HASHED;
+    let start = content::read_start(path, &file, if is_hashed { size } else { BUFFER as u64 })?;
+    // The version is that of the very bytes that are shown.
+    let version = if is_hashed { version::of_bytes(&start) } else { version::of_metadata(&metadata) };
+    let source = Opened { path, file: &file, size, version: &version };
+    let (head, rest) = start.split_at(start.len().min(BUFFER));
+    let reading = match kind_of(path, head) {
+        Some(Kind::Image) => source.image(if is_hashed { Some(start) } else { None }),
+        Some(Kind::Pdf) => pdf::page(path, &file, &version, range).map(|(text, scans)| Reading::Pdf {
+            text: PdfText { mime_type: "application/pdf".into(), size, version: version.clone(), ..text },
+            scans,
+        }),
+        Some(Kind::Office) => source.office(range),
+        None if content::is_binary(path, head) => return Ok(source.other(None)),
+        None if is_hashed => source.lines(head.chain(rest), range).map(Reading::Text),
+        None => source
+            .lines(head.chain(BufReader::with_capacity(BUFFER, (&file).take(size - BUFFER as u64))), range)
+            .map(Reading::Text),
     };
-    file.rewind().map_err(failed)?;
-    let bytes = content::read_whole(path, &file, size, LARGEST_IMAGE)?;
-    Ok(Reading::Image(Image { mime_type, bytes, version }))
+    Ok(reading.unwrap_or_else(|error| source.other(Some(error))))
 }
 
-fn text(path: &str, mut reader: impl BufRead, range: Range, size: u64, version: String) -> Result<Reading> {
-    let start = reader.fill_buf().map_err(|error| explain(path.as_ref(), &error))?;
-    let (encoding, bom) = content::encoding_of(start);
-    let page = if encoding == UTF_8 {
-        reader.consume(bom);
-        lines::page(path, reader, range)
-    } else {
-        lines::page(path, BufReader::with_capacity(BUFFER, DecodeReaderBytes::new(reader)), range)
-    };
-    let encoding = (bom > 0).then(|| encoding.name().into());
-    Ok(Reading::Text(Lines { size, encoding, version: Some(version), ..page? }))
+struct Opened<'a> {
+    path: &'a str,
+    file: &'a File,
+    size: u64,
+    version: &'a str,
+}
+
+impl Opened<'_> {
+    fn image(&self, bytes: Option<Vec<u8>>) -> Result<Reading> {
+        let bytes =
+            bytes.map_or_else(|| content::read_whole(self.path, self.file, self.size, LARGEST_FILE), Ok)?;
+        Ok(Reading::Image { picture: fit(self.path, bytes)?, size: self.size, version: self.version.into() })
+    }
+
+    /// It can still be downloaded.
+    fn other(&self, error: Option<Error>) -> Reading {
+        let binary =
+            "It has no text to show. The user can download it, and a host can attach its resource link.";
+        Reading::Other(OtherFile {
+            mime_type: content::type_by_name(self.path).into(),
+            size: self.size,
+            version: self.version.into(),
+            binary: error.is_none().then(|| binary.into()),
+            error,
+        })
+    }
+
+    fn office(&self, range: Range) -> Result<Reading> {
+        let lines = self.lines(office_text(self.path, self.file, self.version)?.as_bytes(), range)?;
+        Ok(Reading::Text(Lines { mime_type: Some(content::type_by_name(self.path).into()), ..lines }))
+    }
+
+    fn lines(&self, mut reader: impl BufRead, range: Range) -> Result<Lines> {
+        let Self { path, size, version, .. } = *self;
+        let start = reader.fill_buf().map_err(|error| explain(path.as_ref(), &error))?;
+        let (encoding, bom) = content::encoding_of(start);
+        let page = if encoding == UTF_8 {
+            reader.consume(bom);
+            lines::page(path, reader, range)
+        } else {
+            lines::page(path, BufReader::with_capacity(BUFFER, DecodeReaderBytes::new(reader)), range)
+        };
+        let encoding = (bom > 0).then(|| encoding.name().into());
+        Ok(Lines { size, encoding, version: Some(version.into()), ..page? })
+    }
 }

@@ -1,16 +1,14 @@
 //! One page of several paths, each whole before the next.
 
-use longarm_protocol::{Code, Result, budget, refuse};
+use longarm_protocol::{Code, Result, budget, refuse, tools::OtherFile};
 
-use super::{Range, Reading, read};
+use super::{Range, Reading, pdf::IMAGE_WEIGHT, read};
 use crate::folder::Folder;
 
 /// What the keys and numbers of one reading weigh, beside its path and its content.
-const FIELDS_WEIGHT: usize = 500;
+const FIELDS_WEIGHT: usize = 900;
 /// With less room than this, a file starts on the next page.
 const LEAST_ROOM: usize = 2_000;
-/// An image is not in the page, but hosts take only so many megabytes in one result.
-const IMAGE_WEIGHT: usize = budget::PAGE / 5;
 /// Only a path that names nothing is likely to weigh more.
 const PATH_WEIGHT: usize = 2_000;
 
@@ -32,7 +30,8 @@ pub fn read_several(
     let (mut files, mut left) = (Vec::new(), budget::PAGE);
     for (index, path) in paths.iter().enumerate().skip(first) {
         let shown = budget::brief(path, PATH_WEIGHT);
-        let room = left.saturating_sub(budget::weight(&shown) + FIELDS_WEIGHT);
+        // The path stands in its download_url too, where a byte can take three.
+        let room = left.saturating_sub(budget::weight(&shown) + 6 * shown.len() + FIELDS_WEIGHT);
         if room < LEAST_ROOM {
             return Ok(Readings { files, cursor: Some(format!("{index}/")) });
         }
@@ -42,8 +41,12 @@ pub fn read_several(
             Ok(Reading::Folder(listing)) => {
                 (budget::weight_of_json(&listing.entries), listing.cursor.clone())
             }
-            Ok(Reading::Image(_)) => (IMAGE_WEIGHT, None),
-            Err(error) => {
+            Ok(Reading::Pdf { text, scans }) => {
+                (budget::weight(&text.content) + scans.len() * IMAGE_WEIGHT, text.cursor.clone())
+            }
+            Ok(Reading::Image { .. }) => (IMAGE_WEIGHT, None),
+            Ok(Reading::Other(OtherFile { error: None, .. })) => (LEAST_ROOM, None),
+            Ok(Reading::Other(OtherFile { error: Some(error), .. })) | Err(error) => {
                 error.message = budget::brief(&error.message, LEAST_ROOM);
                 (budget::weight(&error.message), None)
             }

@@ -24,7 +24,7 @@ pub(super) fn of_bytes(bytes: &[u8]) -> String {
     format!("v{:016x}", XxHash3_64::oneshot(bytes))
 }
 
-pub(super) fn of_metadata(metadata: &Metadata) -> String {
+pub(crate) fn of_metadata(metadata: &Metadata) -> String {
     // Unlike the time of modification, no program can set these back.
     #[cfg(unix)]
     let changed = {

@@ -1,6 +1,6 @@
 //! Creates or replaces a whole file.
 
-use std::{fs::File, path::is_separator};
+use std::{fs::File, io::Read, path::is_separator};
 
 use longarm_protocol::{Result, refuse};
 
@@ -23,6 +23,17 @@ pub fn write(
     permit: Permit,
 ) -> Result<Outcome> {
     check_size("content", content)?;
+    write_from(folder, path, &mut content.as_bytes(), if_version, permit)
+}
+
+/// The same for bytes of any kind and number.
+pub fn write_from(
+    folder: &Folder,
+    path: &str,
+    content: &mut dyn Read,
+    if_version: Option<&str>,
+    permit: Permit,
+) -> Result<Outcome> {
     if path.ends_with(is_separator) {
         refuse!(
             InvalidArgument,
@@ -43,7 +54,7 @@ pub fn write(
     };
     let basis = if if_version.is_some() { Basis::OldContent } else { Basis::Nothing };
     let _turn = Turn::take(&place);
-    replace_at(&mut place, &mut content.as_bytes(), basis, permit, &check)
+    replace_at(&mut place, content, basis, permit, &check)
 }
 
 pub(super) fn check_size(argument: &str, text: &str) -> Result<()> {

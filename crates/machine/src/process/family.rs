@@ -1,21 +1,51 @@
 //! The processes of one tree, for those who only look at them.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicI32, Ordering},
+use std::{
+    collections::BTreeSet,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicI32, Ordering},
+    },
 };
 
 /// It has no members until its launch is started, nor once that has ended.
 #[derive(Clone, Default)]
 pub struct Family(Arc<AtomicI32>);
 
+/// A socket on which a member listens.
+#[derive(Clone)]
+pub struct Listener {
+    /// Where it is reached, in its own network.
+    pub address: SocketAddr,
+    pub(super) descriptor: PathBuf,
+    pub(super) inode: u64,
+}
+
+impl Listener {
+    /// Once it is not, another program may have its port.
+    pub fn is_open(&self) -> bool {
+        Self::inode_at(&self.descriptor) == Some(self.inode)
+    }
+
+    pub(super) fn inode_at(descriptor: &Path) -> Option<u64> {
+        descriptor.read_link().ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    }
+}
+
 impl Family {
     pub(super) fn set_keeper(&self, id: i32) {
         self.0.store(id, Ordering::Relaxed);
     }
 
-    /// The TCP ports on which it listens. Only Linux tells. This blocks briefly.
+    /// The TCP ports on which it listens. This blocks briefly.
     pub fn ports(&self) -> Vec<u16> {
+        Vec::from_iter(BTreeSet::from_iter(self.listeners().iter().map(|listener| listener.address.port())))
+    }
+
+    /// Only Linux tells. This blocks briefly.
+    pub fn listeners(&self) -> Vec<Listener> {
         #[cfg(target_os = "linux")]
         return super::sockets::listening(&self.members());
         #[cfg(not(target_os = "linux"))]

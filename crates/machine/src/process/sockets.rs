@@ -1,11 +1,18 @@
 //! Which process has which socket, from the tables in `/proc`. Every call here blocks.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use super::Listener;
 
 const LISTENING: &str = "0A";
 
 struct Row {
-    port: u16,
+    address: SocketAddr,
     peer_port: u16,
     is_listening: bool,
     inode: u64,
@@ -13,38 +20,57 @@ struct Row {
 
 /// The TCP sockets of the network that a process is in.
 fn table(process: i32) -> Vec<Row> {
-    let port = |address: &str| u16::from_str_radix(address.rsplit(':').next()?, 16).ok();
     let row = |line: &str| {
         let fields: Vec<_> = line.split_whitespace().collect();
         let [_, address, peer, state, _, _, _, _, _, inode, ..] = fields[..] else { return None };
-        let is_listening = state == LISTENING;
-        Some(Row { port: port(address)?, peer_port: port(peer)?, is_listening, inode: inode.parse().ok()? })
+        let (address, peer_port) = (parse_address(address)?, parse_address(peer)?.port());
+        Some(Row { address, peer_port, is_listening: state == LISTENING, inode: inode.parse().ok()? })
     };
     let read = |name| fs::read_to_string(format!("/proc/{process}/net/{name}")).unwrap_or_default();
     ["tcp", "tcp6"].map(read).concat().lines().filter_map(row).collect()
 }
 
-/// The inodes of the sockets that these processes have open.
-pub(crate) fn held_by(processes: &[i32]) -> HashSet<u64> {
-    let open =
-        processes.iter().filter_map(|id| fs::read_dir(format!("/proc/{id}/fd")).ok()).flatten().flatten();
-    let inode = |target: PathBuf| target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
-    open.filter_map(|descriptor| inode(descriptor.path().read_link().ok()?)).collect()
+/// The address is in hexadecimal words, each in the computer's own byte order.
+fn parse_address(text: &str) -> Option<SocketAddr> {
+    let (address, port) = text.split_once(':')?;
+    let word = |word: &[u8]| Some(u32::from_str_radix(str::from_utf8(word).ok()?, 16).ok()?.to_ne_bytes());
+    let octets = address.as_bytes().chunks(8).map(word).collect::<Option<Vec<_>>>()?.concat();
+    let address =
+        <[u8; 4]>::try_from(&*octets).map(IpAddr::from).or(<[u8; 16]>::try_from(&*octets).map(IpAddr::from));
+    Some(SocketAddr::new(address.ok()?.to_canonical(), u16::from_str_radix(port, 16).ok()?))
 }
 
-pub(super) fn listening(processes: &[i32]) -> Vec<u16> {
-    let held = held_by(processes);
+/// The inodes of the sockets that these processes have open.
+pub(crate) fn held_by(processes: &[i32]) -> HashSet<u64> {
+    descriptors(processes).into_keys().collect()
+}
+
+/// By inode.
+fn descriptors(processes: &[i32]) -> HashMap<u64, PathBuf> {
+    let open =
+        processes.iter().filter_map(|id| fs::read_dir(format!("/proc/{id}/fd")).ok()).flatten().flatten();
+    open.filter_map(|descriptor| Some((Listener::inode_at(&descriptor.path())?, descriptor.path()))).collect()
+}
+
+pub(super) fn listening(processes: &[i32]) -> Vec<Listener> {
+    let mut held = descriptors(processes);
     let rows = processes.first().filter(|_| !held.is_empty()).map(|&first| table(first)).unwrap_or_default();
-    let ports =
-        rows.into_iter().filter(|row| row.is_listening && held.contains(&row.inode)).map(|row| row.port);
-    Vec::from_iter(std::collections::BTreeSet::from_iter(ports))
+    let listener = |Row { mut address, inode, .. }| {
+        match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+            _ => {}
+        }
+        Some(Listener { address, descriptor: held.remove(&inode)?, inode })
+    };
+    rows.into_iter().filter(|row| row.is_listening).filter_map(listener).collect()
 }
 
 /// The inodes of the sockets that are connected from one port to another, in the network that `process` is in.
 pub(crate) fn connected(process: i32, from: u16, to: u16) -> Vec<u64> {
     table(process)
         .into_iter()
-        .filter(|row| (row.port, row.peer_port) == (from, to) && row.inode != 0)
+        .filter(|row| (row.address.port(), row.peer_port) == (from, to) && row.inode != 0)
         .map(|row| row.inode)
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt, net::IpAddr};
 
-use longarm_protocol::Registry;
+use longarm_protocol::{Registry, covers_host, usual_host};
 use tokio_util::sync::CancellationToken;
 
 use super::{Ask, addresses::Addresses};
@@ -45,10 +45,8 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub fn new(always: &[String], ask: Ask) -> Self {
-        let usual =
-            |pattern: &String| pattern.trim_end_matches(":443").trim_end_matches(":80").to_lowercase();
         Self {
-            always: always.iter().map(usual).collect(),
+            always: always.iter().map(|pattern| usual_host(pattern)).collect(),
             ask,
             answers: <_>::default(),
             asking: <_>::default(),
@@ -59,10 +57,7 @@ impl Gate {
 
     pub fn always_allows(&self, destination: &Destination) -> bool {
         let name = destination.to_string();
-        self.always.iter().any(|pattern| match pattern.strip_prefix("*.") {
-            Some(domain) => name.strip_suffix(domain).is_some_and(|start| start.ends_with('.')),
-            None => name == *pattern,
-        })
+        self.always.iter().any(|pattern| covers_host(pattern, &name))
     }
 
     pub async fn allows(&self, destination: &Destination) -> bool {

@@ -35,7 +35,13 @@ use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{area::is_watchable, guard::SetAside, made::has_made, network::Forwarding, session::Session};
+pub use self::{
+    area::is_watchable,
+    guard::SetAside,
+    made::has_made,
+    network::{Forwarding, Loopback},
+    session::Session,
+};
 use self::{
     area::{Area, Bounds},
     free_space::FreeSpace,
@@ -229,7 +235,9 @@ impl Sites {
         let key = match terms.role {
             Role::Git => PathBuf::new(),
             // Through another task's server, it could change things after all.
-            _ if terms.read_only => return Network::start(&self.bubblewrap).map(Arc::new),
+            _ if terms.read_only && terms.role != Role::Browser => {
+                return Network::start(&self.bubblewrap).map(Arc::new);
+            }
             _ => terms.workspace.clone(),
         };
         let mut networks = self.networks.lock();

@@ -18,6 +18,9 @@ pub struct Forwarding(Infallible);
 
 pub struct SetAside(Infallible);
 
+#[derive(Clone)]
+pub struct Loopback(Infallible);
+
 impl Sandbox {
     pub async fn probe(_state: &Path) -> Result<Self, String> {
         Err("only Linux has a sandbox".to_owned())
@@ -57,6 +60,10 @@ impl Session {
         match self.0 {}
     }
 
+    pub fn loopback(&self) -> Loopback {
+        match self.0 {}
+    }
+
     pub fn take_set_aside(&self, _quiet_for: std::time::Duration) -> Vec<SetAside> {
         match self.0 {}
     }
@@ -74,6 +81,12 @@ impl Session {
     }
 
     pub fn shows(&self, _: &Path) -> bool {
+        match self.0 {}
+    }
+}
+
+impl Loopback {
+    pub async fn connect(&self, _: std::net::SocketAddr) -> io::Result<tokio::net::TcpStream> {
         match self.0 {}
     }
 }

@@ -1,7 +1,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use longarm_machine::files::{self, Edit, Kind, Lines, Outcome, Range, Reading};
-use longarm_protocol::{Code, Result, budget};
+use longarm_protocol::{Code, Result, budget, tools::OtherFile};
 
 use proptest::prelude::*;
 
@@ -10,6 +10,7 @@ use crate::sample::{PNG, Sample, assert_refused, seeded, unprotected, utf16};
 fn lines(sample: &Sample, first: Option<u64>, count: Option<u64>, cursor: Option<&str>) -> Result<Lines> {
     match files::read(&sample.folder(), "file", Range::new(first, count, cursor)?)? {
         Reading::Text(lines) => Ok(lines),
+        Reading::Other(OtherFile { error: Some(error), .. }) => Err(error),
         other => panic!("{other:?}"),
     }
 }
@@ -68,7 +69,10 @@ fn what_is_not_text_is_named_and_left_alone() {
     ];
     for (bytes, cause) in cases {
         sample.put("file", bytes);
-        assert_refused(lines(&sample, None, None, None), Code::InvalidArgument, cause);
+        let Ok(Reading::Other(file)) = files::read(&sample.folder(), "file", Range::ALL) else {
+            panic!("{cause}")
+        };
+        assert!(file.error.map_or("binary".into(), |error| error.message).contains(cause));
         assert_refused(edit(&sample, "a", "b"), Code::InvalidArgument, cause);
         assert_eq!(sample.get("file"), bytes);
     }
@@ -96,7 +100,9 @@ fn lists_folders_and_gives_images() {
         panic!()
     };
     assert_eq!((&*page.entries[0].name, &*rest.entries[0].name, rest.cursor), ("b", "c", None));
-    assert!(matches!(read("b/shot", Range::ALL), Reading::Image(image) if image.mime_type == "image/png"));
+    assert!(
+        matches!(read("b/shot", Range::ALL), Reading::Image { picture, .. } if picture.mime_type == "image/png")
+    );
 }
 
 #[test]

@@ -4,11 +4,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::{ByteStream, Inlet, Packet};
+use super::{ByteStream, Inlet, Packet, Source};
 use crate::{
-    ArtifactId, Code, Result, refuse,
+    Code, Result, refuse,
     wire::{MAX_MESSAGE, Outbox},
 };
 
@@ -16,13 +15,6 @@ const MAX_OPEN: usize = 512;
 
 /// After the lane, the stream's number and the packet's header.
 const CHUNK: usize = MAX_MESSAGE - 1 - 8 - Packet::HEADER;
-
-/// What a stream leads to on the device.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Artifact(ArtifactId),
-}
 
 pub struct Streams {
     outbox: Arc<Outbox>,
@@ -53,10 +45,13 @@ impl Streams {
                 "The computer has {MAX_OPEN} transfers under way. Repeat the call in a moment."
             );
         }
-        let (number, source) =
+        let (number, json) =
             (table.last_number + 1, serde_json::to_vec(source).expect("sources are plain data"));
-        self.outbox.push_packet([&number.to_be_bytes(), &source]);
-        Ok(self.add(table, number))
+        if json.len() > CHUNK {
+            refuse!(InvalidArgument, "That path is too long.");
+        }
+        self.outbox.push_packet([&number.to_be_bytes(), &json]);
+        Ok(self.add(table, number).with_window(source.window()))
     }
 
     /// For the gateway. False if the message is no packet. One for a stream that has ended is no fault.

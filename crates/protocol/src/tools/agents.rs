@@ -1,5 +1,5 @@
 use super::{
-    GivenInput, Nothing, PeerListing, PeerTurn, Resumables,
+    FileParameter, GivenInput, Nothing, PeerListing, PeerTurn, Resumables,
     rules::{label, words},
 };
 use crate::{ApprovalId, PeerId, TaskId, WorkspaceId};
@@ -42,6 +42,9 @@ super::tools! {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(transform = label)]
         pub resume: Option<String>,
+        /// Files of the chat.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub attachments: Vec<FileParameter>,
     }
 
     /// Starts a lasting conversation (a peer) with a coding agent in a workspace, sends nothing yet, and returns
@@ -94,7 +97,7 @@ super::tools! {
         /// The one that the peer was created with, if any.
         #[schemars(transform = label, length(max = 200))]
         pub workflow_id: Option<String>,
-        /// Text files on the computer to attach: absolute paths, or relative to the workspace.
+        /// Text or documents on the computer to attach: absolute paths, or relative to the workspace.
         #[serde(default)]
         pub files: Vec<String>,
         /// Images to attach, by path as for files.
@@ -113,6 +116,9 @@ super::tools! {
         /// It changes nothing until the user accepts its plan.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub plan_first: bool,
+        /// Files of the chat.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub attachments: Vec<FileParameter>,
     }
 
     /// Lists open peers, newest first. With workspace_id, also the conversations begun in a terminal there that

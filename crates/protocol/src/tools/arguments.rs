@@ -15,6 +15,8 @@ const MAX_VALUES: usize = 100_000;
 /// A person is asked about each.
 const MOST_PORTS: usize = 16;
 
+const MOST_FILES: usize = 20;
+
 /// About how many values `json` holds, without parsing it. Refuses too many.
 pub fn count_values(json: &[u8]) -> Result<usize> {
     let (mut bytes, mut in_string, mut values) = (json.iter(), false, 0);
@@ -74,6 +76,8 @@ fn is_absent(parameter: &Parameter, value: &Value) -> bool {
     match (value, &parameter.kind, parameter.rule) {
         (Value::Null, ..) => true,
         _ if parameter.required => false,
+        (Value::String(_), Kind::Text, Rule::Content) => false,
+        (Value::Object(file), Kind::File, _) => file.values().all(|part| part.is_null() || part == ""),
         (Value::String(text), Kind::Text, Rule::Verbatim) => text.is_empty(),
         (Value::String(text), Kind::Text, Rule::Plain | Rule::CommandLine) => {
             text.is_empty() || text.trim() == "null"
@@ -108,6 +112,11 @@ fn coerce(parameter: &Parameter, value: Value) -> Option<Value> {
             .filter(|number| number.fract() == 0.0 && *number >= *minimum as f64)
             .map(|number| (number as i64).into()),
         (Kind::Texts, Value::Array(items)) => items.iter().all(Value::is_string).then_some(items.into()),
+        (Kind::File, value) => file(value),
+        (Kind::Files, Value::Array(items)) if items.len() <= MOST_FILES => {
+            items.into_iter().map(file).collect()
+        }
+        (Kind::Files, one) => Some([file(one)?].into()),
         (Kind::Object, mut object @ Value::Object(_)) => {
             // The order of keys must not make a retry look like another operation.
             object.sort_all_objects();
@@ -125,6 +134,10 @@ fn port(value: &Value) -> Option<Value> {
     (number.fract() == 0.0 && (1.0..=u16::MAX.into()).contains(&number)).then(|| (number as u16).into())
 }
 
+fn file(value: Value) -> Option<Value> {
+    Some(value).filter(|file| file["download_url"].is_string())
+}
+
 fn expected(parameter: &Parameter) -> String {
     match &parameter.kind {
         Kind::Text => "a string".into(),
@@ -138,6 +151,12 @@ fn expected(parameter: &Parameter) -> String {
         Kind::Ids => "a list of ids, exactly as earlier results gave them".into(),
         Kind::Ports => format!("a list of at most {MOST_PORTS} port numbers, each from 1 to 65535"),
         Kind::Object => "an object".into(),
+        Kind::File => "a file of the chat, as an object with download_url and file_id".into(),
+        Kind::Files => {
+            format!(
+                "a list of at most {MOST_FILES} files of the chat, each an object with download_url and file_id"
+            )
+        }
     }
 }
 

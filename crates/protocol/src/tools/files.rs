@@ -2,15 +2,16 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Page, TaskOutput,
-    rules::{label, positive, verbatim},
+    Answer, FileParameter, Page, TaskOutput,
+    rules::{content, label, positive, verbatim},
 };
 use crate::{Error, WorkspaceId};
 
 super::tools! {
-    /// Reads a text file or an image, or lists a folder. If there is more, pass the cursor.
+    /// Reads text, a PDF, an Office file or an image, or lists a folder. If there is more, pass the cursor. The user can
+    /// get any file at its download_url.
     #[tool(
-        name = "file_read", title = "Read a file", kind = Query, effect = Reads, output = Page<FileContent>,
+        name = "file_read", title = "Read a file", kind = LocalAsking<Page<FileContent>>, effect = Reads, output = Answer,
         scope = Some(Read), also = [], access = Some(Read),
         summary = Object(path), card = false, prose = false,
     )]
@@ -21,7 +22,7 @@ super::tools! {
         /// Several, in place of path.
         #[serde(default)]
         pub paths: Vec<String>,
-        /// From 1.
+        /// From 1. In a PDF, this and line_count count pages.
         #[schemars(transform = positive)]
         pub start_line: Option<u64>,
         #[schemars(transform = positive)]
@@ -51,17 +52,23 @@ super::tools! {
         pub cursor: Option<String>,
     }
 
-    /// Creates or replaces a whole file, and its parent folders. To change a part, use file_edit.
+    /// Creates or replaces a whole file, and its parent folders, from content, content_base64 or a file of the chat.
+    /// To change a part, use file_edit.
     #[tool(
-        name = "file_write", title = "Write a file", kind = Task, effect = Ends, output = FileChange,
+        name = "file_write", title = "Write a file", kind = RoutedTask, effect = Ends, output = FileChange,
         scope = Some(Write), also = [], access = Some(Ask),
         summary = Object(path), card = false, prose = false,
     )]
     pub struct FileWrite {
         pub workspace_id: WorkspaceId,
         pub path: String,
-        #[schemars(transform = verbatim)]
-        pub content: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(transform = content)]
+        pub content: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub content_base64: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub file: Option<FileParameter>,
         /// The version from file_read. Refuses if the file has changed since.
         #[schemars(transform = label)]
         pub if_version: Option<String>,
@@ -84,18 +91,45 @@ super::tools! {
         #[serde(default)]
         pub replace_all: bool,
     }
+
+    /// The start of a download. Its bytes follow on a stream.
+    #[tool(
+        name = "file_download", title = "Download a file", kind = InnerQuery, effect = Reads, output = FileFacts,
+        scope = Some(Read), also = [], access = Some(Read),
+        summary = Object(path), card = false, prose = false,
+    )]
+    pub struct FileDownload {
+        pub workspace_id: WorkspaceId,
+        pub path: String,
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FileFacts {
+    pub name: String,
+    pub mime_type: String,
+    pub size: u64,
+    /// It changes whenever the file does.
+    pub stamp: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum FileContent {
     Text(Lines),
+    Pdf(PdfText),
     Folder(Listing),
+    Other(OtherFile),
     /// Its bytes are the reply's artifact.
     Image {
         mime_type: String,
         #[serde(skip_serializing_if = "Option::is_none")]
+        size: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         version: Option<String>,
+        /// Its own width and height, if the artifact is smaller.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        scaled_from: Option<(u32, u32)>,
     },
     /// The artifacts are in the order of the images here.
     Several {
@@ -109,9 +143,10 @@ impl FileContent {
     pub fn has_more(&self) -> bool {
         match self {
             Self::Text(Lines { cursor, .. })
+            | Self::Pdf(PdfText { cursor, .. })
             | Self::Folder(Listing { cursor, .. })
             | Self::Several { cursor, .. } => cursor.is_some(),
-            Self::Image { .. } => false,
+            Self::Image { .. } | Self::Other(_) => false,
         }
     }
 }
@@ -135,12 +170,43 @@ pub struct Lines {
     pub end_line: u64,
     /// The whole file's, in bytes.
     pub size: u64,
+    /// Given when these lines were made from a document.
+    pub mime_type: Option<String>,
     /// Given when the file starts with a BOM.
     pub encoding: Option<String>,
     /// The whole file's, for `if_version`. Older daemons give none.
     pub version: Option<String>,
     /// Given when the file goes on.
     pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PdfText {
+    pub content: String,
+    pub start_page: u64,
+    pub end_page: u64,
+    pub pages: u64,
+    /// Those that are the reply's artifacts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scanned_pages: Vec<u64>,
+    pub mime_type: String,
+    pub size: u64,
+    pub version: String,
+    pub cursor: Option<String>,
+}
+
+/// A file that can only be had whole.
+#[skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OtherFile {
+    pub mime_type: String,
+    pub size: u64,
+    pub version: String,
+    /// Why it has no content, if it is binary.
+    pub binary: Option<String>,
+    /// Why it has none, if it should have had some.
+    pub error: Option<Error>,
 }
 
 #[skip_serializing_none]

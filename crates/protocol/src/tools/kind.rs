@@ -15,8 +15,11 @@ pub struct Task;
 /// A task that the gateway routes with code of the tool's own, as to a peer.
 pub struct RoutedTask;
 
-/// A task that no caller names: Longarm makes it for another tool's call, or for a device's own news.
+/// A task that no host names: Longarm makes it for another tool's call, for a page, or for a device's own news.
 pub struct InnerTask;
+
+/// The same for a query.
+pub struct InnerQuery;
 
 /// A routed task, or a query where the gateway finds that the call changes nothing.
 pub struct QueryOrTask;
@@ -35,6 +38,7 @@ impl Kind for Query {}
 impl Kind for Task {}
 impl Kind for RoutedTask {}
 impl Kind for InnerTask {}
+impl Kind for InnerQuery {}
 impl Kind for QueryOrTask {}
 impl<R: 'static> Kind for LocalAsking<R> {}
 
@@ -51,6 +55,10 @@ pub trait Asks<T: Tool> {
 }
 
 impl<T: Tool> Asks<T> for Query {
+    type Reply = T::Output;
+}
+
+impl<T: Tool> Asks<T> for InnerQuery {
     type Reply = T::Output;
 }
 

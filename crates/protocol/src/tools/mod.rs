@@ -12,6 +12,7 @@ mod mcp;
 mod model_admin;
 mod models;
 mod peer_list;
+mod previews;
 mod projects;
 mod run_loop;
 mod sessions;
@@ -21,6 +22,7 @@ mod workspaces;
 pub mod arguments;
 mod commit;
 mod declaration;
+mod file_parameter;
 pub mod kind;
 mod model_answer;
 mod output;
@@ -34,9 +36,11 @@ mod task_view;
 pub use commit::{Committed, DiffSize, Pushed};
 use declaration::tools;
 pub use declaration::{Declaration, Effect, Summary, Tool, Visit};
+pub use file_parameter::FileParameter;
 pub use model_answer::{Bulky, Cut, ModelAnswer, ModelContext};
 pub use output::{
-    Changes, ContextUse, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall, TaskOutput,
+    Answer, Changes, ContextUse, FileLink, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall,
+    TaskOutput,
 };
 pub use peer_list::*;
 pub use peer_turn::{Delivery, EarlierTurn, GivenInput, PeerTurn, PlanStep, Usage};
@@ -67,6 +71,7 @@ subjects!(
     git,
     run_loop,
     commands,
+    previews,
     mcp,
     models,
     model_admin,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_with::skip_serializing_none;
 
-use crate::DeviceId;
+use crate::{ArtifactContent, DeviceId, Error, Fields};
 
 /// The output of a task. The device fills it in as the task runs, so any part may be missing, and what an earlier
 /// version stored must still be read.
@@ -120,4 +120,27 @@ pub struct OnDevice<T> {
     pub reply: T,
     pub device_id: DeviceId,
     pub device_name: String,
+}
+
+/// The output of a call that started no task.
+#[derive(Debug, Default, Serialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    pub fields: Fields,
+    /// It failed, and still has something to give.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    #[serde(skip)]
+    pub artifacts: Vec<ArtifactContent>,
+    #[serde(skip)]
+    pub links: Vec<FileLink>,
+}
+
+/// A file that a host can read whole, and attach to the chat.
+#[derive(Debug)]
+pub struct FileLink {
+    pub uri: String,
+    pub name: String,
+    pub mime_type: String,
+    pub size: u64,
 }

@@ -15,6 +15,7 @@ pub enum Rule {
     Prose,
     Words,
     Verbatim,
+    Content,
     CommandLine,
     Positive,
 }
@@ -37,6 +38,11 @@ pub fn words(schema: &mut Schema) {
 /// Any characters, and `"null"` is that word: people search for it.
 pub fn verbatim(schema: &mut Schema) {
     mark(schema, Rule::Verbatim);
+}
+
+/// Verbatim, and empty text is a value too.
+pub fn content(schema: &mut Schema) {
+    mark(schema, Rule::Content);
 }
 
 /// Text without NUL that is not blank: a shell exits with 0 when it is given nothing to do.

@@ -21,13 +21,18 @@ pub enum Kind {
     Text,
     Id,
     Choice(Vec<String>),
-    Integer { minimum: i64 },
+    Integer {
+        minimum: i64,
+    },
     Number,
     Boolean,
     Texts,
     Ids,
     Ports,
     Object,
+    /// A [`FileParameter`](super::FileParameter), and a list of them.
+    File,
+    Files,
 }
 
 impl Kind {
@@ -37,8 +42,8 @@ impl Kind {
             Self::Integer { .. } => "integer",
             Self::Number => "number",
             Self::Boolean => "boolean",
-            Self::Texts | Self::Ids | Self::Ports => "array",
-            Self::Object => "object",
+            Self::Texts | Self::Ids | Self::Ports | Self::Files => "array",
+            Self::Object | Self::File => "object",
         }
     }
 
@@ -56,12 +61,28 @@ impl Kind {
             (Some("array"), _) if schema["items"]["format"] == "uuid" => Self::Ids,
             (Some("array"), _) if schema["items"]["type"] == "string" => Self::Texts,
             (Some("array"), _) if schema["items"]["format"] == "uint16" => Self::Ports,
+            (Some("array"), _) if is_file(&schema["items"]) => Self::Files,
+            (Some("object"), _) if is_file(schema) => Self::File,
             (Some("object"), _) => Self::Object,
             _ => panic!(
                 "the argument {name} has a type that some hosts refuse (an enum's variants must have no doc comments)"
             ),
         }
     }
+}
+
+fn is_file(schema: &Value) -> bool {
+    schema["properties"].get("download_url").is_some()
+}
+
+/// ChatGPT takes a file parameter only if it is declared with exactly these.
+fn file_schema() -> Value {
+    let text = json!({ "type": "string" });
+    json!({
+        "type": "object",
+        "properties": { "download_url": text, "file_id": text, "mime_type": text, "file_name": text },
+        "required": ["download_url", "file_id"],
+    })
 }
 
 /// The type's description, and its parameters.
@@ -95,6 +116,8 @@ pub fn publish(parameters: &[Parameter]) -> Value {
             Kind::Choice(choices) => property["enum"] = json!(choices),
             Kind::Texts | Kind::Ids => property["items"] = json!({ "type": "string" }),
             Kind::Ports => property["items"] = json!({ "type": "integer" }),
+            Kind::File => *property = file_schema(),
+            Kind::Files => property["items"] = file_schema(),
             _ => {}
         }
         if let Some(description) = description {

@@ -42,5 +42,5 @@ pub async fn receive<T: DeserializeOwned>(streams: &NatsStreams, payload: &[u8])
         return serde_json::from_slice(payload).ok();
     };
     let (address, size): (Address, u64) = serde_json::from_slice(announcement).ok()?;
-    serde_json::from_slice(&Box::pin(streams.connect(address)).await?.read_whole(size).await.ok()?).ok()
+    serde_json::from_slice(&Box::pin(streams.connect(address, None)).await?.read_whole(size).await.ok()?).ok()
 }

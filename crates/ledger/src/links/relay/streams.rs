@@ -8,7 +8,10 @@ use std::{sync::Arc, time::Duration};
 use async_nats::{Client, Subject, Subscriber};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use longarm_protocol::stream::{ByteStream, Inlet, Packet, WINDOW};
+use longarm_protocol::{
+    Code, Result,
+    stream::{ByteStream, Inlet, Packet, Source, WINDOW},
+};
 use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -22,6 +25,9 @@ const CHUNK: usize = 256 << 10;
 
 /// NATS cuts off a client for which more than 64 MB wait, so the windows of all that we read stay well under that.
 const MAX_CONNECTED: usize = (16 << 20) / WINDOW as usize;
+
+/// The windows of downloads and previews. They have room of their own, since they would keep the others waiting for good.
+const MAX_LASTING_BYTES: usize = 40 << 20;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(10);
@@ -47,11 +53,22 @@ impl Address {
 pub struct NatsStreams {
     client: Client,
     connected: Arc<Semaphore>,
+    lasting: Arc<Semaphore>,
 }
 
 impl NatsStreams {
     pub fn over(client: Client) -> Self {
-        Self { client, connected: Arc::new(Semaphore::new(MAX_CONNECTED)) }
+        let [connected, lasting] = [MAX_CONNECTED, MAX_LASTING_BYTES].map(Semaphore::new).map(Arc::new);
+        Self { client, connected, lasting }
+    }
+
+    /// Only a lasting stream takes its room beforehand.
+    pub fn room_for(&self, source: &Source) -> Result<Option<OwnedSemaphorePermit>> {
+        let take = || self.lasting.clone().try_acquire_many_owned(source.window() as u32);
+        source.is_lasting().then(take).transpose().map_err(|_| {
+            Code::RateLimited
+                .because("The gateway has too many downloads and previews open. Try again in a moment.")
+        })
     }
 
     pub async fn offer(&self) -> Option<(Address, ByteStream)> {
@@ -67,9 +84,12 @@ impl NatsStreams {
         Some((address, stream))
     }
 
-    /// Waits while too many are open.
-    pub async fn connect(&self, address: Address) -> Option<ByteStream> {
-        let turn = self.connected.clone().acquire_owned().await.ok()?;
+    /// With no `room`, it waits while too many are open.
+    pub async fn connect(&self, address: Address, room: Option<OwnedSemaphorePermit>) -> Option<ByteStream> {
+        let turn = match room {
+            Some(room) => room,
+            None => self.connected.clone().acquire_owned().await.ok()?,
+        };
         let (stream, carrier) =
             self.open(address.of(Side::Connecting), address.of(Side::Offering), Some(turn)).await?;
         tokio::spawn(carrier.run());

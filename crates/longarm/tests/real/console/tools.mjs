@@ -11,7 +11,8 @@ export const library = createRequire(`${tools}/console/`);
 export async function openPage(options) {
   const { chromium } = createRequire(`${tools}/browser/`)("playwright-core");
   const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
-  const page = await browser.newPage({ deviceScaleFactor: 1.5, reducedMotion: "reduce", ...options });
+  const context = await browser.newContext({ deviceScaleFactor: 1.5, reducedMotion: "reduce", ...options });
+  const page = await context.newPage();
   page.setDefaultTimeout(90_000);
   const errors = [];
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
@@ -37,4 +38,21 @@ export async function rpc(token, method, params) {
     body: JSON.stringify({ jsonrpc: "2.0", id: 0, method, params }),
   });
   return response.ok ? (await response.json()).result : response.status;
+}
+
+/** Follows a preview's link as its owner, on a phone, through signing in and the warning. */
+export async function openPreview() {
+  const opened = await openPage({ viewport: { width: 375, height: 780 }, isMobile: true, hasTouch: true });
+  const { page, audit } = opened;
+  await page.goto(input.link);
+  await page.locator("[name=username]").fill(input.account);
+  await page.locator("[name=password]").fill(input.password);
+  await page.getByRole("button", { name: "Sign in" }).click();
+  await page.waitForURL((url) => url.pathname !== "/sign-in");
+  if (page.url() === input.link) {
+    await audit("preview-warning");
+    await page.getByRole("button", { name: "Agree and open" }).click();
+  }
+  await page.waitForURL((url) => url.origin !== new URL(input.link).origin && url.pathname === "/");
+  return opened;
 }

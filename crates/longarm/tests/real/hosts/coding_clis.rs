@@ -15,6 +15,15 @@ struct Cli {
 }
 
 impl Cli {
+    async fn connected(agent: RealAgent, model: &ScriptedModel, stack: &Stack) -> Self {
+        let cli = Self {
+            agent,
+            variables: agent.configure(&PathBuf::from(std::env::var("HOME").unwrap()), &model.url),
+        };
+        cli.connect(stack).await;
+        cli
+    }
+
     fn program(&self) -> PathBuf {
         let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         tool(&match self.agent {
@@ -81,9 +90,7 @@ impl Cli {
 
 async fn signs_in_sends_and_refreshes(agent: RealAgent) {
     let (model, stack) = (ScriptedModel::start().await, Stack::start().await);
-    let cli =
-        Cli { agent, variables: agent.configure(&PathBuf::from(std::env::var("HOME").unwrap()), &model.url) };
-    cli.connect(&stack).await;
+    let cli = Cli::connected(agent, &model, &stack).await;
 
     let said = cli.call("agent_create_peer", json!({ "workspace_id": stack.workspace_id })).await;
     let peers = stack.client.call("agent_list_peers", json!({})).await;
@@ -104,3 +111,15 @@ async fn signs_in_sends_and_refreshes(agent: RealAgent) {
 }
 
 for_each_agent!(signs_in_sends_and_refreshes: codex Codex, claude Claude, opencode OpenCode);
+
+async fn an_image_reaches_its_model(agent: RealAgent) {
+    const PIXEL: &str =
+        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+    let (model, stack) = (ScriptedModel::start().await, Stack::start().await);
+    let cli = Cli::connected(agent, &model, &stack).await;
+    stack.call("file_write", json!({ "path": "pixel.png", "content_base64": PIXEL })).await;
+    cli.call("file_read", json!({ "workspace_id": stack.workspace_id, "path": "pixel.png" })).await;
+    assert!(model.requests().iter().any(|request| request.body.to_string().contains(PIXEL)));
+}
+
+for_each_agent!(an_image_reaches_its_model: codex Codex, claude Claude);

@@ -19,7 +19,10 @@ use std::{
     time::Duration,
 };
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    net::{AddressFamily, SocketFlags, SocketType, socket_with},
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub(super) use self::mounts::{Mount, Source};
@@ -33,6 +36,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 enum Request {
     /// The answer brings the socket.
     Listen(SocketAddr),
+    /// The answer brings a TCP socket that can connect to this address.
+    Socket(SocketAddr),
     /// The answer brings the cell's mount namespace, and the socket then leads to its keeper.
     Cell(Vec<Mount>),
     /// A cell's mount namespace follows.
@@ -60,10 +65,17 @@ impl Launcher {
     }
 
     pub fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
-        let line = self.ask(&Request::Listen(address))?;
+        self.ask_for_descriptor(&Request::Listen(address)).map(Into::into)
+    }
+
+    pub fn socket_for(&self, address: SocketAddr) -> io::Result<OwnedFd> {
+        self.ask_for_descriptor(&Request::Socket(address))
+    }
+
+    fn ask_for_descriptor(&self, request: &Request) -> io::Result<OwnedFd> {
+        let line = self.ask(request)?;
         hear(&line)?;
-        let [listener] = handover::receive(&line)?;
-        Ok(listener.into())
+        handover::receive(&line).map(|[descriptor]| descriptor)
     }
 
     /// New process and mount namespaces, with a keeper as their first process.
@@ -143,6 +155,10 @@ pub(crate) fn run(bubblewrap: &Path) -> io::Result<i32> {
 fn serve(line: UnixStream) -> io::Result<i32> {
     let outcome = match receive(&line)? {
         Request::Listen(address) => TcpListener::bind(address).map(|listener| Some(listener.into())),
+        Request::Socket(address) => {
+            let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+            socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None).map(Some).map_err(Into::into)
+        }
         Request::Cell(mounts) => return cell::run(line, &mounts),
         Request::Add(mounts) => {
             handover::receive(&line).and_then(|[namespace]| mounts::add(&namespace, &mounts)).map(|()| None)

@@ -15,7 +15,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::{net::TcpStream, runtime::Handle, task::spawn_blocking};
+use tokio::{
+    net::{TcpSocket, TcpStream},
+    runtime::Handle,
+    task::spawn_blocking,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{launcher::Launcher, setup::variables::PROXY_PORT};
@@ -58,6 +62,18 @@ struct Forward {
 pub struct Forwarding {
     forward: Arc<Forward>,
     is_for_all: bool,
+}
+
+/// The way into a sandbox's network.
+#[derive(Clone)]
+pub struct Loopback(pub(super) Arc<Network>);
+
+impl Loopback {
+    pub async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let network = self.0.clone();
+        let socket = spawn_blocking(move || network.launcher.socket_for(address)).await??;
+        TcpSocket::from_std_stream(socket.into()).connect(address).await
+    }
 }
 
 struct Server {

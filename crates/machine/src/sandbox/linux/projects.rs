@@ -30,6 +30,7 @@ pub(super) fn home_of(ours: &Path, terms: &Terms) -> Home {
         Role::Command => "home".to_owned(),
         Role::Agent { name, .. } => format!("agent-{}", disk::name_for(name)),
         Role::Git => "git".to_owned(),
+        Role::Browser => "browser".to_owned(),
     };
     Home { folder: project.join(name), caches: project.join(CACHES) }
 }

@@ -19,7 +19,7 @@ use super::{
     SetAside, Shared,
     area::Worker,
     mirror::InUse,
-    network::{Forwarding, Member},
+    network::{Forwarding, Loopback, Member},
     plan::Plan,
     setup::variables,
     site::{Cell, Site},
@@ -205,6 +205,10 @@ impl Session {
     /// Lets all tasks in its loopback reach that port of the computer's own.
     pub async fn forward(&self, port: u16) -> io::Result<Forwarding> {
         self.blocking(move |stay| stay.site.network.forward(port, true)).await
+    }
+
+    pub fn loopback(&self) -> Loopback {
+        Loopback(self.0.site.network.clone())
     }
 
     /// What was set aside where it writes, and that nobody has been asked about. While more is coming, it gives none.

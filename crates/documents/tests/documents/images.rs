@@ -1,0 +1,52 @@
+use image::{
+    GenericImageView, GrayImage, ImageEncoder, Luma,
+    codecs::{jpeg::JpegEncoder, png::PngEncoder},
+};
+use longarm_documents::fit;
+use longarm_protocol::Code;
+
+use crate::assert_refused;
+
+fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    GrayImage::new(width, height).write_with_encoder(PngEncoder::new(&mut bytes)).unwrap();
+    bytes
+}
+
+#[test]
+fn an_image_within_the_limits_is_untouched_even_if_cut_short() {
+    for bytes in [png(4, 8000), png(4, 4)[..12].to_vec()] {
+        let picture = fit("a.png", bytes.clone()).unwrap();
+        assert_eq!((picture.mime_type, picture.bytes, picture.scaled_from), ("image/png", bytes, None));
+    }
+}
+
+#[test]
+fn a_tall_image_loses_no_more_than_it_must() {
+    let picture = fit("a.png", png(10, 10_000)).unwrap();
+    assert_eq!((picture.mime_type, picture.scaled_from), ("image/png", Some((10, 10_000))));
+    assert_eq!(image::load_from_memory(&picture.bytes).unwrap().dimensions(), (8, 8000));
+}
+
+#[test]
+fn a_heavy_photo_comes_back_light_and_upright() {
+    let white_on_the_left = GrayImage::from_fn(64, 32, |x, _| Luma([if x < 32 { 255 } else { 0 }]));
+    let turn_clockwise = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let mut bytes = Vec::new();
+    let mut encoder = JpegEncoder::new(&mut bytes);
+    encoder.set_exif_metadata(turn_clockwise.into()).unwrap();
+    white_on_the_left.write_with_encoder(encoder).unwrap();
+    bytes.resize(4_000_000, 0);
+
+    let picture = fit("a.jpg", bytes).unwrap();
+    assert_eq!((picture.mime_type, picture.scaled_from), ("image/jpeg", Some((32, 64))));
+    assert!(picture.bytes.len() < 10_000);
+    let upright = image::load_from_memory(&picture.bytes).unwrap();
+    assert!(upright.get_pixel(16, 8)[0] > 240 && upright.get_pixel(16, 56)[0] < 15);
+}
+
+#[test]
+fn a_large_image_that_is_cut_short_is_called_damaged() {
+    let bytes = png(10, 10_000);
+    assert_refused(fit("a.png", bytes[..bytes.len() / 2].into()), Code::InvalidArgument, "a.png is damaged");
+}
