@@ -5,6 +5,7 @@
 
 mod cache;
 mod child;
+mod cut_short;
 mod failure;
 mod kind;
 mod office;

@@ -19,6 +19,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use crate::{
     MEGABYTE,
     child::{self, Job},
+    cut_short::is_cut_short,
     failure::Failure,
     kind::image_type,
 };
@@ -58,6 +59,9 @@ pub fn fit(name: &str, bytes: Vec<u8>) -> Result<Picture> {
 fn fitted(bytes: Vec<u8>) -> Result<Picture, Failure> {
     let mime_type =
         image_type(&bytes).ok_or_else(|| Failure::Unsupported("it is not PNG, JPEG, WebP or GIF".into()))?;
+    if is_cut_short(mime_type, &bytes) {
+        return Err(Failure::Damaged("its end is missing".into()));
+    }
     let too_long =
         || imagesize::blob_size(&bytes).is_ok_and(|size| size.width.max(size.height) > LONGEST_SIDE as usize);
     if bytes.len() <= HEAVIEST && !too_long() {

@@ -1,5 +1,7 @@
+use std::io::Cursor;
+
 use image::{
-    GenericImageView, GrayImage, ImageEncoder, Luma,
+    GenericImageView, GrayImage, ImageEncoder, ImageFormat, Luma, Rgb, RgbImage,
     codecs::{jpeg::JpegEncoder, png::PngEncoder},
 };
 use longarm_documents::fit;
@@ -14,7 +16,7 @@ fn png(width: u32, height: u32) -> Vec<u8> {
 }
 
 #[test]
-fn an_image_within_the_limits_is_untouched_even_if_cut_short() {
+fn an_image_within_the_limits_is_untouched_even_if_its_size_cannot_be_read() {
     for bytes in [png(4, 8000), png(4, 4)[..12].to_vec()] {
         let picture = fit("a.png", bytes.clone()).unwrap();
         assert_eq!((picture.mime_type, picture.bytes, picture.scaled_from), ("image/png", bytes, None));
@@ -46,7 +48,28 @@ fn a_heavy_photo_comes_back_light_and_upright() {
 }
 
 #[test]
-fn a_large_image_that_is_cut_short_is_called_damaged() {
-    let bytes = png(10, 10_000);
-    assert_refused(fit("a.png", bytes[..bytes.len() / 2].into()), Code::InvalidArgument, "a.png is damaged");
+fn a_large_image_that_is_garbled_is_called_damaged() {
+    let mut bytes = png(10, 10_000);
+    bytes[41..60].fill(0xff);
+    assert_refused(fit("a.png", bytes), Code::InvalidArgument, "a.png is damaged");
+}
+
+#[test]
+fn an_image_is_called_damaged_wherever_it_is_cut_but_not_for_what_follows_its_end() {
+    let image = RgbImage::from_fn(32, 32, |x, y| Rgb([(x * y) as u8, (x * 8) as u8, (y * 8) as u8]));
+    for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Gif, ImageFormat::WebP] {
+        let mut bytes = Vec::new();
+        image.write_to(&mut Cursor::new(&mut bytes), format).unwrap();
+        if format == ImageFormat::Jpeg {
+            let segment_with_thumbnail = *b"\xff\xe1\0\x06\xff\xd8\xff\xd9";
+            bytes.splice(2..2, segment_with_thumbnail);
+        }
+        for kept in [40, bytes.len() / 2, bytes.len() - 2] {
+            let outcome = fit("cut", bytes[..kept].into());
+            assert_refused(outcome, Code::InvalidArgument, "cut is damaged (its end is missing)");
+        }
+        for whole in [bytes.clone(), [&bytes, &b"a video"[..]].concat()] {
+            assert_eq!(fit("whole", whole.clone()).unwrap().bytes, whole);
+        }
+    }
 }
