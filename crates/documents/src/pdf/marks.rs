@@ -10,7 +10,7 @@ use hayro::{
     kurbo::{BezPath, PathEl, Point, Rect, Vec2},
 };
 
-use super::strings::text_at;
+use super::{strings::text_at, tex};
 
 const UNITS_PER_EM: f64 = 1000.0;
 /// The share of a page from which an image is taken to hide the text drawn before it.
@@ -25,6 +25,10 @@ pub(super) struct Glyph {
     pub(super) size: f64,
     /// Its font does not say which character it is.
     pub(super) is_unknown: bool,
+    /// The code of such a glyph, if its font is of Type 3.
+    pub(super) unnamed_code: Option<u8>,
+    /// It was drawn in one go with a word or more, as the symbols of a formula are not.
+    pub(super) is_in_prose: bool,
 }
 
 #[derive(Default)]
@@ -53,6 +57,7 @@ impl<'a> Device<'a> for Marks {
         // A stand-in for a missing font has each glyph stretched by itself, which says nothing of its advance.
         let stretch = |glyph: &PositionedGlyph| glyph.transform().as_coeffs()[0];
         let is_stand_in = glyphs.windows(2).any(|pair| stretch(&pair[0]) != stretch(&pair[1]));
+        let is_in_prose = tex::is_prose(glyphs.iter().map(|glyph| glyph.char_code()));
         for glyph in glyphs {
             let [a, b, c, d, x, y] = (props.transform * glyph.transform()).as_coeffs();
             let (right, up, at) = (Vec2::new(a, b), Vec2::new(c, d), Point::new(x, y));
@@ -77,9 +82,12 @@ impl<'a> Device<'a> for Marks {
             };
             let known = known_text(glyph);
             let is_unknown = known.is_none();
-            let text = known.unwrap_or_else(|| guess(glyph).into());
+            let is_type_3 = matches!(**glyph, font::Glyph::Type3(_));
+            let unnamed_code = u8::try_from(glyph.char_code()).ok().filter(|_| is_unknown && is_type_3);
+            let guess = || unnamed_code.and_then(tex::in_ascii).unwrap_or(char::REPLACEMENT_CHARACTER);
+            let text = known.unwrap_or_else(|| guess().into());
             self.visible += usize::from(!matches!(mode, DrawMode::Invisible) && !text.trim().is_empty());
-            self.glyphs.push(Glyph { text, at, along, width, size, is_unknown });
+            self.glyphs.push(Glyph { text, at, along, width, size, is_unknown, unnamed_code, is_in_prose });
         }
     }
 
@@ -108,7 +116,7 @@ impl<'a> Device<'a> for Marks {
         let Some(first) = replaced.next() else { return };
         let ends = replaced.map(|glyph| (glyph.at - first.at).dot(first.along) + glyph.width);
         let width = ends.fold(first.width, f64::max);
-        self.glyphs.push(Glyph { text, width, is_unknown: false, ..first });
+        self.glyphs.push(Glyph { text, width, is_unknown: false, unnamed_code: None, ..first });
     }
 
     fn push_clip_path(&mut self, _: &ClipPath) {}
@@ -127,11 +135,4 @@ fn known_text(glyph: &font::Glyph) -> Option<String> {
         (character.is_control() && !character.is_whitespace()) || matches!(character, '\u{fffd}'..='\u{ffff}')
     };
     (!text.contains(means_nothing)).then_some(text)
-}
-
-/// TeX's bitmap fonts name no characters, but mostly keep them where ASCII does.
-fn guess(glyph: &font::Glyph) -> char {
-    char::from_u32(glyph.char_code())
-        .filter(|character| matches!(glyph, font::Glyph::Type3(_)) && (' '..='~').contains(character))
-        .unwrap_or(char::REPLACEMENT_CHARACTER)
 }

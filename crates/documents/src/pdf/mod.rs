@@ -9,6 +9,7 @@ mod page;
 mod paging;
 mod right_to_left;
 mod strings;
+mod tex;
 
 use std::{sync::Arc, time::Instant};
 

@@ -16,7 +16,7 @@ use hayro::{
 };
 use image::RgbaImage;
 
-use super::{PdfPage, annotations, damage, layout, marks::Marks};
+use super::{PdfPage, annotations, damage, layout, marks::Marks, tex};
 use crate::{
     Picture,
     failure::Failure,
@@ -77,6 +77,7 @@ impl<'a> Reader<'a> {
         let mut marks = Marks::on(bounds);
         let mut context = Context::new(Affine::IDENTITY, bounds, &self.for_text, page.xref(), settings);
         interpret_page(page, &mut context, &mut marks);
+        tex::name(&mut marks.glyphs);
         marks
     }
 

@@ -14,6 +14,7 @@ const FULL_SCAN: &str = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx
 #[derive(Default)]
 struct Pdf<'a> {
     contents: &'a [&'a str],
+    font: Option<&'a str>,
     in_pages: &'a str,
     in_streams: &'a str,
     in_trailer: &'a str,
@@ -26,11 +27,11 @@ impl Pdf<'_> {
         let mut objects = vec![
             "<< /Type /Catalog /Pages 2 0 R >>".into(),
             format!("<< /Type /Pages /Count {count} /Kids [{kids}] /MediaBox [0 0 600 800] >>"),
-            format!(
+            self.font.map_or_else(|| format!(
                 "<< /Type /Font /Subtype /Type1 /BaseFont /Courier /FirstChar 0 /LastChar 127 /Widths [{}] \
                  /Encoding << /Differences [1 /fi /acute /uni05D0 /uni05D1 /uni05D2 /nameless] >> >>",
                 "600 ".repeat(128)
-            ),
+            ), String::from),
         ];
         for content in self.contents {
             objects.push(format!(
@@ -171,6 +172,46 @@ fn a_scan_with_recognised_text_gives_both() {
 fn a_page_whose_font_names_no_characters_comes_as_an_image() {
     let page = page_of(&at(50, 700, r"a\006\006"));
     assert!(page.scan.is_some() && page.text.ends_with("image.]\na\u{fffd}\u{fffd}\n"), "{}", page.text);
+}
+
+/// As TeX writes them, with each glyph named by its code.
+fn page_in_bitmap_font(text: &str) -> PdfPage {
+    let names: String = (0..256).map(|code| format!("/a{code} ")).collect();
+    let font = format!(
+        "<< /Type /Font /Subtype /Type3 /FontMatrix [0.01 0 0 0.01 0 0] /FontBBox [0 0 60 80] /FirstChar 0 \
+         /LastChar 255 /Widths [{}] /Encoding << /Differences [0 {names}] >> /CharProcs << >> >>",
+        "60 ".repeat(256)
+    );
+    // The glyphs have no drawings, and a page that is blank would not come as an image.
+    let content = at(50, 700, text) + "0 0 9 9 re f";
+    Pdf { contents: &[&content], font: Some(&font), ..Pdf::default() }.first_page()
+}
+
+#[test]
+fn the_bitmap_fonts_of_tex_are_read_as_text() {
+    let cases = [
+        (r"The \014rst o\016ce in the Hauptstra\031e", "The first office in the Hauptstraße\n"),
+        (r"The \034rst o\036ce in the Hauptstra\377e", "The first office in the Hauptstraße\n"),
+        (r"\020Another caf\351\021 opened in Wroc\252aw", "“Another café” opened in Wrocław\n"),
+    ];
+    for (codes, text) in cases {
+        let page = page_in_bitmap_font(&codes.replace(' ', ") -400 ("));
+        assert_eq!((&*page.text, page.scan.is_some()), (text, false));
+    }
+}
+
+#[test]
+fn a_greek_letter_in_a_bitmap_font_is_not_taken_for_a_ligature() {
+    let page = page_in_bitmap_font(r"coe\016cient)]TJ[-400(\013x");
+    assert!(page.text.ends_with("coefficient \u{fffd}x\n"), "{}", page.text);
+}
+
+#[test]
+fn a_bitmap_font_in_an_order_of_its_own_comes_as_an_image() {
+    for codes in [r"\001\002\003\003\004", "!#$$%&'", r"\317\360\350\342\345\362"] {
+        let page = page_in_bitmap_font(codes);
+        assert!(page.scan.is_some() && page.text.contains("do not name"), "{}", page.text);
+    }
 }
 
 #[test]
