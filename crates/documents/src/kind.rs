@@ -10,6 +10,12 @@ pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 pub(crate) const OLE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 /// How far into a PDF viewers look for its header.
 const PDF_HEADER_WITHIN: usize = 1024;
+/// Extensions that say nothing of what a file holds.
+const VAGUE: [&str; 8] = ["bak", "bin", "crdownload", "dat", "download", "file", "part", "tmp"];
+/// Where a ZIP file has the name of its first entry, and how that starts in an Office package.
+const FIRST_NAME_AT: usize = 30;
+const PACKAGE_PARTS: [&str; 8] =
+    ["[Content_Types].xml", "[trash]/", "_rels/", "customXml/", "docProps/", "ppt/", "word/", "xl/"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -23,7 +29,7 @@ pub fn kind_of(name: &str, start: &[u8]) -> Option<Kind> {
     if image_type(start).is_some() {
         Some(Kind::Image)
     } else if start.starts_with(ZIP) || start.starts_with(OLE) {
-        DocumentFormat::from_path(name.as_ref()).map(|_| Kind::Office)
+        may_be_office(name.as_ref(), start).then_some(Kind::Office)
     } else {
         is_pdf(name, start).then_some(Kind::Pdf)
     }
@@ -37,6 +43,19 @@ pub(crate) fn image_type(start: &[u8]) -> Option<&'static str> {
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
         _ => None,
     }
+}
+
+/// A container's list of contents is often at its end, so only the reader can be sure. Installers, mail and
+/// drawings use the same containers, and their names keep them out.
+fn may_be_office(name: &Path, start: &[u8]) -> bool {
+    let extension = name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    // What follows the dot in "Report v1.2" or "Dr. Lee" is no extension.
+    let says_nothing = VAGUE.contains(&&*extension)
+        || extension.contains(' ')
+        || !extension.contains(|character: char| character.is_ascii_alphabetic());
+    let first_name = start.get(FIRST_NAME_AT..).unwrap_or_default();
+    let is_package = || PACKAGE_PARTS.iter().any(|part| first_name.starts_with(part.as_bytes()));
+    DocumentFormat::from_path(name).is_some() || (says_nothing && (start.starts_with(OLE) || is_package()))
 }
 
 fn is_pdf(name: &str, start: &[u8]) -> bool {

@@ -1,9 +1,12 @@
 //! Word, Excel and PowerPoint files as Markdown.
 
 mod footnotes;
+mod format;
 mod numbers;
+mod outline;
 mod prose;
 mod sheets;
+mod xls_formats;
 
 use std::{fs::File, io::Cursor, sync::Arc};
 
@@ -11,7 +14,6 @@ use longarm_protocol::Result;
 use memmap2::Mmap;
 use office_oxide::{
     Document, DocumentFormat, OfficeError,
-    cfb::CfbReader,
     core::Error as PackageError,
     doc::DocError,
     docx::DocxError,
@@ -25,7 +27,6 @@ use crate::{
     cache::Cache,
     child::{self, Job},
     failure::Failure,
-    kind::OLE,
 };
 
 static TEXTS: Cache<str> = Cache::new();
@@ -43,35 +44,27 @@ pub fn office_text(name: &str, file: &File, version: &str) -> Result<Arc<str>> {
 
 /// Runs in the child.
 pub(crate) fn read(file: Mmap, named: Option<DocumentFormat>) -> Result<String, Failure> {
-    let named = named.ok_or_else(|| Failure::Unsupported("its name is not that of an Office file".into()))?;
-    let format = format_of(&file, named)?;
-    let file = Cursor::new(file);
+    let format = format::of(&file, named)?;
     let text = match format {
-        DocumentFormat::Xlsx => sheets::of_xlsx(XlsxDocument::from_reader(file).map_err(OfficeError::from)?),
-        DocumentFormat::Xls => sheets::of_xls(XlsDocument::from_reader(file).map_err(OfficeError::from)?),
-        _ => prose::markdown(Document::from_reader(file, format)?.to_ir()),
+        DocumentFormat::Xlsx => {
+            sheets::of_xlsx(XlsxDocument::from_reader(Cursor::new(file)).map_err(OfficeError::from)?)
+        }
+        DocumentFormat::Xls => {
+            let book = XlsDocument::from_reader(Cursor::new(&file)).map_err(OfficeError::from)?;
+            sheets::of_xls(book, &xls_formats::of(&file))
+        }
+        _ => {
+            let document = match (format == DocumentFormat::Ppt).then(|| outline::mended(&file)).flatten() {
+                Some(copy) => Document::from_reader(Cursor::new(copy), format),
+                None => Document::from_reader(Cursor::new(file), format),
+            };
+            prose::markdown(document?.to_ir())
+        }
     };
     Ok(match text.trim_end() {
         "" => "[This file has no text. Any pictures are left out.]\n".into(),
         text => format!("{text}\n"),
     })
-}
-
-/// A name often gives the wrong generation of a format, so the container decides that.
-fn format_of(file: &[u8], named: DocumentFormat) -> Result<DocumentFormat, Failure> {
-    use DocumentFormat::{Doc, Docx, Ppt, Pptx, Xls, Xlsx};
-    let (old, new) = match named {
-        Doc | Docx => (Doc, Docx),
-        Xls | Xlsx => (Xls, Xlsx),
-        Ppt | Pptx => (Ppt, Pptx),
-    };
-    if !file.starts_with(OLE) {
-        Ok(new)
-    } else if CfbReader::new(Cursor::new(file)).is_ok_and(|streams| streams.has_stream("EncryptedPackage")) {
-        Err(Failure::Password)
-    } else {
-        Ok(old)
-    }
 }
 
 /// For the heading of a sheet or slide.

@@ -2,7 +2,9 @@
 
 mod images;
 mod kinds;
+mod numbers;
 mod office;
+mod old_slides;
 mod pdf;
 
 use std::{fs::File, io::Write};

@@ -12,7 +12,7 @@ use crate::{assert_refused, file_of};
 const SCHEMAS: &str = "http://schemas.openxmlformats.org";
 
 /// An Office package. The first part is the main one. `@` in a part stands for its namespaces.
-fn package(parts: &[(&str, &str)]) -> Vec<u8> {
+pub(crate) fn package(parts: &[(&str, &str)]) -> Vec<u8> {
     let main = parts[0].0;
     let (family, kind) = match main.split('/').next() {
         Some("word") => ("wordprocessingml", "document"),
@@ -38,7 +38,7 @@ fn package(parts: &[(&str, &str)]) -> Vec<u8> {
 }
 
 /// Their ids are r1, r2 and so on.
-fn links(targets: &[(&str, &str)]) -> String {
+pub(crate) fn links(targets: &[(&str, &str)]) -> String {
     let link = |((kind, target), id): (&(&str, &str), u32)| {
         format!(
             r#"<Relationship Id="r{id}" Type="{SCHEMAS}/officeDocument/2006/relationships/{kind}" Target="{target}"/>"#
@@ -59,7 +59,7 @@ fn word_file(paragraph: &str) -> Vec<u8> {
     ])
 }
 
-fn text_of(name: &str, bytes: &[u8]) -> String {
+pub(crate) fn text_of(name: &str, bytes: &[u8]) -> String {
     office_text(name, &file_of(bytes), "1").unwrap().to_string()
 }
 
@@ -69,7 +69,7 @@ fn a_word_file_has_its_changes_accepted_and_its_footnotes_tied_in() {
         r#"<w:r><w:t>Pay $</w:t></w:r><w:del><w:r><w:delText>5</w:delText></w:r></w:del>
         <w:ins><w:r><w:t>6</w:t></w:r></w:ins><w:r><w:footnoteReference w:id="7"/></w:r>"#,
     );
-    for name in ["terms.docx", "misnamed.doc"] {
+    for name in ["terms.docx", "misnamed.doc", "misnamed.xlsx", "terms"] {
         assert_eq!(text_of(name, &file), "Pay $6 (Footnote 1)\n\n**Footnote 1:** Net.\n");
     }
 }
@@ -161,21 +161,32 @@ fn damage_is_named() {
     assert_refused(outcome, Code::InvalidArgument, "cut.docx is damaged");
 }
 
-/// The container of the older formats, with one stream.
-fn compound_file(name: &str, content: &[u8]) -> Vec<u8> {
+/// The container of the older formats.
+pub(crate) fn compound_file(streams: &[(&str, &[u8])]) -> Vec<u8> {
     let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
-    file.create_stream(name).unwrap().write_all(content).unwrap();
+    for (name, content) in streams {
+        file.create_stream(name).unwrap().write_all(content).unwrap();
+    }
     file.into_inner().into_inner()
 }
 
 #[test]
+fn a_container_of_something_else_is_named() {
+    for file in [compound_file(&[("Contents", b"")]), package(&[("visio/document.xml", "<a/>")])] {
+        let outcome = office_text("other", &file_of(&file), "1");
+        assert_refused(outcome, Code::InvalidArgument, "it is not a Word, Excel or PowerPoint file");
+    }
+}
+
+#[test]
 fn a_password_is_named() {
-    let outcome = office_text("locked.xlsx", &file_of(&compound_file("EncryptedPackage", b"secret")), "1");
+    let outcome =
+        office_text("locked.xlsx", &file_of(&compound_file(&[("EncryptedPackage", b"secret")])), "1");
     assert_refused(outcome, Code::InvalidArgument, "locked.xlsx is protected by a password");
 }
 
 #[test]
-fn an_old_workbook_tells_dates_from_durations() {
+fn an_old_workbook_shows_what_excel_shows() {
     let record =
         |kind: u16, body: &[u8]| [&kind.to_le_bytes(), &(body.len() as u16).to_le_bytes(), body].concat();
     let begin = |part: u8| record(0x809, &[&[0, 6, part, 0][..], &[0; 12]].concat());
@@ -186,10 +197,17 @@ fn an_old_workbook_tells_dates_from_durations() {
     let end = record(0x0a, &[]);
     let head = |sheet_at: usize| {
         let hidden_sheet = record(0x85, &[&(sheet_at as u32).to_le_bytes()[..], b"\x01\0\x03\0Old"].concat());
-        [begin(5), style(0), style(14), style(46), hidden_sheet, end.clone()].concat()
+        let narrow = record(0x41e, b"\xa4\0\x05\0\x0000000");
+        let wide = record(0x41e, b"\xa5\0\x02\0\x010\0\xac\x20");
+        let styles = [0, 14, 46, 164, 165, 46].map(style).concat();
+        [begin(5), narrow, wide, styles, hidden_sheet, end.clone()].concat()
     };
-    let book =
-        [head(head(0).len()), begin(0x10), cell(0, 0.1 + 0.2), cell(1, 46096.0), cell(2, 1.25), end.clone()];
-    let text = text_of("old.xls", &compound_file("Workbook", &book.concat()));
-    assert!(text.starts_with("## Sheet (hidden): Old\n\n| 0.3 | 2026-03-15 | 30:00:00 |"), "{text}");
+    let cells =
+        (0..).zip([0.1 + 0.2, 46096.0, 1.25, 1234.0, 5.0, 400.0]).flat_map(|(at, value)| cell(at, value));
+    let book = [head(head(0).len()), begin(0x10), cells.collect(), end.clone()];
+    for name in ["old.xls", "old"] {
+        let text = text_of(name, &compound_file(&[("Workbook", &book.concat())]));
+        let row = "| 0.3 | 2026-03-15 | 30:00:00 | 01234 | 5€ | 9600:00:00 |";
+        assert!(text.starts_with(&format!("## Sheet (hidden): Old\n\n{row}")), "{text}");
+    }
 }
