@@ -4,6 +4,7 @@ set -eu
 tools=${LONGARM_TEST_TOOLS:-/var/tmp/longarm-test-tools}
 PATH="$tools/console/node_modules/.bin:$tools/node/bin:$PATH"
 cd "$(dirname "$0")/../../crates/gateway"
-set -- assets/*.js src/mcp/card/*.js
-oxlint --deny-warnings "$@"
-tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --moduleDetection force "$@"
+oxlint --deny-warnings assets/*.js src/mcp/card/*.js
+check() { tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --moduleDetection force "$@"; }
+check assets/console.js assets/forms.js assets/push.js src/mcp/card/*.js
+check --lib es2022,webworker assets/worker.js

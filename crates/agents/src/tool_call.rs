@@ -55,8 +55,9 @@ pub enum ToolKind {
     Read,
     Search,
     Think,
-    #[serde(alias = "delete", alias = "move")]
+    #[serde(alias = "move")]
     Edit,
+    Delete,
     Execute,
     Fetch,
     SwitchMode,
@@ -150,7 +151,7 @@ impl ToolCall {
         if let Some(title) = update.title {
             self.title = title;
         }
-        self.kind = update.kind.unwrap_or(self.kind);
+        self.kind = update.kind.filter(|_| self.kind != ToolKind::Delete).unwrap_or(self.kind);
         self.status = update.status.unwrap_or(self.status);
         // A request for permission can name its call with empty arguments.
         self.input = update.raw_input.filter(|input| input.get() != "{}").or(self.input.take());
@@ -169,6 +170,10 @@ impl ToolCall {
         }
         if self.output.len() > OUTPUT_WEIGHT {
             self.output = format!("…{}", budget::tail(&self.output, OUTPUT_WEIGHT));
+        }
+        // Codex calls a deletion an edit, and says otherwise only here.
+        if !changes.is_empty() && changes.iter().all(|block| block.meta["kind"] == "delete") {
+            self.kind = ToolKind::Delete;
         }
         let diffs: Vec<_> = changes.into_iter().filter_map(diff).collect();
         let locations = update.locations.into_iter().flatten().filter_map(|location| location.path);

@@ -7,24 +7,28 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use longarm_identity::Caller;
 use longarm_ledger::Ledger;
 use longarm_protocol::{
-    AccountId, Code, Fields, Result, fields_of, refuse,
+    AccountId, Code, Fields, Result, WorkspaceId, fields_of, refuse,
     tools::{FileDownload, Tool, arguments},
 };
 use longarm_store::Workers;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use sqlx::PgPool;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     audit,
-    call::{self, Call, Front, Host, Limits, Reached, Services},
+    call::{Call, Front, Host, Limits, Reached, Services},
     catalogue::{Entry, catalogue},
     dispatch,
     downloads::RemoteFile,
     outcome::{Ended, Outcome},
+    uploads,
 };
 
 /// A refusal waits this many milliseconds, so that a caller who repeats at once costs the others little. With one
@@ -87,6 +91,13 @@ impl Calls {
             },
         };
         let ended = Ended { outcome, device_id: reached.device_id.into_inner(), took: started.elapsed() };
+        // Looking at a task that failed is no failure, and repeating its call is no second one.
+        let (began, only_looked) = match &ended.outcome {
+            Outcome::Task(view) if entry.starts_task() && !view.replayed => {
+                (Some(view.heading.status), false)
+            }
+            outcome => (None, matches!(outcome, Outcome::Task(_))),
+        };
         self.services.audit.add(audit::Record {
             id,
             account_id: caller.account_id,
@@ -97,7 +108,8 @@ impl Calls {
             at,
             micros: ended.took.as_micros() as i64,
             tool: entry.name,
-            error_code: ended.outcome.error().map(|error| error.code),
+            is_open: began.is_some_and(|status| !status.is_final()),
+            error_code: ended.outcome.error().filter(|_| !only_looked).map(|error| error.code),
         });
         ended
     }
@@ -114,17 +126,40 @@ impl Calls {
         self.invoke(caller, catalogue().of::<T>(), arguments, host).await
     }
 
+    /// For a tool that starts no task. Its answer is read as `A`.
+    pub async fn query<A: DeserializeOwned>(
+        &self,
+        caller: &Caller,
+        arguments: impl Tool,
+        shared: Fields,
+    ) -> Result<A> {
+        match self.invoke_typed(caller, arguments, shared, Host::default()).await.outcome {
+            Outcome::Answer(answer) => A::deserialize(answer.fields).map_err(|_| {
+                Code::Unavailable.because("The gateway cannot read the computer's answer. Upgrade both.")
+            }),
+            other => Err(other.error().expect("a query is answered or refused").clone()),
+        }
+    }
+
+    /// Stores files that came with a form, and gives them as the file parameters of a call with this retry token.
+    pub async fn stage(
+        &self,
+        caller: &Caller,
+        workspace: WorkspaceId,
+        retry_token: &str,
+        files: &[(String, Bytes)],
+    ) -> Result<Value> {
+        uploads::stage(&self.services, caller.account_id, workspace, retry_token, files).await
+    }
+
     /// Asks the device about a file whose bytes are wanted.
     pub async fn open_file(&self, caller: &Caller, file: FileDownload) -> Result<RemoteFile> {
         let Services { ledger, .. } = &self.services;
-        let ended = self.invoke_typed(caller, file.clone(), Fields::new(), Host::default()).await;
-        let Outcome::Answer(answer) = ended.outcome else {
-            return Err(ended.outcome.error().expect("a query is answered or refused").clone());
-        };
+        let facts = self.query(caller, file.clone(), Fields::new()).await?;
         let workspace = ledger.workspaces.get(caller.account_id, file.workspace_id).await?;
         let device = ledger.devices.get(caller.account_id, workspace.device_id).await?;
         let (workspace, links) = (workspace.path.clone(), ledger.links.clone());
-        Ok(RemoteFile { facts: call::read(answer.fields)?, path: file.path, workspace, device, links })
+        Ok(RemoteFile { facts, path: file.path, workspace, device, links })
     }
 
     pub fn check_rate(&self, caller: &Caller) -> Result<()> {

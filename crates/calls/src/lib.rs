@@ -10,6 +10,7 @@ mod catalogue;
 pub mod downloads;
 mod outcome;
 mod paging;
+pub mod standing;
 
 mod call;
 mod reference;

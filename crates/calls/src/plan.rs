@@ -201,6 +201,10 @@ impl Call<'_> {
             PeerRole::None | PeerRole::Uses(_) => None,
         };
         let admitted = tasks.admit(new).await?;
+        if !admitted.replayed && !self.ledger.links.is_online(&plan.device).await {
+            // The task is stored, so its caller must hear of it whatever becomes of this.
+            let _ = Box::pin(tasks.note_absence(&admitted.task)).await;
+        }
         if let Some(peer) = closed {
             Box::pin(self.ledger.peers.close(peer.device_id, peer.id)).await?;
             Box::pin(tasks.cancel_turns(peer.id, &admitted.task.tool)).await?;

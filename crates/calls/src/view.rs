@@ -11,7 +11,8 @@ use longarm_ledger::{
     },
 };
 use longarm_protocol::{
-    ApprovalId, Error, Fields, PeerId, Result, Status, TaskId, budget,
+    ApprovalId, Error, Fields, PeerId, Result, Status, TaskId, WorkspaceId, budget,
+    frames::Operation,
     tools::{
         Highlights, LatestTurn, ListedPeer, OpenQuestion, PendingApproval, Summary, TaskHeading, TaskLine,
         TaskView, TurnInBrief,
@@ -22,6 +23,7 @@ use serde::Deserialize;
 use crate::{
     advice::{self, Circumstances},
     catalogue::catalogue,
+    standing,
 };
 
 const TAIL: usize = 4_000;
@@ -48,6 +50,17 @@ pub fn approval_url(public_url: &str, task: TaskId, approval: ApprovalId) -> Str
 
 pub fn highlights(task: &Task) -> Highlights {
     catalogue().highlights(&task.tool, task.details.as_deref())
+}
+
+/// A task may move to a worktree of its own.
+pub fn workspace(task: &Task) -> Option<WorkspaceId> {
+    let moved_to =
+        task.details.as_ref().and_then(|details| Deserialize::deserialize(details.get("workspace_id")?).ok());
+    moved_to.or(task.workspace_id)
+}
+
+pub fn summary_of(operation: &Operation) -> Option<Summary> {
+    catalogue().summary(operation)
 }
 
 pub fn summary(context: &Context) -> Option<Summary> {
@@ -95,7 +108,9 @@ impl Views<'_> {
         let held_by =
             if advice::is_held_up(task) { Box::pin(self.turn_that_asks(task)).await? } else { None };
         let (more, has_open_peer) = (end < task.output_length, peer.is_some_and(|peer| !peer.closed));
+        let highlights = highlights(task);
         Ok(TaskView {
+            standing: standing::of(task, &highlights, online),
             heading,
             replayed,
             result: fitted.fields,
@@ -107,15 +122,7 @@ impl Views<'_> {
             tail,
             next: advice::next(
                 task,
-                &Circumstances {
-                    highlights: highlights(task),
-                    replayed,
-                    online,
-                    more,
-                    has_open_peer,
-                    held_by,
-                    advice,
-                },
+                &Circumstances { highlights, replayed, online, more, has_open_peer, held_by, advice },
             ),
             artifacts: if position == 0 { tasks.artifacts(task).await? } else { Vec::new() },
             created_at: task.created_at,
@@ -206,17 +213,12 @@ impl Views<'_> {
             None => None,
         };
         let status = task.status();
-        // A task may move to a worktree of its own.
-        let moved_to = task
-            .details
-            .as_ref()
-            .and_then(|details| Deserialize::deserialize(details.get("workspace_id")?).ok());
         let heading = TaskHeading {
             task_id: task.id,
             status,
             device_id: device.id,
             device_name: device.name.clone(),
-            workspace_id: moved_to.or(task.workspace_id),
+            workspace_id: workspace(task),
             ai_session_id: task.ai_session_id,
             cancel_requested: (task.cancel_requested && !status.is_final()).then_some(true),
             started: match status {

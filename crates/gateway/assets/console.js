@@ -1,7 +1,8 @@
-// What scripts add to the console: live regions, copy buttons and local times. Every page works without them.
+// What scripts add to the console: live regions and local times. Every page works without them.
 
 const RETRY_MS = 3000;
 const NEAR_END_PX = 120;
+const MOVED_PX = 8;
 
 /**
  * Makes `shown`'s children equal to `fresh`'s, touching only what differs, so that focus, selection and typing survive.
@@ -49,10 +50,11 @@ function morph(shown, fresh) {
     shown.nodeValue = fresh.nodeValue;
     return;
   }
-  // Whether a fold is open is the person's choice.
+  // What is typed, and whether a fold is open, are the person's choice.
+  if (shown instanceof HTMLInputElement && shown.type !== "hidden") return;
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === shown.getAttribute(name)) continue;
+    if (name === "open" || name === "aria-busy" || value === shown.getAttribute(name)) continue;
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
@@ -72,9 +74,47 @@ function removeNode(node) {
 const distanceToEnd = () => document.documentElement.scrollHeight - innerHeight - scrollY;
 const scrollToEnd = () => scrollTo(0, document.documentElement.scrollHeight);
 
-/** @param {string} text */
-function showConnection(text) {
-  document.getElementById("connection")?.replaceChildren(text);
+/**
+ * Makes a change to the page. Each button that it moves takes no tap for a moment, as when it first appeared.
+ * @param {() => void} change
+ */
+function guarding(change) {
+  const buttons = Array.from(document.querySelectorAll("form[method=post] button:not(.composer *)"));
+  const before = buttons.map((button) => button.getBoundingClientRect().top);
+  change();
+  const moved = buttons.filter((button, place) => Math.abs(button.getBoundingClientRect().top - before[place]) > MOVED_PX);
+  for (const button of moved) {
+    button.classList.add("moved");
+    void getComputedStyle(button).animationName;
+    button.classList.remove("moved");
+  }
+}
+
+/**
+ * Says why the page may be out of date, or else nothing.
+ * @param {...(string | Node)} words
+ */
+function showConnection(...words) {
+  const line = Object.assign(document.createElement("p"), { className: "caution" });
+  line.append(...words);
+  document.getElementById("connection")?.replaceChildren(...(words.length ? [line] : []));
+}
+
+/** Whether the stream has ended for good, which the person is then told. */
+async function isOver() {
+  const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => undefined);
+  const signIn = Object.assign(document.createElement("a"), { href: location.href, textContent: "Sign in" });
+  if (answer?.type === "opaqueredirect") showConnection("You are signed out, so this page is out of date. ", signIn);
+  else if (answer?.status === 404) showConnection("This is no longer kept.");
+  else return false;
+  return true;
+}
+
+const clock = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+
+/** @param {ParentNode} part */
+function showLocalTimes(part) {
+  for (const time of part.querySelectorAll("time")) time.textContent = clock.format(new Date(time.dateTime));
 }
 
 /** @param {HTMLElement} region */
@@ -97,13 +137,16 @@ function keepLive(region) {
       const fresh = document.createElement("template");
       lines = lines.slice(0, change.keep).concat(change.lines);
       fresh.innerHTML = lines.join("\n");
-      morphChildren(region, fresh.content);
-      showConnection("");
-      if (follows && wasAtEnd) scrollToEnd();
+      showLocalTimes(fresh.content);
+      guarding(() => {
+        morphChildren(region, fresh.content);
+        showConnection();
+        if (follows && wasAtEnd) scrollToEnd();
+      });
     });
-    source.addEventListener("error", () => {
-      showConnection("Reconnecting…");
-      if (source?.readyState === EventSource.CLOSED) setTimeout(connect, RETRY_MS);
+    source.addEventListener("error", async () => {
+      guarding(() => showConnection("Reconnecting… This page may be out of date."));
+      if (source?.readyState === EventSource.CLOSED && !(await isOver())) setTimeout(connect, RETRY_MS);
     });
   }
 
@@ -114,25 +157,8 @@ function keepLive(region) {
 
 document.querySelectorAll("[data-live]").forEach((region) => keepLive(/** @type {HTMLElement} */ (region)));
 
-document.addEventListener("click", async ({ target }) => {
-  if (!(target instanceof HTMLElement && "copy" in target.dataset && target.previousSibling)) return;
-  // Selected too, because a page on plain HTTP has no clipboard.
-  getSelection()?.selectAllChildren(target.previousSibling);
-  if (!navigator.clipboard) return;
-  await navigator.clipboard.writeText(target.previousSibling.textContent ?? "");
-  target.textContent = "Copied";
-  setTimeout(() => (target.textContent = "Copy"), 2000);
-});
+showLocalTimes(document);
 
-document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target instanceof HTMLTextAreaElement) target.form?.requestSubmit();
-});
-
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: "short",
-  day: "numeric",
-  hour: "numeric",
-  minute: "2-digit",
-  second: "2-digit",
-});
-for (const time of document.querySelectorAll("time")) time.textContent = clock.format(new Date(time.dateTime));
+// The gateway reads dates in filters by this.
+const [prefix, secure] = location.protocol === "https:" ? ["__Host-", "; secure"] : ["", ""];
+document.cookie = `${prefix}longarm_zone=${clock.resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax${secure}`;

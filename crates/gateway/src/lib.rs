@@ -5,6 +5,7 @@
 mod http;
 pub mod outbound;
 mod settings;
+mod words;
 
 mod observe;
 mod preview_origins;

@@ -141,8 +141,18 @@ fn host(url: &Url) -> &str {
 
 fn failure(error: reqwest::Error) -> Error {
     let host = error.url().map_or("the host", host).to_owned();
-    let error = anyhow::Error::from(error.without_url());
-    Code::Unavailable.because(format!("The request to {host} failed: {}.", error.root_cause()))
+    let (is_unconnected, error) = (error.is_connect(), anyhow::Error::from(error.without_url()));
+    let cause = match error.root_cause().to_string() {
+        // How TLS takes an answer in plain HTTP.
+        cause if cause.contains("InvalidContentType") => {
+            "that port does not speak HTTPS. Check the port and the scheme".into()
+        }
+        cause if is_unconnected && !cause.contains(NOT_PUBLIC) => {
+            format!("{cause}. Check the host and the port")
+        }
+        cause => cause,
+    };
+    Code::Unavailable.because(format!("The request to {host} failed: {cause}."))
 }
 
 /// The connection goes to the very addresses that were checked, so a name cannot change its answer in between.

@@ -37,9 +37,9 @@ fn with_previews(router: Router, previewer: Previewer) -> Router {
 
 /// A page needs a signed-in person, whatever its handler asks for, unless it is among the public ones here.
 fn pages(gateway: &Gateway) -> Router<Gateway> {
-    let private = console::pages(gateway).merge(web::pages()).merge(oauth::pages()).merge(pairing::pages());
+    let private = console::pages().merge(web::pages()).merge(oauth::pages()).merge(pairing::pages());
     let public = web::public_pages().merge(oauth::public_pages());
-    web::protect(
+    web::furnish(
         private.route_layer(from_fn_with_state(gateway.clone(), web::require_sign_in)).merge(public),
         gateway,
     )

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
+use longarm_calls::view;
 use longarm_protocol::Result;
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -14,6 +15,8 @@ const STEP_LIMIT: Duration = Duration::from_secs(30);
 pub async fn run(gateway: Gateway) {
     tokio::join!(
         every(Duration::from_secs(2), || gateway.ledger.mend()),
+        every(Duration::from_secs(5), || gateway.calls.audit().settle()),
+        gateway.ledger.tasks.keep_words_indexed(view::summary_of),
         every(Duration::from_secs(600), || tidy(&gateway))
     );
 }

@@ -3,9 +3,9 @@
 use chrono::{DateTime, Utc};
 use longarm_protocol::{AccountId, Code, Result};
 use longarm_store::signals;
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgPool};
 
-use crate::{browser_sessions::Session, codes, names, password};
+use crate::{browser_sessions::Session, codes, names, password, recovery_codes, second_factor};
 
 #[derive(Clone)]
 pub struct Account {
@@ -56,7 +56,8 @@ pub async fn list(db: &PgPool) -> Result<Vec<Account>> {
     Ok(query_accounts!("SELECT", "FROM accounts ORDER BY id").fetch_all(db).await?)
 }
 
-/// Sets the password of the link's account, and voids its other links. A refused password leaves the link unused.
+/// Sets the password of the link's account, voids its other links and signs its browsers out. A refused password leaves
+/// the link unused.
 pub async fn set_password_by_link(db: &PgPool, code: &str, password: &str) -> Result<Option<AccountId>> {
     let password = password::hash(password).await?;
     let mut transaction = db.begin().await?;
@@ -64,7 +65,8 @@ pub async fn set_password_by_link(db: &PgPool, code: &str, password: &str) -> Re
         return Ok(None);
     };
     sqlx::query!(
-        "WITH voided AS (DELETE FROM one_use_codes WHERE account_id = $1 AND purpose = $3)
+        "WITH voided AS (DELETE FROM one_use_codes WHERE account_id = $1 AND purpose = $3),
+              signed_out AS (DELETE FROM browser_sessions WHERE account_id = $1)
          UPDATE accounts SET password = $2 WHERE id = $1",
         account.0,
         password,
@@ -76,8 +78,9 @@ pub async fn set_password_by_link(db: &PgPool, code: &str, password: &str) -> Re
     Ok(Some(account))
 }
 
-/// Sets the password of a person who is signed in, and signs their other browsers out.
-pub async fn change_password(db: &PgPool, session: &Session, password: &str) -> Result<()> {
+/// Sets the password of a person who is signed in, and signs their other browsers out. Whoever had the old one may have
+/// made recovery codes, so any are replaced by the ones that this gives.
+pub async fn change_password(db: &PgPool, session: &Session, password: &str) -> Result<Vec<String>> {
     let password = password::hash(password).await?;
     let mut transaction = session.while_signed_in(db).await?;
     sqlx::query!(
@@ -90,7 +93,26 @@ pub async fn change_password(db: &PgPool, session: &Session, password: &str) -> 
     )
     .execute(&mut *transaction)
     .await?;
+    let codes = match recovery_codes::count(&mut *transaction, session.account_id).await? {
+        0 => Vec::new(),
+        _ => recovery_codes::renew(&mut transaction, session.account_id).await?,
+    };
+    transaction.commit().await?;
+    Ok(codes)
+}
+
+/// For a person who is locked out: removes their second factor and recovery codes, and revokes nothing.
+pub async fn recover(db: &PgPool, account: AccountId) -> Result<()> {
+    let mut transaction = db.begin().await?;
+    remove_codes(&mut transaction, account).await?;
     Ok(transaction.commit().await?)
+}
+
+async fn remove_codes(transaction: &mut PgConnection, account: AccountId) -> Result<()> {
+    sqlx::query!("DELETE FROM recovery_codes WHERE account_id = $1", account.0)
+        .execute(&mut *transaction)
+        .await?;
+    second_factor::remove(transaction, account).await
 }
 
 /// Replaces or clears the password, and revokes everything that the old one could have granted.
@@ -104,7 +126,6 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
         sqlx::query!("DELETE FROM browser_sessions WHERE account_id = $1", id),
         sqlx::query!("DELETE FROM authorization_codes WHERE account_id = $1", id),
         sqlx::query!("UPDATE grants SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL", id),
-        sqlx::query!("DELETE FROM second_factors WHERE account_id = $1", id),
         sqlx::query!("DELETE FROM channels WHERE account_id = $1", id),
         sqlx::query!("DELETE FROM known_browsers WHERE account_id = $1", id),
         sqlx::query!("DELETE FROM provider_identities WHERE account_id = $1", id),
@@ -113,6 +134,7 @@ pub async fn reset(db: &PgPool, account: AccountId, password: Option<&str>) -> R
     ] {
         statement.execute(&mut *transaction).await?;
     }
+    remove_codes(&mut transaction, account).await?;
     signals::announce(&mut *transaction, account).await?;
     Ok(transaction.commit().await?)
 }

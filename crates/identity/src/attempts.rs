@@ -2,7 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use longarm_protocol::{Result, refuse};
-use sqlx::PgPool;
+use sqlx::{PgExecutor, PgPool};
 
 use crate::secret;
 
@@ -48,6 +48,11 @@ impl Limit {
         )
         .execute(db)
         .await?;
+        Ok(())
+    }
+
+    pub(crate) async fn forget(self, db: impl PgExecutor<'_>, subject: &str) -> Result<()> {
+        sqlx::query!("DELETE FROM attempts WHERE key_hash = $1", self.key(subject) as _).execute(db).await?;
         Ok(())
     }
 

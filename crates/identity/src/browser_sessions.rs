@@ -105,14 +105,14 @@ impl Session {
         Ok(list.fetch_all(db).await?)
     }
 
-    /// False if the account has no such browser.
-    pub async fn sign_out_browser(&self, db: &PgPool, id: Uuid) -> Result<bool> {
+    pub async fn sign_out_browser(&self, db: &PgPool, id: Uuid) -> Result<()> {
         let end = sqlx::query!(
             "DELETE FROM browser_sessions WHERE id = $1 AND account_id = $2",
             id,
             self.account_id.0
         );
-        Ok(end.execute(db).await?.rows_affected() > 0)
+        end.execute(db).await?;
+        Ok(())
     }
 
     /// A transaction in which to make a credential or a channel. A reset of the account comes wholly before it, and

@@ -36,15 +36,15 @@ pub async fn password_link(db: &PgPool, public_url: &str, account: AccountId) ->
     Ok(format!("{public_url}/set-password?code={}", issue(db, SET_PASSWORD, account).await?))
 }
 
-/// The name of the account that a code is for, leaving the code unused.
-pub async fn account_name(db: &PgPool, purpose: Purpose, code: &str) -> Result<Option<String>> {
-    let find = sqlx::query_scalar!(
-        "SELECT name FROM one_use_codes JOIN accounts ON id = account_id
+/// The account that a code is for, and its name. The code stays unused.
+pub async fn account_of(db: &PgPool, purpose: Purpose, code: &str) -> Result<Option<(AccountId, String)>> {
+    let find = sqlx::query!(
+        "SELECT id, name FROM one_use_codes JOIN accounts ON id = account_id
          WHERE code_hash = $1 AND purpose = $2 AND expires_at > now()",
         secret::hash(code.trim()) as _,
         purpose.prefix
     );
-    Ok(find.fetch_optional(db).await?)
+    Ok(find.fetch_optional(db).await?.map(|account| (account.id, account.name)))
 }
 
 /// Uses the code up. Run it in the transaction that acts on it, so that a failure leaves it unused.

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use longarm_protocol::{AccountId, GrantId, Result, Scopes, refuse};
 use longarm_store::signals;
-use sqlx::{PgExecutor, PgPool};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 
 use crate::{names, secret};
 
@@ -63,6 +63,18 @@ pub async fn list(db: &PgPool, account: Option<AccountId>) -> Result<Vec<Grant>>
     .await?)
 }
 
+/// The grants in force of the app with this id or this name, since an app may register anew each time.
+pub async fn of_app(db: &PgPool, account: AccountId, client_id: &str, name: &str) -> Result<Vec<Grant>> {
+    let same_id = sqlx::query_scalar!(
+        "SELECT id FROM grants JOIN app_grants ON grant_id = id WHERE account_id = $1 AND client_id = $2",
+        account.0,
+        client_id
+    );
+    let (same_id, mut all) = (same_id.fetch_all(db).await?, list(db, Some(account)).await?);
+    all.retain(|grant| !grant.is_token && (grant.name == name || same_id.contains(&grant.id)));
+    Ok(all)
+}
+
 /// The id and name of each grant that the account ever had, newest first, and whether it is revoked.
 pub async fn ever_made(db: &PgPool, account: AccountId) -> Result<Vec<(GrantId, String, bool)>> {
     let all = sqlx::query!(
@@ -81,6 +93,15 @@ pub async fn of_token(db: &PgPool, token: &str) -> Result<Option<GrantId>> {
 /// Revokes a grant, if `account` is absent or owns it. Gateways then cancel its unfinished tasks.
 pub async fn revoke(db: &PgPool, id: GrantId, account: Option<AccountId>) -> Result<()> {
     let mut transaction = db.begin().await?;
+    revoke_in(&mut transaction, id, account).await?;
+    Ok(transaction.commit().await?)
+}
+
+pub async fn revoke_in(
+    transaction: &mut PgConnection,
+    id: GrantId,
+    account: Option<AccountId>,
+) -> Result<()> {
     let revoke = sqlx::query_scalar!(
         "UPDATE grants SET revoked_at = coalesce(revoked_at, now())
          WHERE id = $1 AND ($2::uuid IS NULL OR account_id = $2) RETURNING account_id",
@@ -90,6 +111,6 @@ pub async fn revoke(db: &PgPool, id: GrantId, account: Option<AccountId>) -> Res
     let Some(owner) = revoke.fetch_optional(&mut *transaction).await? else {
         refuse!(NotFound, "There is no token {id}. See `longarm token list`.");
     };
-    signals::announce(&mut *transaction, owner).await?;
-    Ok(transaction.commit().await?)
+    signals::announce(transaction, owner).await?;
+    Ok(())
 }

@@ -10,12 +10,16 @@ pub mod attempts;
 pub mod browser_sessions;
 pub mod codes;
 pub mod grants;
+pub mod push_key;
+pub mod recovery_codes;
+pub mod sent_forms;
 
-pub mod accounts;
 pub mod oauth;
 pub mod preview_passes;
 pub mod second_factor;
 pub mod sign_in;
+
+pub mod accounts;
 
 mod callers;
 pub mod provider_links;
@@ -28,6 +32,7 @@ use sqlx::PgPool;
 pub async fn delete_expired(db: &PgPool) -> Result<()> {
     attempts::delete_expired(db).await?;
     codes::delete_expired(db).await?;
+    sent_forms::delete_expired(db).await?;
     browser_sessions::delete_expired(db).await?;
     oauth::delete_expired(db).await
 }

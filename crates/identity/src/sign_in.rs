@@ -48,10 +48,7 @@ pub async fn check_password(db: &PgPool, origin: Origin<'_>, name: &str, given: 
     }
     let stored = proof.as_ref().map(|proof| proof.stored.clone());
     let (true, Some(proof)) = (password::matches(given, stored).await, proof) else {
-        refuse!(
-            NotAllowed,
-            "That name or password is wrong. The gateway's operator can reset a lost password."
-        );
+        refuse!(NotAllowed, "That name or password is wrong. Check both, and try again.");
     };
     for (limit, subject) in &limits {
         limit.refund(db, subject).await?;

@@ -4,6 +4,7 @@ use base64::prelude::*;
 use longarm_protocol::{Artifact, ArtifactContent, ArtifactId, DeviceId, Fields, Result, TaskId};
 use serde::Deserialize;
 use sqlx::PgPool;
+use uuid::Uuid;
 
 /// Where a daemon without byte streams puts a result's images, as does a report that waited in its journal.
 pub const INLINE_FIELD: &str = "image_content";
@@ -67,4 +68,22 @@ pub async fn of_task(db: &PgPool, task: TaskId) -> Result<Vec<ArtifactContent>> 
         task.0
     );
     Ok(all.fetch_all(db).await?)
+}
+
+pub async fn ids(db: &PgPool, task: TaskId) -> Result<Vec<Uuid>> {
+    let all = sqlx::query_scalar!(
+        r#"SELECT id AS "id: Uuid" FROM artifacts WHERE task_id = $1 ORDER BY number"#,
+        task.0
+    );
+    Ok(all.fetch_all(db).await?)
+}
+
+pub async fn get(db: &PgPool, task: TaskId, id: Uuid) -> Result<Option<ArtifactContent>> {
+    let one = sqlx::query_as!(
+        ArtifactContent,
+        "SELECT mime_type, content AS bytes FROM artifacts WHERE task_id = $1 AND id = $2",
+        task.0,
+        id
+    );
+    Ok(one.fetch_optional(db).await?)
 }

@@ -152,6 +152,11 @@ impl Preview {
         format!("/previews/{}", self.id)
     }
 
+    /// The server's own address on its computer, which no other browser reaches.
+    pub fn is_own(&self, host: &str) -> bool {
+        ["localhost", "127.0.0.1"].iter().any(|name| host == format!("{name}:{}", self.port))
+    }
+
     /// Those that are still not among `allowed`.
     pub fn blocked_beside(&self, allowed: &[String]) -> Vec<String> {
         let is_allowed =

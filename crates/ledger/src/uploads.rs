@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use sqlx::PgPool;
 use uuid::Uuid;
 
-const CHUNK: usize = 512 << 10;
+pub const CHUNK: usize = 512 << 10;
 
 /// One account may have this many of the largest files stored.
 const LARGEST_AT_ONCE: u64 = 4;

@@ -51,6 +51,18 @@ impl Workspaces {
         Ok(list.fetch_all(&self.db).await?)
     }
 
+    /// Those in which the account's tasks ran last come first.
+    pub async fn by_last_use(&self, account: AccountId) -> Result<Vec<Workspace>> {
+        let list = sqlx::query_as!(
+            Workspace,
+            "SELECT w.* FROM devices d JOIN workspaces w ON w.device_id = d.id
+             WHERE d.account_id = $1 AND removed_at IS NULL AND NOT closed
+             ORDER BY (SELECT id FROM tasks WHERE workspace_id = w.id ORDER BY workspace_id DESC, id DESC LIMIT 1) DESC NULLS LAST, path",
+            account.0
+        );
+        Ok(list.fetch_all(&self.db).await?)
+    }
+
     pub(crate) async fn record(
         &self,
         device: DeviceId,

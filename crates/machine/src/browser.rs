@@ -127,10 +127,13 @@ async fn capture(tools: &mut DevTools, view: &View) -> Result<(Screenshot, Vec<u
     if let Some(error) =
         navigation["errorText"].as_str().filter(|error| !error.contains("HTTP_RESPONSE_CODE"))
     {
-        return Err(Code::Unavailable.because(format!(
-            "The browser could not load {}: {error}. Look at the server's output.",
-            view.url
-        )));
+        let mend = match error.contains("ERR_ABORTED") {
+            true => "It may be a download, which has nothing to show.",
+            false => "Look at the server's output.",
+        };
+        return Err(
+            Code::Unavailable.because(format!("The browser could not load {}: {error}. {mend}", view.url))
+        );
     }
     let has_settled = timeout(LOADING, tools.settle()).await.ok().transpose()?.is_some();
 
@@ -153,8 +156,28 @@ async fn capture(tools: &mut DevTools, view: &View) -> Result<(Screenshot, Vec<u
         width,
         height,
         page_height: (page_height > height).then_some(page_height),
-        next: (!has_settled).then(|| format!("The page was still loading after {} s.", LOADING.as_secs())),
+        next: advice(has_settled, &view.url, &tools.watch.seen.failed_requests),
         ..std::mem::take(&mut tools.watch.seen)
     };
     Ok((screenshot, BASE64_STANDARD.decode(image["data"].as_str().unwrap_or_default()).unwrap_or_default()))
+}
+
+fn advice(has_settled: bool, page: &str, failed_requests: &[String]) -> Option<String> {
+    let origin: String = page.split_inclusive('/').take(3).collect();
+    let (own, other): (Vec<_>, Vec<_>) =
+        failed_requests.iter().partition(|request| request.starts_with(&origin));
+    let sentences = [
+        (!has_settled, "The page had not finished loading."),
+        (
+            own.iter().any(|request| request.contains(": HTTP 5")),
+            "The server failed a request, as on a compile error; its output says why.",
+        ),
+        (
+            other.iter().any(|request| !request.contains(": HTTP ")),
+            "The browser reaches only the workspace's servers and the project's allowed hosts. The user can allow one from preview_open's link.",
+        ),
+    ];
+    let said =
+        Vec::from_iter(sentences.into_iter().filter_map(|(holds, sentence)| holds.then_some(sentence)));
+    (!said.is_empty()).then(|| said.join(" "))
 }

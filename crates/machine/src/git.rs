@@ -56,7 +56,7 @@ pub use pages::add_page;
 pub use remote::Remote;
 pub use review::{DiffSize, LogEntry, Review, ReviewQuery};
 use scratch::Scratch;
-pub use status::{Change, ChangeKind, Standing};
+pub use status::{BranchStanding, Change, ChangeKind};
 pub use step::Step;
 
 /// How git is run for one allowed folder.

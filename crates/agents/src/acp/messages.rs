@@ -94,6 +94,8 @@ pub enum UpdateKind {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Block {
+    #[serde(rename = "_meta")]
+    pub meta: serde_json::Value,
     pub r#type: String,
     pub text: Option<String>,
     pub uri: Option<String>,

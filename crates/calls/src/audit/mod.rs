@@ -30,6 +30,8 @@ pub(crate) struct Record {
     pub at: DateTime<Utc>,
     pub micros: i64,
     pub tool: &'static str,
+    /// It began a task that had not ended when it returned.
+    pub is_open: bool,
     pub error_code: Option<Code>,
 }
 
@@ -62,6 +64,27 @@ impl Log {
         if !batch.records.is_empty() && insert(&self.db, &batch.records).await.is_ok() {
             batch.records.clear();
         }
+    }
+
+    /// Gives the calls whose tasks have ended since the outcome of those.
+    pub async fn settle(&self) -> Result<()> {
+        sqlx::query!(
+            r#"WITH ended AS (
+                   SELECT a.account_id, a.id, t.status,
+                          CASE t.status WHEN 'expired' THEN t.status ELSE substring(t.error FROM '"code":"(\w+)"') END AS code
+                   FROM audit a, LATERAL (SELECT status, error, finished_at FROM tasks WHERE id = a.task_id LIMIT 1) t
+                   WHERE is_open AND t.finished_at IS NOT NULL LIMIT 10000 FOR UPDATE OF a SKIP LOCKED),
+               settled AS (
+                   UPDATE audit a SET is_open = false, ended_as = e.status, error_code = e.code FROM ended e
+                   WHERE (a.account_id, a.id) = (e.account_id, e.id) RETURNING a.account_id, at, error_code)
+               INSERT INTO audit_hours AS h
+               SELECT account_id, date_trunc('hour', at, 'UTC'), 0, count(*) FROM settled WHERE error_code IS NOT NULL
+               GROUP BY 1, 2 ORDER BY 1, 2
+               ON CONFLICT (account_id, hour) DO UPDATE SET failures = h.failures + excluded.failures"#
+        )
+        .execute(&self.db)
+        .await?;
+        Ok(())
     }
 
     pub(crate) async fn write_behind(&self) {
@@ -99,9 +122,9 @@ impl Drop for Batch<'_> {
 
 async fn insert(db: &PgPool, records: &[Record]) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO audit (id, account_id, grant_id, device_id, task_id, at, micros, tool, error_code, task_status)
+        "INSERT INTO audit (id, account_id, grant_id, device_id, task_id, at, micros, tool, error_code, task_status, is_open)
          SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::uuid[], $5::uuid[], $6::timestamptz[], $7::bigint[],
-                              $8::text[], $9::text[], $10::text[])
+                              $8::text[], $9::text[], $10::text[], $11::boolean[])
          ON CONFLICT DO NOTHING",
         column(records, |record| record.id) as _,
         column(records, |record| record.account_id) as _,
@@ -112,7 +135,8 @@ async fn insert(db: &PgPool, records: &[Record]) -> Result<()> {
         column(records, |record| record.micros) as _,
         column(records, |record| record.tool) as _,
         column(records, |record| record.error_code.map(|code| code.to_string())) as _,
-        column(records, |record| record.task_status) as _
+        column(records, |record| record.task_status) as _,
+        column(records, |record| record.is_open) as _
     )
     .execute(db)
     .await?;

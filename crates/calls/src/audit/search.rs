@@ -21,8 +21,12 @@ pub struct Filter {
 impl Filter {
     /// The most records that one search looks at. An index for each filter would slow every call, to speed a rare
     /// page. Failures lie scattered among the rest, so each costs more to read.
-    fn window(&self) -> i64 {
+    pub fn window(&self) -> i64 {
         if self.failures_only { 4_000 } else { 20_000 }
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        self.failures_only || self.tool.is_some() || self.grant.is_some() || self.device.is_some()
     }
 }
 
@@ -35,7 +39,9 @@ pub struct Found {
     pub app: Option<String>,
     pub device: Option<String>,
     pub task_id: Option<TaskId>,
+    /// As the call returned it, or as the task that it began has ended.
     pub task_status: Option<Status>,
+    pub is_open: bool,
     pub error_code: Option<String>,
 }
 
@@ -44,11 +50,11 @@ pub async fn page(db: &PgPool, filter: &Filter, limit: i64) -> Result<(Vec<Found
     let mut search = db::for_search(db).await?;
     let matches = sqlx::query_as!(
         Found,
-        "SELECT id, at, micros, tool, task_id, task_status, error_code,
+        r#"SELECT id, at, micros, tool, task_id, coalesce(ended_as, task_status) AS "task_status: Status", is_open, error_code,
                 (SELECT name FROM grants WHERE id = a.grant_id) AS app, (SELECT name FROM devices WHERE id = a.device_id) AS device
          FROM (SELECT * FROM audit WHERE account_id = $1 AND id < $2 AND (NOT $3 OR error_code IS NOT NULL) ORDER BY id DESC LIMIT $4) a
          WHERE ($5::text IS NULL OR tool = $5) AND ($6::uuid IS NULL OR grant_id = $6) AND ($7::uuid IS NULL OR device_id = $7)
-         ORDER BY id DESC LIMIT $8",
+         ORDER BY id DESC LIMIT $8"#,
         filter.account.0,
         filter.before,
         filter.failures_only,
@@ -95,20 +101,44 @@ pub struct Count {
     pub start: DateTime<Utc>,
     pub calls: i64,
     pub failures: i64,
+    /// The filter's window ended before the first period did, so earlier matches are missing.
+    pub is_partial: bool,
 }
 
-/// The calls in each of the last `periods` periods of length `period`, oldest first.
-pub async fn counts(db: &PgPool, account: AccountId, period: TimeDelta, periods: i32) -> Result<Vec<Count>> {
+/// The matching calls in each period. `edges` are the periods' starts, and then the last one's end.
+///
+/// With no filter they are counted by the hour of UTC in which they fell. With one, within its window.
+pub async fn counts(db: &PgPool, filter: &Filter, edges: &[DateTime<Utc>]) -> Result<Vec<Count>> {
+    let (Some(&start), Some(&end)) = (edges.first(), edges.last()) else { return Ok(Vec::new()) };
+    let mut search = db::for_search(db).await?;
     let counts = sqlx::query_as!(
         Count,
-        r#"SELECT start AS "start!", calls AS "calls!", failures AS "failures!"
-           FROM generate_series($3 - 1, 0, -1) back, date_bin($2, now() - $2::interval * back, timestamptz 'epoch') start,
-               LATERAL (SELECT coalesce(sum(calls), 0)::bigint AS calls, coalesce(sum(failures), 0)::bigint AS failures
-                        FROM audit_hours WHERE account_id = $1 AND hour >= start AND hour < start + $2) counted
-           ORDER BY start"#,
-        account.0,
-        period as _,
-        periods
+        r#"WITH latest AS (
+               SELECT at, tool, grant_id, device_id, error_code FROM audit
+               WHERE $3 AND account_id = $1 AND id >= $4 AND id < $5 AND (NOT $6 OR error_code IS NOT NULL) ORDER BY id DESC LIMIT $7),
+           counted AS (
+               SELECT width_bucket(at, $2::timestamptz[]) AS period, sum(calls) AS calls, sum(failures) AS failures FROM (
+                   SELECT hour + interval '30 minutes' AS at, calls, failures FROM audit_hours
+                   WHERE NOT $3 AND account_id = $1 AND hour >= ($2::timestamptz[])[1] - interval '1 hour'
+                   UNION ALL
+                   SELECT at, 1, (error_code IS NOT NULL)::integer FROM latest
+                   WHERE ($8::text IS NULL OR tool = $8) AND ($9::uuid IS NULL OR grant_id = $9) AND ($10::uuid IS NULL OR device_id = $10)
+               ) calls GROUP BY 1)
+           SELECT start AS "start!", coalesce(calls, 0)::bigint AS "calls!", coalesce(failures, 0)::bigint AS "failures!",
+                  (SELECT count(*) FROM latest) = $7 AS "is_partial!"
+           FROM unnest(trim_array($2::timestamptz[], 1)) WITH ORDINALITY p(start, period) LEFT JOIN counted USING (period) ORDER BY start"#,
+        filter.account.0,
+        edges,
+        filter.is_narrowed(),
+        first_id_at(start),
+        first_id_at(end),
+        filter.failures_only,
+        filter.window(),
+        filter.tool,
+        filter.grant as _,
+        filter.device as _
     );
-    Ok(counts.fetch_all(db).await?)
+    let counts = counts.fetch_all(&mut *search).await?;
+    search.commit().await?;
+    Ok(counts)
 }

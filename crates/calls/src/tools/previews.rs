@@ -21,8 +21,11 @@ impl Handle for PreviewOpen {
         let preview = call.ledger.previews.open(self.workspace_id, server.port, &server.project).await?;
         let (url, blocked_hosts) =
             (front.public_url.clone() + &preview.page(), preview.blocked_beside(&server.hosts));
-        let mut next = "Give the user the url. Only they can open it, while the server runs.".to_owned();
-        if !blocked_hosts.is_empty() {
+        let mut next = "Give the user the url. Only they can open it, while the server runs. For a certain page, add ?path=/its/path.".to_owned();
+        if blocked_hosts.iter().any(|host| preview.is_own(host)) {
+            next += " Its page names the server as localhost, which the user's browser cannot reach: use relative addresses.";
+        }
+        if blocked_hosts.iter().any(|host| !preview.is_own(host)) {
             next += &format!(" Its page was kept from blocked_hosts, which they can allow at {url}/hosts");
         }
         Ok(OnDevice {

@@ -234,12 +234,14 @@ pub fn describe_peer(live: &Live, output: &Output<PeerTurn>) {
 
 /// What it read is left out, since the files have that.
 fn note_of(call: &ToolCall, title: String) -> Note {
-    let changed =
-        call.status == ToolStatus::Completed && (call.kind == ToolKind::Edit || !call.diffs.is_empty());
+    let changed = call.status == ToolStatus::Completed && !call.diffs.is_empty();
     let diff = Some(call.diffs.iter().filter(|_| changed).map(Diff::unified).collect::<String>());
     let diff = diff.filter(|diff| !diff.is_empty()).map(|diff| budget::brief(&diff, DIFF_WEIGHT));
     let is_worth_keeping = call.status == ToolStatus::Failed
-        || !matches!(call.kind, ToolKind::Read | ToolKind::Search | ToolKind::Edit | ToolKind::Fetch);
+        || !matches!(
+            call.kind,
+            ToolKind::Read | ToolKind::Search | ToolKind::Edit | ToolKind::Delete | ToolKind::Fetch
+        );
     Note { diff, ..Note::new(title).with_output(if is_worth_keeping { &call.output } else { "" }) }
 }
 
@@ -248,7 +250,7 @@ pub fn describe(call: &ToolCall, workspace: &Path) -> String {
     let named =
         call.command().filter(|_| call.kind == ToolKind::Execute).unwrap_or_else(|| call.title.clone());
     match call.kind {
-        ToolKind::Edit | ToolKind::Read if !call.paths.is_empty() => {
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Read if !call.paths.is_empty() => {
             let paths: Vec<_> = call.paths.iter().map(|path| relative(path, workspace)).collect();
             format!("{:?}: {}", call.kind, paths.join(", "))
         }

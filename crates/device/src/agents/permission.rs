@@ -8,9 +8,11 @@ use crate::job::Job;
 
 pub async fn decide(job: &Job, restrictions: &Restrictions, call: &ToolCall) -> bool {
     match (restrictions.stance, call.kind) {
-        (_, ToolKind::Edit) if restrictions.read_only => false,
+        (_, ToolKind::Edit | ToolKind::Delete) if restrictions.read_only => false,
         (Stance::Sandboxed | Stance::Trusted, _) => true,
-        (Stance::Asking, ToolKind::Edit) if is_an_ordinary_edit(restrictions, call) => true,
+        (Stance::Asking, ToolKind::Edit | ToolKind::Delete) if is_an_ordinary_edit(restrictions, call) => {
+            true
+        }
         (Stance::Asking, _) | (Stance::ReadOnly, ToolKind::Read | ToolKind::Search | ToolKind::Fetch) => {
             job.approve(question(restrictions, call)).await.is_ok()
         }

@@ -4,6 +4,7 @@ use std::{path::Path, time::Duration};
 
 use longarm_protocol::{
     Access, Approval, ApprovalId, Decision, Note, Permission, Question, Result, Status, budget, refuse,
+    tools::Refusal,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -16,6 +17,8 @@ use crate::{
 
 const MAX_SUMMARY_WEIGHT: usize = 600;
 const MAX_OPTIONS_WEIGHT: usize = 20_000;
+
+const MOST_LAPSED: usize = 50;
 
 /// A person cannot judge more than this, and must be shown all that they approve.
 pub const MAX_DETAIL_BYTES: usize = 64 * 1024;
@@ -94,16 +97,23 @@ impl Job {
                 .filter(|it| it != self.questions.own_workspace.as_deref().unwrap_or_default()),
             options: None,
         };
+        let id = approval.id;
         let decision = match self.ask(approval, None).await? {
             Some(Answer::Decision(decision)) => Some(decision),
             _ => None,
         };
 
-        let verdict = match decision {
-            Some(Decision::Allow | Decision::AllowAlways) => "Allowed",
-            Some(Decision::Deny) => "Denied",
-            None => "Unanswered, so denied",
+        let (verdict, refusal) = match decision {
+            Some(Decision::Allow | Decision::AllowAlways) => ("Allowed", None),
+            Some(Decision::Deny) => ("Denied", Some(Refusal::Denied)),
+            None => ("Unanswered, so denied", Some(Refusal::Unanswered)),
         };
+        self.edit_progress(|progress| {
+            progress.refusal = refusal;
+            if decision.is_none() && progress.lapsed_approvals.len() < MOST_LAPSED {
+                progress.lapsed_approvals.push(id);
+            }
+        });
         self.note(Note::new(format!("{verdict}: {summary}")));
         match (decision, permission) {
             (Some(Decision::AllowAlways), Some(permission)) => self.allow_always(place, permission).await,

@@ -92,11 +92,8 @@ impl RunTask for FileEdit {
                 files::edit(folder, path, Edit { old_text, new_text, replace_all: *replace_all }, permit)
             },
             |edit| {
-                let marked = |mark, text: &str| {
-                    text.split('\n').map(|line| format!("{mark} {line}\n")).collect::<String>()
-                };
                 let scope = if edit.replace_all { "Wherever it occurs:\n\n" } else { "" };
-                [scope, &marked('-', &edit.old_text), &marked('+', &edit.new_text)].concat()
+                [scope, &edit.as_diff()].concat()
             },
         )
         .await

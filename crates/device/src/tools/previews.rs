@@ -7,12 +7,12 @@ use longarm_machine::{
     sandbox::{Confinement, Role},
 };
 use longarm_protocol::{
-    Code, Permission, Result, is_plain_host, refuse,
+    Code, Permission, Result, is_loopback, is_plain_host, refuse,
     tools::{PreviewAllowHost, PreviewOpen, PreviewScreenshot, RunningServer, Screenshot},
     usual_host,
 };
 use tokio::sync::Semaphore;
-use url::Url;
+use url::{Position, Url};
 
 use super::{AnswerQuery, Query, RunTask, Task};
 use crate::{
@@ -101,10 +101,12 @@ impl RunTask for PreviewAllowHost {
 
 fn address(port: u16, path: Option<&str>) -> Result<String> {
     let server = Url::parse(&format!("http://localhost:{port}/")).expect("a valid address");
-    let page = server
-        .join(path.unwrap_or_default())
-        .ok()
-        .filter(|page| page.origin() == server.origin() && page.scheme() == "http");
+    // Servers print their own address in several forms.
+    let is_its_own = |page: &Url| {
+        page.scheme() == "http" && is_loopback(page) && page.port_or_known_default() == Some(port)
+    };
+    let page = server.join(path.unwrap_or_default()).ok().filter(is_its_own);
+    let page = page.and_then(|page| server.join(&format!(".{}", &page[Position::BeforePath..])).ok());
     page.map(Into::into)
         .ok_or_else(|| Code::InvalidArgument.because("path must be on that server, such as /about."))
 }

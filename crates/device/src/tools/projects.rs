@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use longarm_machine::git::is_top;
 use longarm_protocol::{
     Access, Result, budget,
-    tools::{ListProjects, Project, Projects, Standing, WorkingTree},
+    tools::{BranchStanding, ListProjects, Project, Projects, WorkingTree},
 };
 
 use super::{AnswerQuery, Query};
@@ -71,7 +71,7 @@ async fn look_at(device: &Device, workspace: &Workspace, has_shell: bool) -> Wor
         opened.leave_needless_sandbox();
         opened.repository.standing().await
     };
-    let standing = if is_top(&workspace.path) { standing.await } else { Ok(Standing::default()) };
+    let standing = if is_top(&workspace.path) { standing.await } else { Ok(BranchStanding::default()) };
     let problem = standing.as_ref().err().map(|error| budget::brief(&error.message, 300));
     let (workspace_id, path) = (workspace.id(device.id), workspace.path.display().to_string());
     WorkingTree { workspace_id, path, standing: standing.unwrap_or_default(), problem }

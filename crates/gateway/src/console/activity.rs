@@ -5,7 +5,8 @@ use axum::{
     body::Body,
     extract::{Query, State},
 };
-use chrono::{DateTime, Days, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, DurationRound, NaiveDate, SecondsFormat, TimeDelta, Utc};
+use chrono_tz::Tz;
 use futures_util::{StreamExt, stream};
 use longarm_calls::{
     audit::search::{self, Count, Filter, Found},
@@ -20,7 +21,7 @@ use uuid::Uuid;
 use super::{Frame, downloads::attachment, words};
 use crate::{
     state::Gateway,
-    web::{PageResult, SignedIn},
+    web::{PageResult, SignedIn, Visitor},
 };
 
 const ROWS_A_PAGE: i64 = 50;
@@ -39,18 +40,43 @@ pub struct Fields {
     chart: String,
 }
 
+fn parsed<T: std::str::FromStr>(name: &str, text: &str) -> Result<Option<T>> {
+    let wrong = |_| {
+        Code::InvalidArgument
+            .because(format!("The filter {name} is not one that the form offers. Choose again."))
+    };
+    Some(text).filter(|text| !text.is_empty()).map(str::parse).transpose().map_err(wrong)
+}
+
+/// In some zones a day can lack its midnight.
+fn start_of(day: NaiveDate, zone: Tz) -> Option<DateTime<Utc>> {
+    (0..3)
+        .find_map(|hour| day.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest())
+        .map(|start| start.to_utc())
+}
+
 impl Fields {
-    fn filter(&self, account: AccountId) -> Result<Filter> {
-        fn parsed<T: std::str::FromStr>(name: &str, text: &str) -> Result<Option<T>> {
-            let wrong = |_| {
-                Code::InvalidArgument
-                    .because(format!("The filter {name} is not one that the form offers. Choose again."))
-            };
-            Some(text).filter(|text| !text.is_empty()).map(str::parse).transpose().map_err(wrong)
-        }
-        let day_after =
-            parsed::<NaiveDate>("until", &self.until)?.and_then(|day| day.checked_add_days(Days::new(1)));
-        let until = day_after.map(|day| first_id_at(day.and_time(NaiveTime::MIN).and_utc()));
+    /// The end of the last day that is wanted.
+    fn end(&self, zone: Tz) -> Result<Option<DateTime<Utc>>> {
+        Ok(parsed::<NaiveDate>("until", &self.until)?.and_then(|day| start_of(day.succ_opt()?, zone)))
+    }
+
+    /// Where the chart's hours or days begin and end.
+    fn edges(&self, zone: Tz) -> Result<Vec<DateTime<Utc>>> {
+        let last = self.end(zone)?.map_or(Utc::now(), |end| Utc::now().min(end - TimeDelta::seconds(1)));
+        let (day, hour) = (
+            last.with_timezone(&zone).date_naive(),
+            last.duration_trunc(TimeDelta::hours(1)).unwrap_or(last),
+        );
+        Ok(match self.chart.as_str() {
+            "days" => (-29..=1)
+                .filter_map(|days| start_of(day.checked_add_signed(TimeDelta::days(days))?, zone))
+                .collect(),
+            _ => (-23..=1).filter_map(|hours| hour.checked_add_signed(TimeDelta::hours(hours))).collect(),
+        })
+    }
+
+    fn filter(&self, account: AccountId, zone: Tz) -> Result<Filter> {
         Ok(Filter {
             account,
             // PostgreSQL's text cannot hold NUL.
@@ -58,7 +84,9 @@ impl Fields {
             grant: parsed("app", &self.app)?,
             device: parsed("device", &self.device)?,
             failures_only: self.outcome == "failed",
-            before: parsed("before", &self.before)?.or(until).unwrap_or(Uuid::max()),
+            before: parsed("before", &self.before)?
+                .or(self.end(zone)?.map(first_id_at))
+                .unwrap_or(Uuid::max()),
         })
     }
 
@@ -78,6 +106,7 @@ impl Fields {
 struct Activity {
     frame: Frame,
     fields: Fields,
+    zone: Tz,
     // What the filters offer, as values and labels. Revoked apps and removed devices are among them.
     tools: Vec<(String, String)>,
     apps: Vec<(String, String)>,
@@ -107,6 +136,10 @@ impl Activity {
         DateTime::from_timestamp(edge.get_timestamp()?.to_unix().0 as i64, 0)
     }
 
+    fn local(&self, time: &DateTime<Utc>) -> String {
+        time.with_timezone(&self.zone).format("%b %-d, %H:%M %Z").to_string()
+    }
+
     fn took(&self, record: &Found) -> String {
         words::duration(TimeDelta::microseconds(record.micros))
     }
@@ -115,14 +148,13 @@ impl Activity {
 pub async fn show(
     State(gateway): State<Gateway>,
     person: SignedIn,
+    visitor: Visitor,
     Query(fields): Query<Fields>,
 ) -> PageResult {
     let (db, account) = (&gateway.db, person.account_id);
-    gateway.calls.audit().flush().await;
-    let (records, older) = search::page(db, &fields.filter(account)?, ROWS_A_PAGE).await?;
-    let by_day = fields.chart == "days";
-    let (period, periods) = if by_day { (TimeDelta::days(1), 30) } else { (TimeDelta::hours(1), 24) };
-    let counts = search::counts(db, account, period, periods).await?;
+    let (zone, filter) = (visitor.zone(), current_filter(&gateway, &person, &visitor, &fields).await?);
+    let (records, older) = search::page(db, &filter, ROWS_A_PAGE).await?;
+    let (by_day, counts) = (fields.chart == "days", search::counts(db, &filter, &fields.edges(zone)?).await?);
     let labelled = |name, mark, is_gone| if is_gone { format!("{name} ({mark})") } else { name };
     let apps = grants::ever_made(db, account).await?.into_iter();
     let apps =
@@ -136,6 +168,7 @@ pub async fn show(
     Frame::new(&person, "/activity").around(|frame| Activity {
         frame,
         fields,
+        zone,
         tools,
         apps,
         devices,
@@ -146,21 +179,36 @@ pub async fn show(
     })
 }
 
+/// Brings the records up to date too.
+async fn current_filter(
+    gateway: &Gateway,
+    person: &SignedIn,
+    visitor: &Visitor,
+    fields: &Fields,
+) -> Result<Filter> {
+    gateway.calls.audit().flush().await;
+    gateway.calls.audit().settle().await?;
+    fields.filter(person.account_id, visitor.zone())
+}
+
 /// Every record that matches, read and sent a piece at a time.
 pub async fn export(
     State(gateway): State<Gateway>,
     person: SignedIn,
+    visitor: Visitor,
     Query(fields): Query<Fields>,
 ) -> PageResult {
-    gateway.calls.audit().flush().await;
-    let pieces = stream::try_unfold(Some(fields.filter(person.account_id)?), move |filter| {
-        let db = gateway.db.clone();
-        async move {
-            let Some(filter) = filter else { return Ok::<_, Error>(None) };
-            let (records, older) = search::page(&db, &filter, ROWS_A_PIECE).await?;
-            Ok(Some((rows(&records), older.map(|before| Filter { before, ..filter }))))
-        }
-    });
+    let pieces = stream::try_unfold(
+        Some(current_filter(&gateway, &person, &visitor, &fields).await?),
+        move |filter| {
+            let db = gateway.db.clone();
+            async move {
+                let Some(filter) = filter else { return Ok::<_, Error>(None) };
+                let (records, older) = search::page(&db, &filter, ROWS_A_PIECE).await?;
+                Ok(Some((rows(&records), older.map(|before| Filter { before, ..filter }))))
+            }
+        },
+    );
     // Without the byte order mark, Excel reads names in a legacy code page.
     let heading = "\u{FEFF}time,tool,app,device,task_id,task_status,error,milliseconds\n";
     Ok(attachment(

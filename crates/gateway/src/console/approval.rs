@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use longarm_protocol::{
-    Approval, ApprovalId, Code, Decision, Fields, TaskId, fields_of,
+    Approval, ApprovalId, Code, Decision, Error, TaskId,
     tools::{TaskApprove, TaskInput},
 };
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{
-    Frame, Ids, act, words,
+    Frame, Ids, markdown, tools, words,
     work::{self, Work},
 };
 use crate::{
@@ -32,6 +32,31 @@ struct ApprovalPage<'a> {
     /// Absent if it lapsed unanswered.
     approval: Option<&'a Approval>,
     decision: Option<Decision>,
+}
+
+impl ApprovalPage<'_> {
+    /// The heading, and what more must be said. An answer is nothing until the computer has it.
+    fn state(&self, approval: &Approval) -> (&'static str, Option<&'static str>) {
+        let task = &self.work.task;
+        match (self.decision, approval.options.is_some()) {
+            (None, true) => ("The agent asks", None),
+            (None, false) => ("Allow this?", None),
+            (Some(_), true) => ("Skipped", None),
+            (Some(Decision::Deny), _) => ("Denied", None),
+            _ if task.progress().lapsed_approvals.contains(&approval.id) => (
+                "Too late",
+                Some(
+                    "Your yes did not reach the computer in time, so this did not run. Send the task again to be asked anew.",
+                ),
+            ),
+            _ if task.is_still_asking(approval.id) => (
+                "Your yes is on its way",
+                Some("It counts only if the computer gets it before the request runs out."),
+            ),
+            (Some(Decision::Allow), _) => ("Allowed", None),
+            (Some(Decision::AllowAlways), _) => ("Always allowed", None),
+        }
+    }
 }
 
 pub async fn show(
@@ -56,12 +81,15 @@ pub async fn decide(
     person: SignedIn,
     Ids((task, id)): Ids<(TaskId, ApprovalId)>,
     Form(Answer { decision }): Form<Answer>,
-) -> PageResult {
+) -> PageResult<Redirect> {
     let work = work::get(&gateway, person.account_id, task).await?;
     let answer = TaskApprove { task_id: task, approval_id: id, decision, wait_seconds: None };
-    match act(&gateway, &person, answer, Fields::new()).await {
-        Ok(()) => Ok(Redirect::to(&work.page()).into_response()),
-        Err(error) if error.code == Code::NotFound => show(State(gateway), person, Ids((task, id))).await,
+    match tools::act(&gateway, &person, answer, tools::nothing()).await {
+        Ok(_) => Ok(Redirect::to(&work.page())),
+        // Its page says what became of it.
+        Err(error) if error.code == Code::NotFound => {
+            Ok(Redirect::to(&format!("/tasks/{task}/approvals/{id}")))
+        }
         Err(error) => Err(error.into()),
     }
 }
@@ -79,8 +107,15 @@ pub async fn answer(
 ) -> PageResult<Redirect> {
     let work = work::get(&gateway, person.account_id, task).await?;
     // The same answer sent twice is one task.
-    let shared = fields_of(json!({ "retry_token": Uuid::new_v5(&id.0, text.as_bytes()) }));
-    let answer = TaskInput { task_id: task, text: text.replace("\r\n", "\n"), question_id: Some(id) };
-    act(&gateway, &person, answer, shared).await?;
+    let more = json!({ "retry_token": Uuid::new_v5(&id.0, text.as_bytes()) });
+    let closed = |error: Error| match error.code {
+        Code::Conflict => error
+            .code
+            .because("That question is no longer open. Send your answer as a message if it still matters."),
+        _ => error,
+    };
+    tools::act(&gateway, &person, TaskInput { task_id: task, text, question_id: Some(id) }, more)
+        .await
+        .map_err(closed)?;
     Ok(Redirect::to(&work.page()))
 }

@@ -4,7 +4,6 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use askama::Template;
 use axum::{
-    Form,
     extract::{Query, State},
     response::Redirect,
 };
@@ -12,18 +11,17 @@ use longarm_ledger::{
     peers::{Kind, Peer},
     tasks::{history::Filter, output::Place},
 };
-use longarm_protocol::{
-    AccountId, Fields, PeerId, Result, TaskId, budget, fields_of,
-    tools::{AgentSendPeer, SessionSend, TaskCancel},
-};
+use longarm_protocol::{AccountId, PeerId, Result, Status, TaskId, WorkspaceId, budget, tools::TaskCancel};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Frame, Ids, act,
+    Frame, Ids,
+    aftermath::Aftermath,
+    conversations, diff,
     live::{self, Live, Region},
-    missing,
+    markdown, missing, tools,
     transcript::Transcript,
     words,
     work::{self, Work},
@@ -51,14 +49,12 @@ struct Conversation {
     peer: Option<Arc<Peer>>,
     is_whole_peer: bool,
     turns: String,
-    /// Makes sending the form twice run it once.
-    nonce: Uuid,
+    heading: String,
 }
 
 impl Conversation {
-    fn heading(&self) -> &str {
-        let peer = self.peer.as_ref().map(|peer| peer.name.as_ref().unwrap_or(&peer.runtime));
-        peer.map_or(self.latest.tool_title(), |name| name)
+    fn is_with_agent(&self) -> bool {
+        self.peer.as_ref().is_some_and(|peer| peer.kind == Kind::Agent)
     }
 }
 
@@ -99,17 +95,21 @@ async fn show(gateway: &Gateway, person: &SignedIn, live: Live, subject: Subject
         Some(peer) => gateway.ledger.peers.find(account, peer).await?,
         None => None,
     };
+    let heading = match &peer {
+        Some(peer) => conversations::names(gateway, account, &[peer.id]).await?.remove(&peer.id),
+        None => None,
+    };
+    let heading = heading.unwrap_or_else(|| latest.tool_title().into());
     let is_whole_peer = matches!(subject, Subject::Peer(..));
     let region = Turns { account, subject, transcripts: HashMap::new(), unfinished: Vec::new() };
     live.show(region, |turns| {
-        let nonce = Uuid::new_v4();
-        Frame::new(person, "/").around(|frame| Conversation {
+        Frame::new(person, if peer.is_some() { "/conversations" } else { "/" }).around(|frame| Conversation {
             frame,
             latest,
             peer,
             is_whole_peer,
             turns,
-            nonce,
+            heading,
         })
     })
     .await
@@ -147,7 +147,6 @@ struct TurnsView<'a> {
     is_one_task: bool,
     /// The page shows a stretch before the end of its task.
     looks_back: bool,
-    is_offline: bool,
 }
 
 impl Region for Turns {
@@ -170,18 +169,11 @@ impl Region for Turns {
         }
         self.unfinished =
             shown.iter().filter(|work| work.task.finished_at.is_none()).map(|work| work.task.id.0).collect();
-        let device = gateway
-            .ledger
-            .devices
-            .get(self.account, shown.first().ok_or_else(missing)?.task.device_id)
-            .await?;
-        let is_offline = !self.unfinished.is_empty() && !gateway.ledger.links.is_online(&device).await;
         live::html(TurnsView {
             turns: shown.iter().rev().map(|work| (work, &self.transcripts[&work.task.id])).collect(),
             has_earlier,
             is_one_task: matches!(self.subject, Subject::Task(..)),
             looks_back: end.position != Place::END.position,
-            is_offline,
         })
     }
 
@@ -196,6 +188,15 @@ impl TurnsView<'_> {
     fn context(&self) -> Option<(i64, i64)> {
         let context = self.turns.iter().rev().find_map(|(work, _)| work.highlights.context)?;
         Some((context.used.try_into().ok()?, context.size.try_into().ok().filter(|&size| size > 0)?))
+    }
+
+    /// The ports of the servers that the latest work may have left running. 0 stands for one that is not known.
+    fn servers(&self) -> Option<(WorkspaceId, Vec<u16>)> {
+        let works = || self.turns.iter().rev().map(|(work, _)| work);
+        let listening = works().map(|work| work.task.progress().ports).find(|ports| !ports.is_empty());
+        let last = works().find(|work| work.task.finished_at.is_some());
+        let ports = listening.or_else(|| last?.turn().background.map(|_| vec![0]))?;
+        Some((works().next()?.workspace()?, ports))
     }
 
     /// A task's arguments and the fields of its result.
@@ -217,64 +218,6 @@ pub async fn cancel(
     Ids(id): Ids<TaskId>,
 ) -> PageResult<Redirect> {
     let work = work::get(&gateway, person.account_id, id).await?;
-    act(&gateway, &person, TaskCancel { task_id: id }, Fields::new()).await?;
+    tools::act(&gateway, &person, TaskCancel { task_id: id }, tools::nothing()).await?;
     Ok(Redirect::to(&work.page()))
-}
-
-#[derive(Deserialize)]
-pub struct FollowUp {
-    message: String,
-    nonce: Uuid,
-}
-
-pub async fn send(
-    State(gateway): State<Gateway>,
-    person: SignedIn,
-    Ids(id): Ids<PeerId>,
-    Form(form): Form<FollowUp>,
-) -> PageResult<Redirect> {
-    let peer = gateway.ledger.peers.find(person.account_id, id).await?.ok_or_else(missing)?;
-    // Browsers send a text box's line ends as CRLF. The token differs for another message in the same form.
-    let (message, token) =
-        (form.message.replace("\r\n", "\n"), Uuid::new_v5(&form.nonce, form.message.as_bytes()));
-    let shared = fields_of(json!({ "retry_token": token, "ai_session_id": peer.ai_session_id }));
-    let (files, images) = (Vec::new(), Vec::new());
-    match peer.kind {
-        Kind::Model => {
-            let send = SessionSend {
-                session_id: id,
-                message,
-                files,
-                images,
-                reload: false,
-                include_reasoning: false,
-                max_output_tokens: None,
-            };
-            act(&gateway, &person, send, shared).await?;
-        }
-        Kind::Agent => {
-            let (workspace_id, workflow_id) =
-                (peer.workspace_id.ok_or_else(missing)?, peer.workflow_id.as_deref().cloned());
-            act(
-                &gateway,
-                &person,
-                AgentSendPeer {
-                    attachments: Vec::new(),
-                    workspace_id,
-                    peer_id: id,
-                    message,
-                    workflow_id,
-                    files,
-                    images,
-                    local_ports: Vec::new(),
-                    model: None,
-                    effort: None,
-                    plan_first: false,
-                },
-                shared,
-            )
-            .await?;
-        }
-    }
-    Ok(Redirect::to(&format!("/peers/{id}")))
 }

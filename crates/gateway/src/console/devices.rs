@@ -1,9 +1,9 @@
 //! The paired computers. What they allow is only shown here: it is set on each computer itself.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use askama::Template;
-use axum::{Form, extract::State, response::Redirect};
+use axum::{Form, extract::State};
 use futures_util::future::join_all;
 use longarm_ledger::devices::Device;
 use longarm_protocol::{Access, AccountId, DeviceId, Result};
@@ -13,11 +13,11 @@ use uuid::Uuid;
 use super::{
     Frame, Ids,
     live::{self, Live, Region},
-    missing, words,
+    or_missing, words,
 };
 use crate::{
     state::Gateway,
-    web::{PageResult, SignedIn},
+    web::{PageResult, SignedIn, done},
 };
 
 pub struct Computer {
@@ -28,6 +28,15 @@ pub struct Computer {
 impl Computer {
     pub fn problem(&self) -> Option<&str> {
         self.device.inventory.problem.as_deref()
+    }
+
+    fn effect_of_removal(&self) -> &'static str {
+        match self.online {
+            true => "It is cut off at once, and its running work stops.",
+            false => {
+                "It gets no more work. It is offline, so what runs there goes on until it next connects."
+            }
+        }
     }
 
     pub fn presence(&self) -> String {
@@ -94,23 +103,30 @@ pub async fn remark(
     person: SignedIn,
     Ids(id): Ids<DeviceId>,
     Form(form): Form<Remark>,
-) -> PageResult<Redirect> {
+) -> PageResult {
     let remark = Some(form.remark.trim()).filter(|remark| !remark.is_empty());
-    gateway
-        .ledger
-        .devices
-        .set_remark(person.account_id, id, remark)
-        .await?
-        .then_some(())
-        .ok_or_else(missing)?;
-    Ok(Redirect::to("/devices"))
+    let name = &own(&gateway, &person, id).await?.name;
+    gateway.ledger.devices.set_remark(person.account_id, id, remark).await?;
+    Ok(done(
+        "/devices",
+        remark.map_or(format!("{name} has no remark now."), |remark| {
+            format!("{name} is also called “{remark}” now.")
+        }),
+    ))
 }
 
-pub async fn remove(
-    State(gateway): State<Gateway>,
-    person: SignedIn,
-    Ids(id): Ids<DeviceId>,
-) -> PageResult<Redirect> {
-    gateway.ledger.remove_device(person.account_id, id).await?;
-    Ok(Redirect::to("/devices"))
+pub async fn remove(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<DeviceId>) -> PageResult {
+    let device = own(&gateway, &person, id).await?;
+    let was_online = gateway.ledger.links.is_online(&device).await;
+    if device.removed_at.is_none() {
+        gateway.ledger.remove_device(person.account_id, id).await?;
+    }
+    let rest =
+        if was_online { "" } else { " It was offline, so what runs there goes on until it next connects." };
+    Ok(done("/devices", format!("{} is removed.{rest}", device.name)))
+}
+
+async fn own(gateway: &Gateway, person: &SignedIn, id: DeviceId) -> Result<Arc<Device>> {
+    let device = gateway.ledger.devices.get(person.account_id, id).await;
+    device.map_err(or_missing)
 }

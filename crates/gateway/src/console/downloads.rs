@@ -8,9 +8,10 @@ use axum::{
 };
 use futures_util::stream;
 use longarm_ledger::tasks::output::Place;
-use longarm_protocol::{Error, TaskId};
+use longarm_protocol::{ArtifactContent, Error, TaskId};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{Ids, missing, work};
 use crate::{
@@ -44,6 +45,20 @@ pub async fn output(State(gateway): State<Gateway>, person: SignedIn, Ids(id): I
         Ok::<_, Error>((end > position).then_some((piece, (gateway, task, end))))
     });
     Ok(attachment("text/plain", &format!("{id}.txt"), Body::from_stream(pieces)))
+}
+
+pub async fn image(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids((task, id)): Ids<(TaskId, Uuid)>,
+) -> PageResult {
+    let task = work::get(&gateway, person.account_id, task).await?.task;
+    let image = gateway.ledger.tasks.artifact(&task, id).await?;
+    // Any other kind, such as SVG, could hold a script.
+    let image = image
+        .filter(|image| ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&&*image.mime_type));
+    let ArtifactContent { mime_type, bytes } = image.ok_or_else(missing)?;
+    Ok(([(CONTENT_TYPE, mime_type)], bytes).into_response())
 }
 
 pub async fn record(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<TaskId>) -> PageResult {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use askama::Template;
 use axum::{
     body::Body,
     extract::{Query, State},
@@ -10,13 +11,14 @@ use axum::{
 };
 use futures_util::stream;
 use http_range::{HttpRange, HttpRangeParseError};
+use longarm_calls::downloads::download_url;
 use longarm_protocol::{
     Error, WorkspaceId,
     tools::{FileDownload, FileFacts},
 };
 use serde::Deserialize;
 
-use super::{Ids, caller, downloads::disposition};
+use super::{Frame, Ids, downloads::disposition, tools::caller, words};
 use crate::{
     state::Gateway,
     web::{PageResult, SignedIn},
@@ -26,6 +28,26 @@ use crate::{
 pub struct Wanted {
     #[serde(default)]
     path: String,
+}
+
+#[derive(Template)]
+#[template(path = "console/file.html")]
+struct FilePage {
+    frame: Frame,
+    facts: FileFacts,
+    url: String,
+}
+
+/// Where signing in for a download leads, since a download alone would leave the sign-in form on the screen.
+pub async fn page(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(workspace_id): Ids<WorkspaceId>,
+    Query(Wanted { path }): Query<Wanted>,
+) -> PageResult {
+    let url = download_url("", workspace_id, &path);
+    let facts = gateway.calls.open_file(&caller(&person), FileDownload { workspace_id, path }).await?.facts;
+    Frame::new(&person, "/projects").around(|frame| FilePage { frame, facts, url })
 }
 
 pub async fn download(

@@ -24,7 +24,7 @@ use crate::{
 };
 
 const OPEN_TASKS: usize = 30;
-const RECENT_TASKS: usize = 8;
+const RECENT_TASKS: i64 = 8;
 const TASKS_A_PAGE: usize = 40;
 
 #[derive(Template)]
@@ -57,7 +57,7 @@ struct OverviewView<'a> {
     is_new: bool,
     has_app: bool,
     has_channel: bool,
-    has_failing_channel: bool,
+    failing_channels: Vec<String>,
 }
 
 impl Region for Overview {
@@ -68,8 +68,8 @@ impl Region for Overview {
         let unfinished = Filter { finished: Some(false), urgent_first: true, ..Filter::default() };
         let mut open = work::list(gateway, account, unfinished, OPEN_TASKS + 1).await?;
         let has_more_open = work::cut(&mut open, OPEN_TASKS);
-        let finished = Filter { finished: Some(true), ..Filter::default() };
-        let recent = work::list(gateway, account, finished, RECENT_TASKS).await?;
+        let recent =
+            work::describe(gateway, gateway.ledger.tasks.last_ended(account, RECENT_TASKS).await?).await?;
         let is_new = open.is_empty() && recent.is_empty();
         let (asking, running) = open.into_iter().partition(|work| work.task.pending_approval().is_some());
         let mut channels = channels::list(db, account).await?;
@@ -87,7 +87,11 @@ impl Region for Overview {
             is_new,
             has_app,
             has_channel: !channels.is_empty(),
-            has_failing_channel: channels.iter().any(|channel| channel.last_error.is_some()),
+            failing_channels: channels
+                .iter()
+                .filter(|channel| channel.last_error.is_some())
+                .map(|channel| channel.name())
+                .collect(),
         })
     }
 

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use crate::{
     state::Gateway,
-    web::{PageResult, Visitor},
+    web::{PageResult, Stamp, Visitor},
 };
 
 /// For what wakes no page: the passing of time, a device's link, a new task on another replica, a sign-out.
@@ -46,6 +46,7 @@ pub fn html(template: impl askama::Template) -> Result<String> {
 pub struct Live {
     gateway: Gateway,
     visitor: Visitor,
+    stamp: Stamp,
     wants_changes: bool,
 }
 
@@ -57,6 +58,7 @@ impl FromRequestParts<Gateway> for Live {
         Ok(Self {
             gateway: gateway.clone(),
             visitor: Visitor::from_request_parts(parts, gateway).await?,
+            stamp: parts.extensions.get().cloned().expect("every page has one"),
             wants_changes,
         })
     }
@@ -108,7 +110,7 @@ impl<R: Region> Feed<R> {
                 self.live.visitor.session(&gateway.db).await.ok()??;
                 self.checked_at = Instant::now();
             }
-            let html = self.region.render(gateway).await.ok()?;
+            let html = self.live.stamp.apply(&self.region.render(gateway).await.ok()?);
             for subject in self.region.subjects() {
                 // It may have changed between the rendering and now.
                 if gateway.ledger.tasks.subscribers.add(subject, &self.changed) {

@@ -1,14 +1,13 @@
 //! The page on which a person says where notifications go.
 
 use askama::Template;
-use axum::{Form, extract::State, response::Redirect};
+use axum::{Form, extract::State};
 use longarm_identity::{
     attempts::Limit,
     grants::{self, Grant},
+    push_key::PushKey,
 };
-use longarm_protocol::Result;
 use serde::Deserialize;
-use url::Url;
 use uuid::Uuid;
 
 use super::{Frame, Ids, words};
@@ -18,8 +17,10 @@ use crate::{
         channels::{self, Channel, Kind, NewChannel},
     },
     state::Gateway,
-    web::{PageResult, SignedIn},
+    web::{PageResult, SignedIn, Visitor, done, done_with},
 };
+
+const PAGE: &str = "/notifications";
 
 const TESTS: Limit = Limit { what: "test messages", most: 20, minutes: 10 };
 
@@ -32,58 +33,34 @@ struct Notifications {
     can_send_email: bool,
     /// Whoever knows a topic can read it, so one that cannot be guessed is offered.
     fresh_topic: String,
-    new_secret: Option<String>,
+    push_key: String,
 }
 
 impl Notifications {
-    fn name(&self, channel: &Channel) -> &str {
-        match channel.kind {
-            Kind::Ntfy => "ntfy",
-            Kind::Webhook => "Webhook",
-            Kind::Email => "E-mail",
-            Kind::Subscription => self
-                .grants
-                .iter()
-                .find(|grant| Some(grant.id) == channel.grant_id)
-                .map_or("App", |grant| &grant.name),
-        }
-    }
-
-    /// An app's callback address may be its secret.
-    fn address(&self, channel: &Channel) -> String {
-        let callback = Url::parse(&channel.address).ok().filter(|_| channel.kind == Kind::Subscription);
-        callback.map_or_else(
-            || channel.address.clone(),
-            |url| format!("Wakes a chat through {}", url.host_str().unwrap_or_default()),
-        )
+    fn name(&self, channel: &Channel) -> String {
+        let app = self.grants.iter().find(|grant| Some(grant.id) == channel.grant_id);
+        app.map_or_else(|| channel.name(), |app| format!("{}: {}", app.name, channel.name()))
     }
 }
 
 pub async fn show(State(gateway): State<Gateway>, person: SignedIn) -> PageResult {
-    page(&gateway, &person, None, None).await
-}
-
-async fn page(
-    gateway: &Gateway,
-    person: &SignedIn,
-    outcome: Option<Result<String>>,
-    new_secret: Option<String>,
-) -> PageResult {
-    let channels = channels::list(&gateway.db, person.account_id).await?;
-    let grants = grants::list(&gateway.db, Some(person.account_id)).await?;
-    Frame::new(person, "/notifications").after(outcome).around(|frame| Notifications {
+    let (db, account) = (&gateway.db, person.account_id);
+    let (channels, grants) = (channels::list(db, account).await?, grants::list(db, Some(account)).await?);
+    let push_key = PushKey::get(db).await?.public;
+    Frame::new(&person, "/notifications").around(|frame| Notifications {
         frame,
         channels,
         grants,
         can_send_email: gateway.settings.notifications.can_send_email(),
         fresh_topic: format!("longarm-{:020x}", rand::random::<u128>() >> 48),
-        new_secret,
+        push_key,
     })
 }
 
 #[derive(Deserialize)]
 pub struct Fields {
     kind: Kind,
+    #[serde(default)]
     address: String,
     #[serde(default)]
     access_token: String,
@@ -94,26 +71,54 @@ pub struct Fields {
     content: Option<String>,
 }
 
-pub async fn add(State(gateway): State<Gateway>, person: SignedIn, Form(form): Form<Fields>) -> PageResult {
-    let boxes = [
-        (form.approval.clone(), Event::NeedsApproval),
-        (form.approval, Event::NeedsInput),
-        (form.ended, Event::Ended),
-        (form.offline, Event::Offline),
-    ];
-    let new = NewChannel {
-        kind: form.kind,
-        address: &form.address,
-        access_token: &form.access_token,
-        events: boxes.into_iter().filter_map(|(ticked, event)| ticked.map(|_| event)).collect(),
-        with_content: form.content.is_some(),
-    };
+impl Fields {
+    fn as_channel<'a>(&'a self, visitor: &'a Visitor) -> NewChannel<'a> {
+        let boxes = [
+            (&self.approval, Event::NeedsApproval),
+            (&self.approval, Event::NeedsInput),
+            (&self.ended, Event::Ended),
+            (&self.offline, Event::Offline),
+        ];
+        NewChannel {
+            kind: self.kind,
+            address: &self.address,
+            access_token: &self.access_token,
+            user_agent: &visitor.user_agent,
+            events: boxes
+                .into_iter()
+                .filter(|(ticked, _)| ticked.is_some())
+                .map(|(_, event)| event)
+                .collect(),
+            with_content: self.content.is_some(),
+        }
+    }
+}
+
+pub async fn add(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    visitor: Visitor,
+    Form(form): Form<Fields>,
+) -> PageResult {
     let mut transaction = person.while_signed_in(&gateway.db).await?;
-    let added = channels::add(&gateway, &mut transaction, person.account_id, new).await;
+    let secret =
+        channels::add(&gateway, &mut transaction, person.account_id, form.as_channel(&visitor)).await?;
     transaction.commit().await?;
-    let secret = added.clone().ok().flatten();
-    page(&gateway, &person, Some(added.map(|_| "Added. Send a test to see that it works.".into())), secret)
-        .await
+    let more =
+        if secret.is_some() { " This secret signs it. Copy it now: it is shown only once." } else { "" };
+    Ok(done_with(PAGE, format!("Added. Send a test to see that it works.{more}"), secret))
+}
+
+pub async fn change(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    visitor: Visitor,
+    Ids(id): Ids<Uuid>,
+    Form(form): Form<Fields>,
+) -> PageResult {
+    let channel = channels::get(&gateway.db, person.account_id, id).await?;
+    channels::change(&gateway, &channel, form.as_channel(&visitor)).await?;
+    Ok(done(PAGE, "Saved. Send a test to see that it works."))
 }
 
 pub async fn test(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<Uuid>) -> PageResult {
@@ -122,16 +127,12 @@ pub async fn test(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids
         return Err(super::missing().into());
     }
     TESTS.count(&gateway.db, &person.account_id.to_string()).await?;
-    let sent = notify::send_test(&gateway, &channel).await;
-    page(&gateway, &person, Some(sent.map(|()| "The test was sent.".into())), None).await
+    notify::send_test(&gateway, &channel).await?;
+    Ok(done(PAGE, format!("{}: the test was sent.", channel.name())))
 }
 
-pub async fn remove(
-    State(gateway): State<Gateway>,
-    person: SignedIn,
-    Ids(id): Ids<Uuid>,
-) -> PageResult<Redirect> {
-    channels::get(&gateway.db, person.account_id, id).await?;
+pub async fn remove(State(gateway): State<Gateway>, person: SignedIn, Ids(id): Ids<Uuid>) -> PageResult {
+    let channel = channels::get(&gateway.db, person.account_id, id).await?;
     channels::remove(&gateway.db, person.account_id, id).await?;
-    Ok(Redirect::to("/notifications"))
+    Ok(done(PAGE, format!("{} is removed.", channel.name())))
 }

@@ -6,15 +6,14 @@ use axum::{
     extract::{Query, State},
     response::{IntoResponse, Redirect},
 };
-use longarm_calls::{Host, Outcome};
 use longarm_ledger::previews::Preview;
 use longarm_protocol::{
-    Code, Fields, PreviewId, Result, Status,
-    tools::{PreviewAllowHost, RunningServer},
+    Code, PreviewId, Result, Status, WorkspaceId,
+    tools::{PreviewAllowHost, PreviewOpen, RunningServer},
 };
 use serde::Deserialize;
 
-use super::{Frame, Ids, caller, missing, words};
+use super::{Frame, Ids, missing, tools, words};
 use crate::{
     http::status_of,
     previews::{ask_about, entrance},
@@ -103,13 +102,35 @@ pub async fn allow(
 ) -> PageResult<Redirect> {
     let preview = own(&gateway, &person, id).await?;
     let allow = PreviewAllowHost { workspace_id: preview.workspace_id, host };
-    let outcome =
-        gateway.calls.invoke_typed(&caller(&person), allow, Fields::new(), Host::default()).await.outcome;
-    match outcome {
-        Outcome::Refused(error) => Err(error.into()),
-        Outcome::Task(task) if task.heading.status != Status::Completed => {
-            Ok(Redirect::to(&format!("/tasks/{}", task.heading.task_id)))
-        }
-        _ => Ok(Redirect::to(&format!("{}/hosts", preview.page()))),
-    }
+    let task = tools::finish(&gateway, &person, allow, tools::nothing()).await?.heading;
+    let is_done = task.status == Status::Completed;
+    Ok(Redirect::to(&if is_done {
+        format!("{}/hosts", preview.page())
+    } else {
+        format!("/tasks/{}", task.task_id)
+    }))
+}
+
+#[derive(Deserialize)]
+pub struct Server {
+    /// 0 is the workspace's only one.
+    port: u16,
+}
+
+#[derive(Deserialize)]
+struct Link {
+    url: String,
+}
+
+pub async fn ask_for(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(workspace_id): Ids<WorkspaceId>,
+    Form(Server { port }): Form<Server>,
+) -> PageResult<Redirect> {
+    tools::workspace(&gateway, &person, workspace_id).await?;
+    let Link { url } =
+        tools::ask(&gateway, &person, PreviewOpen { workspace_id, port: Some(port) }, tools::nothing())
+            .await?;
+    Ok(Redirect::to(&url))
 }

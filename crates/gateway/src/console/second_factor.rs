@@ -1,19 +1,23 @@
 //! The pages that turn the second factor on and off.
 
 use askama::Template;
-use axum::{Form, extract::State};
+use axum::{
+    Form,
+    extract::State,
+    response::{IntoResponse, Redirect},
+};
 use longarm_identity::{
     accounts,
     second_factor::{self, Key},
 };
-use longarm_protocol::{Code, Error};
+use longarm_protocol::Code;
 use qrcode::{Color, QrCode};
 use serde::Deserialize;
 
 use super::{Frame, account};
 use crate::{
     state::Gateway,
-    web::{PageResult, SignedIn, Visitor},
+    web::{PageResult, SignedIn, Visitor, done},
 };
 
 #[derive(Default, Deserialize)]
@@ -36,17 +40,11 @@ struct Offer {
 }
 
 pub(super) async fn offer(State(gateway): State<Gateway>, person: SignedIn) -> PageResult {
-    offer_page(&gateway, &person, &Key::generate(), None).await
-}
-
-async fn offer_page(
-    gateway: &Gateway,
-    person: &SignedIn,
-    secret: &Key,
-    problem: Option<Error>,
-) -> PageResult {
-    let (secret, has_password) =
-        (secret.to_base32(), accounts::named(&gateway.db, &person.name).await?.has_password);
+    if second_factor::is_on(&gateway.db, person.account_id).await? {
+        return Ok(Redirect::to("/account").into_response());
+    }
+    let secret = Key::offered_to(&gateway.db, &person).await?.to_base32();
+    let has_password = accounts::named(&gateway.db, &person.name).await?.has_password;
     let label: String = url::form_urlencoded::byte_serialize(person.name.as_bytes()).collect();
     let link = format!("otpauth://totp/Longarm:{}?secret={secret}&issuer=Longarm", label.replace('+', "%20"));
     let code = QrCode::new(&link).expect("a name is short enough");
@@ -54,13 +52,7 @@ async fn offer_page(
     let dark = modules.iter().enumerate().filter(|(_, color)| **color == Color::Dark);
     let picture =
         (width, dark.map(|(index, _)| format!("M{} {}h1v1h-1z", index % width, index / width)).collect());
-    Frame::new(person, "/account").after(problem.map(Err)).around(|frame| Offer {
-        frame,
-        has_password,
-        secret,
-        link,
-        picture,
-    })
+    Frame::new(&person, "/account").around(|frame| Offer { frame, has_password, secret, link, picture })
 }
 
 pub(super) async fn turn_on(
@@ -71,16 +63,9 @@ pub(super) async fn turn_on(
 ) -> PageResult {
     let secret = Key::from_base32(&form.secret)
         .ok_or_else(|| Code::InvalidArgument.because("That form is incomplete. Start again from Account."))?;
-    let store = async {
-        if accounts::named(&gateway.db, &person.name).await?.has_password {
-            account::confirm_password(&gateway, &visitor, &person, &form.password).await?;
-        }
-        second_factor::turn_on(&gateway.db, &person, &secret, &form.code).await
-    };
-    match store.await {
-        Ok(()) => account::page(&gateway, &person, Some(Ok("Signing in now takes a code too.".into()))).await,
-        Err(error) => offer_page(&gateway, &person, &secret, Some(error)).await,
-    }
+    account::confirm_password(&gateway, &visitor, &person, &form.password).await?;
+    let codes = second_factor::turn_on(&gateway.db, &person, &secret, &form.code).await?;
+    Ok(account::with_codes("Signing in now takes a code too.", codes))
 }
 
 pub(super) async fn turn_off(
@@ -88,6 +73,6 @@ pub(super) async fn turn_off(
     person: SignedIn,
     Form(form): Form<Fields>,
 ) -> PageResult {
-    let removed = second_factor::turn_off(&gateway.db, person.account_id, &form.code).await;
-    account::page(&gateway, &person, Some(removed.map(|()| "The second factor is off.".into()))).await
+    second_factor::turn_off(&gateway.db, person.account_id, &form.code).await?;
+    Ok(done("/account", "The second factor is off."))
 }

@@ -10,16 +10,21 @@ use longarm_ledger::tasks::{
 };
 use longarm_protocol::Result;
 
-use super::{live, markdown};
+use uuid::Uuid;
 
-/// A longer diff starts folded.
-const OPEN_DIFF_LINES: usize = 40;
+use super::{diff, live, markdown, words};
+
+/// The most of what came before a stretch that is read to learn whether it starts inside a code block.
+const LOOK_BACK: i64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Transcript {
     events: Vec<Event>,
     as_of: Option<DateTime<Utc>>,
+    /// `None` if the stretch is shown as plain text. Otherwise, the line that opened the code block in which it starts.
+    fence: Option<String>,
     pub html: String,
+    pub images: Vec<Uuid>,
 }
 
 impl Transcript {
@@ -36,9 +41,12 @@ impl Transcript {
         if new.first().is_some_and(|first| first.has_earlier) {
             self.events.clear();
         }
+        if self.events.is_empty() {
+            self.fence = fence_at(tasks, task, new.first().map_or(0, Event::start)).await?;
+        }
         self.events.extend(new);
-        let is_prose = catalogue().get(&task.tool).is_some_and(|tool| tool.prose);
-        self.html = live::html(Parts { parts: self.parts(is_prose) })?;
+        self.images = tasks.artifact_ids(task).await?;
+        self.html = live::html(Parts { parts: self.parts() })?;
         Ok(())
     }
 
@@ -47,25 +55,38 @@ impl Transcript {
         self.events.first().filter(|first| first.has_earlier).map(Event::place)
     }
 
-    fn parts(&self, is_prose: bool) -> Vec<Part<'_>> {
-        let mut parts = Vec::new();
+    fn parts(&self) -> Vec<Part<'_>> {
+        let (mut parts, mut fence) = (Vec::new(), self.fence.clone());
         for events in self.events.split_inclusive(|event| event.notes.is_some()) {
             let bytes: Vec<u8> = events.iter().flat_map(|event| &event.output).copied().collect();
             let text = strip_str(&String::from_utf8_lossy(&bytes)).to_string();
-            if !text.trim().is_empty() {
-                parts.push(if is_prose { Part::Prose(markdown::render(&text)) } else { Part::Output(text) });
+            match &mut fence {
+                _ if text.trim().is_empty() => {}
+                Some(fence) => {
+                    let text = std::mem::take(fence) + &text;
+                    *fence = markdown::open_fence(&text);
+                    parts.push(Part::Prose(markdown::render(&text)));
+                }
+                None => parts.push(Part::Output(text)),
             }
             let notes = events.iter().filter_map(|event| event.notes.as_deref()).flatten();
-            parts.extend(notes.map(|note| match note.diff.as_deref().filter(|diff| !diff.is_empty()) {
-                Some(diff) => Part::Change(&note.title, Diff::of(diff, &note.title)),
-                None => match &note.output {
-                    Some(output) => Part::StepWithOutput(&note.title, strip_str(output).to_string()),
-                    None => Part::Step(&note.title),
-                },
+            parts.extend(notes.map(|note| {
+                match (note.diff.as_deref().filter(|diff| !diff.is_empty()), &note.output) {
+                    (Some(unified), _) => Part::Change(&note.title, diff::parse(unified)),
+                    (None, Some(output)) => Part::StepWithOutput(&note.title, strip_str(output).to_string()),
+                    (None, None) => Part::Step(&note.title),
+                }
             }));
         }
         parts
     }
+}
+
+async fn fence_at(tasks: &Tasks, task: &Task, position: i64) -> Result<Option<String>> {
+    if position > LOOK_BACK || !catalogue().get(&task.tool).is_some_and(|tool| tool.prose) {
+        return Ok(None);
+    }
+    Ok(Some(markdown::open_fence(&tasks.read(task, 0..position).await?.1)))
 }
 
 #[derive(Template)]
@@ -80,41 +101,5 @@ enum Part<'a> {
     Output(String),
     Step(&'a str),
     StepWithOutput(&'a str, String),
-    Change(&'a str, Diff<'a>),
-}
-
-struct Diff<'a> {
-    /// Each with its class.
-    lines: Vec<(&'static str, &'a str)>,
-}
-
-impl<'a> Diff<'a> {
-    /// Each file is named once, unless `title` has done so.
-    fn of(unified: &'a str, title: &str) -> Self {
-        let mut lines: Vec<(&str, &str)> = Vec::new();
-        let mut rest = unified.lines().peekable();
-        while let Some(line) = rest.next() {
-            // A removed line may start with dashes too, but no added one with pluses then follows.
-            let names =
-                line.starts_with("--- ").then(|| rest.next_if(|next| next.starts_with("+++ "))).flatten();
-            let file = names.map(|new| if new == "+++ /dev/null" { &line[4..] } else { &new[4..] });
-            lines.push(match (file, line.as_bytes().first()) {
-                (Some(file), _) if lines.is_empty() && title.ends_with(file) => continue,
-                (Some(file), _) => ("place", file),
-                (_, Some(b'+')) => ("added", line),
-                (_, Some(b'-')) => ("removed", line),
-                (_, Some(b'@')) => ("place", line),
-                _ => ("kept", line),
-            });
-        }
-        Self { lines }
-    }
-
-    fn count(&self, class: &str) -> usize {
-        self.lines.iter().filter(|line| line.0 == class).count()
-    }
-
-    fn is_short(&self) -> bool {
-        self.lines.len() <= OPEN_DIFF_LINES
-    }
+    Change(&'a str, Vec<diff::File<'a>>),
 }

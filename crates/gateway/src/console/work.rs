@@ -1,13 +1,15 @@
 //! Tasks as the console shows them: each with what it was asked and the names of what it involves.
 
-use longarm_calls::{catalogue, view};
+use std::collections::{HashMap, hash_map::Entry};
+
+use longarm_calls::{catalogue, standing, view};
 use longarm_ledger::tasks::{
     Task,
     history::{Context, Filter},
 };
 use longarm_protocol::{
-    AccountId, Approval, Fields, Result, Status, TaskId, budget,
-    tools::{AgentFollowUp, Highlights, PeerTurn, Summary, Tool},
+    AccountId, Approval, Fields, Result, TaskId, WorkspaceId, budget,
+    tools::{AgentFollowUp, Highlights, PeerTurn, Standing, Summary, Tool},
 };
 use serde::Deserialize;
 
@@ -20,19 +22,30 @@ pub struct Work {
     pub task: Task,
     pub context: Context,
     pub highlights: Highlights,
+    pub standing: Standing,
     summary: Option<Summary>,
 }
 
 /// Newest first.
 pub async fn list(gateway: &Gateway, account: AccountId, filter: Filter, limit: usize) -> Result<Vec<Work>> {
-    let tasks = gateway.ledger.tasks.list(account, filter, limit as i64).await?;
-    let work = |(task, context)| Work {
-        highlights: view::highlights(&task),
-        summary: view::summary(&context),
-        task,
-        context,
-    };
-    Ok(gateway.ledger.tasks.with_context(tasks).await?.into_iter().map(work).collect())
+    describe(gateway, gateway.ledger.tasks.list(account, filter, limit as i64).await?).await
+}
+
+pub async fn describe(gateway: &Gateway, tasks: Vec<Task>) -> Result<Vec<Work>> {
+    let (ledger, mut online, mut list) = (&gateway.ledger, HashMap::new(), Vec::new());
+    for (task, context) in ledger.tasks.with_context(tasks).await? {
+        if task.finished_at.is_none()
+            && let Entry::Vacant(unknown) = online.entry(task.device_id)
+        {
+            unknown.insert(
+                ledger.links.is_online(&*ledger.devices.get(task.account_id, task.device_id).await?).await,
+            );
+        }
+        let (highlights, summary) = (view::highlights(&task), view::summary(&context));
+        let standing = standing::of(&task, &highlights, online.get(&task.device_id) != Some(&false));
+        list.push(Work { task, context, highlights, standing, summary });
+    }
+    Ok(list)
 }
 
 pub async fn get(gateway: &Gateway, account: AccountId, id: TaskId) -> Result<Work> {
@@ -87,7 +100,7 @@ impl Work {
     }
 
     pub fn folder_name(&self) -> Option<&str> {
-        self.context.folder.as_deref()?.rsplit(['/', '\\']).find(|name| !name.is_empty())
+        self.context.folder.as_deref().map(words::folder_name)
     }
 
     /// Where the approval is asked, and where allowing it for always would hold.
@@ -100,22 +113,9 @@ impl Work {
         self.task.peer_id.map_or_else(|| format!("/tasks/{}", self.task.id), |peer| format!("/peers/{peer}"))
     }
 
-    /// The colour of its state, and the words.
-    pub fn state(&self) -> (&'static str, String) {
-        let (tone, label) = match (self.task.status(), self.highlights.exit_code.filter(|&code| code != 0)) {
-            (Status::Completed, Some(code)) => return ("bad", format!("Exit code {code}")),
-            (Status::Queued | Status::Running, _) if self.task.cancel_requested => ("idle", "Cancelling"),
-            (Status::Queued, _) => ("idle", "Queued"),
-            (Status::Running, _) => ("busy", "Running"),
-            (Status::NeedsApproval, _) => ("warn", "Needs approval"),
-            (Status::NeedsInput, _) => ("warn", "Has a question"),
-            (Status::Completed, None) => ("good", "Completed"),
-            (Status::Failed, _) => ("bad", "Failed"),
-            (Status::Cancelled, _) => ("idle", "Cancelled"),
-            (Status::Expired, _) => ("idle", "Expired"),
-            (Status::Interrupted, _) => ("bad", "Interrupted"),
-        };
-        (tone, label.into())
+    /// Where it works, which for a loop is a worktree of its own.
+    pub fn workspace(&self) -> Option<WorkspaceId> {
+        view::workspace(&self.task)
     }
 
     pub fn time_taken(&self) -> Option<String> {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use axum::http::{header::USER_AGENT, request::Parts};
 use longarm_calls::{Entry, Host, Outcome, Progress, catalogue, downloads::file_of_resource};
-use longarm_protocol::{Fields, budget, fields_of};
+use longarm_protocol::{
+    Fields, budget, fields_of,
+    tools::{TaskStatus, Tool},
+};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -107,7 +110,8 @@ impl ServerHandler for Handler {
             return Ok(CallToolResponse::Task(handle));
         }
         let challenge = self.scope_challenge(&outcome, &context);
-        let mut result = tool_result(outcome).with_meta(challenge);
+        let mut result = tool_result(outcome, tool.card || tool.name == TaskStatus::NAME);
+        result.meta = challenge.or(result.meta);
         let user_agent = exchange(&context)?.0.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok());
         results::fit_for(user_agent.unwrap_or_default(), &mut result);
         Ok(result.into())

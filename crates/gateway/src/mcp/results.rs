@@ -10,8 +10,15 @@ use rmcp::model::{CallToolResult, ContentBlock, Resource};
 use serde_json::json;
 
 /// Hosts show the model either the text or the structured content, so each is complete alone.
-pub fn tool_result(outcome: Outcome) -> CallToolResult {
+pub fn tool_result(outcome: Outcome, is_for_card: bool) -> CallToolResult {
     let is_error = outcome.error().is_some();
+    // Hosts pass this to the card, and not to the model.
+    let for_card = match &outcome {
+        Outcome::Task(view) if is_for_card => {
+            Some(fields_of(json!({ "longarm/standing": view.standing })).into())
+        }
+        _ => None,
+    };
     let Answer { mut fields, error, artifacts, links } = match outcome {
         Outcome::Answer(answer) => answer,
         Outcome::Task(view) => {
@@ -35,7 +42,7 @@ pub fn tool_result(outcome: Outcome) -> CallToolResult {
     let content = std::iter::once(text).chain(images).chain(links).collect();
     let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
     result.structured_content = Some(fields.into());
-    result
+    result.with_meta(for_card)
 }
 
 /// Codex gives its model the structured content alone where there is any, and so would drop the images.

@@ -44,7 +44,7 @@ impl Handler {
             Status::Cancelled => TaskPayload::Cancelled,
             // The extension's `failed` is for protocol errors. Failed work is a complete result with `isError`.
             status if status.is_final() => {
-                TaskPayload::Completed { result: fields_of(tool_result(Outcome::Task(view))) }
+                TaskPayload::Completed { result: fields_of(tool_result(Outcome::Task(view), true)) }
             }
             _ => TaskPayload::Working,
         };

@@ -8,6 +8,7 @@ mod email;
 mod http;
 mod notice;
 mod outbox;
+mod push;
 mod sender;
 pub mod subscriptions;
 mod webhook;
@@ -19,13 +20,20 @@ pub use sender::{run, send_test};
 /// Why a notification did not arrive. The reason is shown to the person, so it never quotes the receiver.
 struct Failure {
     reason: String,
-    /// Sending the same again cannot help.
-    is_final: bool,
+    lasting: Lasting,
+}
+
+/// What will never get through.
+#[derive(PartialEq)]
+enum Lasting {
+    No,
+    Message,
+    Channel,
 }
 
 impl Failure {
     fn passing(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_final: false }
+        Self { reason: reason.into(), lasting: Lasting::No }
     }
 }
 

@@ -1,17 +1,18 @@
 //! What a notification says. It is written when it is sent, so one that no longer holds is never sent.
 
 use chrono::{DateTime, Utc};
-use longarm_calls::{catalogue, view};
+use longarm_calls::{catalogue, standing, view};
 use longarm_ledger::{devices::Device, peers::Kind, tasks::Task};
 use longarm_protocol::{
     AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, Status, TaskId, WorkspaceId, budget, fields_of,
+    tools::Standing,
 };
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use uuid::Uuid;
 
 use super::{channels::Channel, outbox::Queued};
-use crate::state::Gateway;
+use crate::{state::Gateway, words};
 
 /// Three of these stay under the 4 KB past which ntfy turns a message into an attachment.
 const EXCERPT_WEIGHT: usize = 2_000;
@@ -127,7 +128,10 @@ impl Notice {
         // Such as an answer that arrived, or a background command that ended without a word from the agent.
         let is_routine = catalogue().get(&task.tool).is_some_and(|tool| tool.is_inner)
             && (task.status(), task.output_length) == (Status::Completed, 0);
-        if is_routine || queued.approval.as_ref().map(|asked| asked.id) != approval.map(|pending| pending.id)
+        let is_known = channel.grant_id.is_none() && standing::was_denied(&task);
+        if is_routine
+            || is_known
+            || queued.approval.as_ref().map(|asked| asked.id) != approval.map(|pending| pending.id)
         {
             return Ok(None);
         }
@@ -143,9 +147,9 @@ impl Notice {
         if open == 0 || gateway.ledger.links.is_online(device).await {
             return Ok(None);
         }
-        let tasks = if open == 1 { "task" } else { "tasks" };
         self.title = "Computer offline".into();
-        self.sentence = format!("{} went offline with {open} unfinished {tasks}.", device.name);
+        self.sentence =
+            format!("{} is offline with {}.", device.name, words::count(open as usize, "unfinished task"));
         Ok(Some(self))
     }
 
@@ -158,25 +162,11 @@ impl Notice {
             Some(peer) => budget::brief(&peer.runtime, 160),
             None => format!("“{}”", catalogue().title(&task.tool)),
         };
-        let exit_code = view::highlights(task).exit_code;
-        let (title, happened) = match (task.status(), exit_code) {
-            (Status::NeedsApproval, _) => ("Approval needed".into(), "is waiting for your approval".into()),
-            (Status::NeedsInput, _) => ("Question".into(), "has a question for you".into()),
-            (Status::Completed, Some(code)) if code != 0 => {
-                ("Task ended".into(), format!("ended with exit code {code}"))
-            }
-            (Status::Completed, _) => ("Task completed".into(), "has finished".into()),
-            (Status::Expired, _) => ("Task expired".into(), "waited too long and never started".into()),
-            (Status::Failed, _)
-                if task.error.as_ref().is_some_and(|error| error.code == Code::AgentLimit) =>
-            {
-                ("Limit reached".into(), "has reached its usage limit".into())
-            }
-            (Status::Failed, _) => ("Task failed".into(), "has failed".into()),
-            (status, _) => (format!("Task {status}"), format!("was {status}")),
-        };
+        let highlights = view::highlights(task);
+        let (Standing { label, happened, .. }, exit_code) =
+            (standing::of(task, &highlights, true), highlights.exit_code);
         let approval = task.pending_approval().map(|approval| approval.id);
-        (self.title, self.sentence) = (title, format!("{worker} on {} {happened}.", device.name));
+        (self.title, self.sentence) = (label.into(), format!("{worker} on {} {happened}.", device.name));
         self.url = match approval {
             Some(approval) => view::approval_url(&gateway.public_url, task.id, approval),
             None => format!("{}/tasks/{}", gateway.public_url, task.id),
@@ -197,19 +187,25 @@ impl Notice {
         Ok(self)
     }
 
+    pub fn is_urgent(&self) -> bool {
+        matches!(self.event, Some(Event::NeedsApproval | Event::NeedsInput))
+    }
+
     /// For people.
     pub fn text(&self) -> String {
+        format!("{}\n{}{}", self.sentence, self.url, self.excerpts())
+    }
+
+    pub fn excerpts(&self) -> String {
         let content = fields_of(&self.content).into_iter();
-        let content =
-            content.map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default()));
-        format!("{}\n{}{}", self.sentence, self.url, content.collect::<String>())
+        content.map(|(name, text)| format!("\n\n{name}: {}", text.as_str().unwrap_or_default())).collect()
     }
 }
 
 async fn content(gateway: &Gateway, task: &Task) -> Result<Content> {
     if let Some(approval) = task.pending_approval() {
         return Ok(Content {
-            summary: Some(budget::brief(&approval.summary, EXCERPT_WEIGHT)),
+            summary: Some(budget::brief(&words::exact(&approval.summary), EXCERPT_WEIGHT)),
             ..Content::default()
         });
     }

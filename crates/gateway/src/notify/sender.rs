@@ -7,8 +7,8 @@ use longarm_protocol::{Code, Result};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Failure,
-    channels::{Channel, Kind},
+    Failure, Lasting,
+    channels::{self, Channel, Kind},
     email, http,
     notice::Notice,
     outbox::{self, Delays},
@@ -56,7 +56,7 @@ async fn serve(gateway: Gateway, mut channel: Channel) -> Result<()> {
         let Some(renewed) = outbox::renew(db, &channel).await? else { return Ok(()) };
         channel = renewed;
         if let Some(notice) = notice
-            && send(&gateway, &channel, &notice).await?.is_some_and(|failure| !failure.is_final)
+            && send(&gateway, &channel, &notice).await?.is_some_and(|failure| failure.lasting == Lasting::No)
         {
             return outbox::retry_later(db, &channel, &queued).await;
         }
@@ -68,10 +68,12 @@ async fn serve(gateway: Gateway, mut channel: Channel) -> Result<()> {
 /// Sends a test message now, past the outbox, so that the person learns at once whether the channel works.
 pub async fn send_test(gateway: &Gateway, channel: &Channel) -> Result<()> {
     match send(gateway, channel, &Notice::test(gateway)).await? {
-        Some(failure) => {
-            Err(Code::Unavailable.because(format!("The test did not arrive. {}", failure.reason)))
-        }
-        None => Ok(()),
+        Some(failure) => Err(Code::Unavailable.because(format!(
+            "{}: the test did not arrive. {}",
+            channel.name(),
+            failure.reason
+        ))),
+        None => channels::end_pause(&gateway.db, channel).await,
     }
 }
 
@@ -81,11 +83,19 @@ async fn send(gateway: &Gateway, channel: &Channel, notice: &Notice) -> Result<O
             Kind::Ntfy => http::to_ntfy(gateway, channel, notice).await,
             Kind::Webhook => http::to_webhook(gateway, channel, notice).await,
             Kind::Subscription => http::to_subscription(gateway, channel, notice).await,
-            Kind::Email => email::send(&gateway.settings.notifications, &channel.address, notice).await,
+            Kind::Push => http::to_browser(gateway, channel, notice).await,
+            Kind::Email => email::send(gateway, &channel.address, notice).await,
         }
     };
     let sent = timeout(PATIENCE, sending).await;
-    let failure = sent.unwrap_or_else(|_| Err(Failure::passing("It did not answer in time."))).err();
-    outbox::record_outcome(&gateway.db, channel, failure.as_ref()).await?;
+    let failure = sent
+        .unwrap_or_else(|_| Err(Failure::passing("It did not answer in time. Check its address and port.")))
+        .err();
+    match &failure {
+        Some(Failure { lasting: Lasting::Channel, .. }) => {
+            channels::remove(&gateway.db, channel.account_id, channel.id).await?
+        }
+        failure => outbox::record_outcome(&gateway.db, channel, failure.as_ref()).await?,
+    }
     Ok(failure)
 }

@@ -3,7 +3,10 @@
 use askama::Template;
 use axum::{extract::State, http::Uri, response::IntoResponse};
 use bytes::Bytes;
-use longarm_identity::oauth::authorization_codes;
+use longarm_identity::{
+    grants::{self, Grant},
+    oauth::authorization_codes,
+};
 use longarm_protocol::{Scope, Scopes};
 
 use super::{
@@ -16,6 +19,7 @@ use super::{
 use crate::{
     state::Gateway,
     web::{Page, PageResult, SignedIn, Visitor, sign_in},
+    words,
 };
 
 #[derive(Template)]
@@ -24,6 +28,7 @@ struct Consent<'a> {
     account: String,
     callback: Callback,
     scopes: Scopes,
+    earlier: Vec<Grant>,
     /// This page's own path and query. The form goes back to it, so that nothing is stored before a decision.
     target: &'a str,
 }
@@ -40,7 +45,10 @@ pub async fn show(State(gateway): State<Gateway>, visitor: Visitor, uri: Uri) ->
     match (Request::read(&gateway, &parameters), person) {
         (Ok(_), None) => Ok(sign_in::redirect(target).into_response()),
         (Ok(Request { scopes, .. }), Some(person)) => {
-            Ok(Page(Consent { account: person.name, callback, scopes, target }).into_response())
+            let earlier =
+                grants::of_app(&gateway.db, person.account_id, &callback.client.id, &callback.client.name)
+                    .await?;
+            Ok(Page(Consent { account: person.name, callback, scopes, earlier, target }).into_response())
         }
         (Err(error), _) if redirects::is_http_loopback(&callback.redirect_uri) => {
             Ok(callback.answer(&gateway, Err(error)))
@@ -53,14 +61,26 @@ pub async fn show(State(gateway): State<Gateway>, visitor: Visitor, uri: Uri) ->
 pub async fn decide(State(gateway): State<Gateway>, person: SignedIn, uri: Uri, form: Bytes) -> PageResult {
     let (parameters, form) = (query(&uri), Parameters::parse(&form));
     let callback = Callback::verify(&gateway, &parameters).await?;
+    person.check_is(form.all("account").next())?;
     let code = async {
         let request = Request::read(&gateway, &parameters)?;
         if form.optional("decision")? != Some("allow") {
             return Err(Fault::AccessDenied.because("The person did not allow it."));
         }
         let is_ticked = |scope: &Scope| form.all("scope").any(|ticked| ticked == scope.name());
+        let scopes: Scopes = request.scopes.iter().filter(is_ticked).collect();
+        let is_replaced =
+            |grant: &Grant| match form.optional(&format!("earlier-{}", grant.id)).unwrap_or_default() {
+                Some("replace") => true,
+                Some("keep") => false,
+                _ => grant.scopes.iter().any(|scope| !scopes.contains(scope)),
+            };
+        let earlier =
+            grants::of_app(&gateway.db, person.account_id, &callback.client.id, &callback.client.name)
+                .await?;
         let consent = authorization_codes::Consent {
-            scopes: request.scopes.iter().filter(is_ticked).collect(),
+            scopes,
+            replaces: earlier.into_iter().filter(is_replaced).map(|grant| grant.id).collect(),
             redirect_uri: callback.redirect_uri.to_string(),
             code_challenge: request.code_challenge,
         };

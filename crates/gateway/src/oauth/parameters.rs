@@ -11,11 +11,11 @@ impl Parameters {
         Self(url::form_urlencoded::parse(encoded).into_owned().collect())
     }
 
-    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(key, value)| key == name && !value.is_empty()).map(|(_, value)| &**value)
     }
 
-    pub fn optional(&self, name: &'static str) -> OAuthResult<Option<&str>> {
+    pub fn optional(&self, name: &str) -> OAuthResult<Option<&str>> {
         let mut values = self.all(name);
         match (values.next(), values.next()) {
             (value, None) => Ok(value),
@@ -23,7 +23,7 @@ impl Parameters {
         }
     }
 
-    pub fn required(&self, name: &'static str) -> OAuthResult<&str> {
+    pub fn required(&self, name: &str) -> OAuthResult<&str> {
         let missing = || Fault::InvalidRequest.because(format!("Send {name}, as a form-encoded parameter."));
         self.optional(name)?.ok_or_else(missing)
     }

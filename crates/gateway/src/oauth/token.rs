@@ -75,7 +75,14 @@ async fn exchange(gateway: &Gateway, client: &Client, parameters: &Parameters) -
     let scopes = consent.scopes;
     let grant_id = grants::insert(&mut *transaction, account_id, &client.name, scopes, None).await?;
     let refresh_token = refresh_tokens::first(&mut transaction, grant_id, &exchange).await?;
+    for earlier in &consent.replaces {
+        grants::revoke_in(&mut transaction, *earlier, Some(account_id)).await?;
+    }
     transaction.commit().await?;
+    if !consent.replaces.is_empty() {
+        // The code is spent, so the app gets its tokens. The signal has this done anyway.
+        let _ = gateway.enforce_rights(Some(account_id)).await;
+    }
     Ok(Granted { access: Access { account_id, grant_id, scopes }, refresh_token })
 }
 

@@ -1,5 +1,7 @@
 //! The page where a person pairs a computer by its short code.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::{
     Form,
@@ -9,22 +11,27 @@ use axum::{
 };
 use longarm_identity::attempts::Limit;
 use longarm_ledger::devices::offers::{self, Waiting};
-use longarm_protocol::Result;
+use longarm_protocol::{Code, Result};
 use serde::Deserialize;
 
 use crate::{
     state::Gateway,
-    web::{Page, PageResult, SignedIn, Visitor},
+    web::{Page, PageResult, SignedIn, Visitor, done},
 };
 
 /// Only the account's own person can use this up.
 const GUESSES: Limit = Limit { what: "wrong pairing codes", most: 10, minutes: 10 };
+
+/// A computer that waits asks each second.
+const TAKEN_WITHIN: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Fields {
     code: String,
     decision: String,
+    account: Option<String>,
 }
 
 #[derive(Template)]
@@ -36,7 +43,6 @@ struct Pair {
 enum Step {
     Enter { was_wrong: bool },
     Decide { offer: Waiting, code: String, account: String, is_nearby: bool },
-    Done { offer: Waiting, allowed: bool },
 }
 
 pub async fn show(
@@ -61,10 +67,30 @@ pub async fn decide(
     person: SignedIn,
     Form(fields): Form<Fields>,
 ) -> PageResult {
-    let allowed = fields.decision == "allow";
-    let answer = offers::answer(&gateway.db, &fields.code, person.account_id, allowed);
-    let Some(offer) = guess(&gateway, &person, answer).await? else { return Ok(wrong_code()) };
-    Ok(Page(Pair { step: Step::Done { offer, allowed } }).into_response())
+    person.check_is(fields.account.as_deref())?;
+    let (db, is_allowed) = (&gateway.db, fields.decision == "allow");
+    let answer = offers::answer(db, &fields.code, person.account_id, is_allowed);
+    let wrong = || {
+        Code::NotFound
+            .because("That code is wrong, used or expired. Check it, or start again on the computer.")
+    };
+    let name = guess(&gateway, &person, answer).await?.ok_or_else(wrong)?.name;
+    if !is_allowed {
+        return Ok(done("/devices", format!("{name} was not paired.")));
+    }
+    for _ in 0..TAKEN_WITHIN.div_duration_f32(POLL) as u32 {
+        tokio::time::sleep(POLL).await;
+        if !offers::is_untaken(db, &fields.code).await? {
+            let next = "On that computer, run “longarm device allow” with a folder, and then “longarm device install”.";
+            return Ok(done("/devices", format!("{name} is paired. {next}")));
+        }
+    }
+    Ok(done(
+        "/devices",
+        format!(
+            "{name} has not answered, so it is not paired yet. If the command has stopped there, run it again."
+        ),
+    ))
 }
 
 async fn guess(

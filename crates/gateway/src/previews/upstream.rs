@@ -68,8 +68,13 @@ pub async fn ask_about(ledger: &Ledger, preview: &Preview) -> Result<(Arc<Device
     let operation = Operation { workspace: Some(preview.path.clone()), ..Operation::new(&question) };
     let unreadable =
         |_| Code::Unavailable.because("The gateway cannot read the computer's answer. Upgrade both.");
-    let mut server =
-        RunningServer::deserialize(ledger.ask(&device, operation).await?.fields).map_err(unreadable)?;
+    let answer = ledger.ask(&device, operation).await.map_err(|error| match error.code {
+        Code::NotFound => error.code.because(
+            "Its server is not running. If it is restarting, try again. If not, ask the agent to start it.",
+        ),
+        _ => error,
+    })?;
+    let mut server = RunningServer::deserialize(answer.fields).map_err(unreadable)?;
     server.hosts.retain(|host| is_plain_host(host));
     Ok((device, server))
 }

@@ -3,7 +3,11 @@
 use std::ffi::OsStr;
 
 use clap::{builder::TypedValueParser, error::ErrorKind};
-use lettre::{AsyncSmtpTransport, Tokio1Executor, message::Mailbox};
+use lettre::{
+    AsyncSmtpTransport, Tokio1Executor,
+    message::Mailbox,
+    transport::smtp::{AsyncSmtpTransportBuilder, extension::ClientId},
+};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "notifications")]
@@ -27,7 +31,19 @@ impl Notifications {
     }
 }
 
-type Mailer = AsyncSmtpTransport<Tokio1Executor>;
+#[derive(Clone, Debug)]
+pub struct Mailer {
+    builder: AsyncSmtpTransportBuilder,
+    /// The URL's path names what to greet the server as.
+    has_name: bool,
+}
+
+impl Mailer {
+    pub(crate) fn greeting_as(&self, name: String) -> AsyncSmtpTransport<Tokio1Executor> {
+        let builder = self.builder.clone();
+        if self.has_name { builder.build() } else { builder.hello_name(ClientId::Domain(name)).build() }
+    }
+}
 
 /// A plain parsing function would have clap repeat the refused URL, with its password.
 #[derive(Clone)]
@@ -43,7 +59,11 @@ impl TypedValueParser for SmtpUrlParser {
         url: &OsStr,
     ) -> Result<Mailer, clap::Error> {
         let mend = "write --smtp-url as smtps://USER:PASSWORD@HOST or smtp://HOST:587?tls=required\n";
-        let builder = Mailer::from_url(&url.to_string_lossy());
-        Ok(builder.map_err(|_| clap::Error::raw(ErrorKind::ValueValidation, mend))?.build())
+        let url = url.to_string_lossy();
+        let builder = AsyncSmtpTransport::<Tokio1Executor>::from_url(&url);
+        Ok(Mailer {
+            builder: builder.map_err(|_| clap::Error::raw(ErrorKind::ValueValidation, mend))?,
+            has_name: url::Url::parse(&url).is_ok_and(|url| url.path().len() > 1),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::{
+    Extension,
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
@@ -53,6 +54,6 @@ impl From<sqlx::Error> for PageError {
 
 impl IntoResponse for PageError {
     fn into_response(self) -> Response {
-        (status_of(self.0.code), Page(self)).into_response()
+        (status_of(self.0.code), Extension(self.0.clone()), Page(self)).into_response()
     }
 }

@@ -3,8 +3,9 @@
 use std::ops::Deref;
 
 use axum::{
+    Extension,
     extract::{FromRequestParts, Request, State},
-    http::{Method, StatusCode, header::REFERER, request::Parts},
+    http::{Method, StatusCode, request::Parts},
     middleware::Next,
     response::{IntoResponse, Redirect},
 };
@@ -13,10 +14,10 @@ use longarm_identity::{
     secret,
     sign_in::Origin,
 };
-use longarm_protocol::{AccountId, Result};
+use longarm_protocol::{AccountId, Code, Result, refuse};
 use sqlx::PgPool;
 
-use super::{PageResult, Visitor, sign_in};
+use super::{PageResult, Sent, Visitor, sign_in};
 use crate::state::Gateway;
 
 const SESSION_COOKIE: &str = "session";
@@ -25,6 +26,20 @@ const BROWSER_COOKIE: &str = "browser";
 /// The person whom [`require_sign_in`] let through.
 #[derive(Clone)]
 pub struct SignedIn(Session);
+
+impl SignedIn {
+    /// `shown` is the account that a form's page named. Another tab may have signed in to another since.
+    pub fn check_is(&self, shown: Option<&str>) -> Result<()> {
+        if shown.is_some_and(|shown| shown != self.name) {
+            refuse!(
+                Conflict,
+                "This browser is now signed in as {}, so nothing was done. Decide again.",
+                self.name
+            );
+        }
+        Ok(())
+    }
+}
 
 impl Deref for SignedIn {
     type Target = Session;
@@ -50,22 +65,21 @@ pub async fn require_sign_in(
     next: Next,
 ) -> PageResult {
     let Some(session) = visitor.session(&gateway.db).await? else {
-        return Ok(sign_in::redirect(way_back(&request, &gateway)).into_response());
+        let unsent = Code::NotAllowed.because("You were signed out, so that was not sent. Send it again.");
+        return Ok((Extension(unsent), sign_in::redirect(&way_back(&request))).into_response());
     };
     request.extensions_mut().insert(SignedIn(session));
     Ok(next.run(request).await)
 }
 
 /// A form cannot be sent again by a redirect, so the way back from one leads to the page that it was on.
-fn way_back<'a>(request: &'a Request, gateway: &Gateway) -> &'a str {
+fn way_back(request: &Request) -> String {
     let page = match *request.method() {
         Method::GET | Method::HEAD => request.uri().path_and_query().map(|target| target.as_str()),
-        _ => request
-            .headers()
-            .get(REFERER)
-            .and_then(|page| page.to_str().ok()?.strip_prefix(&gateway.public_url)),
+        _ => request.extensions().get::<Sent>().and_then(|sent| sent.page.as_deref()),
     };
-    page.unwrap_or("/")
+    // A download is no page, so it has one that starts it.
+    page.unwrap_or("/").replacen("/download?", "/file?", 1)
 }
 
 impl Visitor {

@@ -4,8 +4,7 @@ use askama::Template;
 use axum::{
     Form,
     extract::{Query, State},
-    http::StatusCode,
-    response::IntoResponse,
+    response::{IntoResponse, Redirect},
 };
 use longarm_identity::{accounts, codes};
 use longarm_protocol::{Code, Error};
@@ -26,12 +25,20 @@ pub(super) struct Fields {
 struct SetPassword {
     account: String,
     code: String,
-    problem: Option<String>,
 }
 
 /// Looking leaves the link unused: mail and chat programs open links to preview them.
-pub(super) async fn show(State(gateway): State<Gateway>, Query(fields): Query<Fields>) -> PageResult {
-    Ok(Page(page(&gateway, fields.code).await?).into_response())
+pub(super) async fn show(
+    State(gateway): State<Gateway>,
+    visitor: Visitor,
+    Query(Fields { code, .. }): Query<Fields>,
+) -> PageResult {
+    match codes::account_of(&gateway.db, codes::SET_PASSWORD, &code).await? {
+        Some((_, account)) => Ok(Page(SetPassword { account, code }).into_response()),
+        // They have just used it, and pressed Back.
+        None if visitor.session(&gateway.db).await?.is_some() => Ok(Redirect::to("/").into_response()),
+        None => Err(dead_link().into()),
+    }
 }
 
 pub(super) async fn submit(
@@ -39,24 +46,12 @@ pub(super) async fn submit(
     visitor: Visitor,
     Form(fields): Form<Fields>,
 ) -> PageResult {
-    let page = page(&gateway, fields.code).await?;
-    match accounts::set_password_by_link(&gateway.db, &page.code, &fields.password).await {
-        Ok(account) => sign_in::proven(&gateway, visitor, account.ok_or_else(dead_link)?, "/").await,
-        Err(error) if error.code == Code::InvalidArgument => {
-            Ok((StatusCode::BAD_REQUEST, Page(SetPassword { problem: Some(error.message), ..page }))
-                .into_response())
-        }
-        Err(error) => Err(error.into()),
-    }
-}
-
-async fn page(gateway: &Gateway, code: String) -> PageResult<SetPassword> {
-    let account =
-        codes::account_name(&gateway.db, codes::SET_PASSWORD, &code).await?.ok_or_else(dead_link)?;
-    Ok(SetPassword { account, code, problem: None })
+    // Before the password is hashed, which is slow.
+    codes::account_of(&gateway.db, codes::SET_PASSWORD, &fields.code).await?.ok_or_else(dead_link)?;
+    let account = accounts::set_password_by_link(&gateway.db, &fields.code, &fields.password).await?;
+    sign_in::proven(&gateway, visitor, account.ok_or_else(dead_link)?, "/").await
 }
 
 fn dead_link() -> Error {
-    Code::NotFound
-        .because("This link is wrong, used or expired. Get another with `longarm account reset NAME`.")
+    Code::NotFound.because("This link is wrong, used or expired. If you set a password with it, the first one stands. If not, the sign-in page has a way back in.")
 }

@@ -11,7 +11,7 @@ use longarm_protocol::AccountId;
 use serde::Deserialize;
 
 use super::{Page, PageResult, Visitor, second_factor, session};
-use crate::{http::status_of, state::Gateway};
+use crate::state::Gateway;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -24,9 +24,9 @@ pub(super) struct Fields {
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignIn<'a> {
-    username: &'a str,
     next: &'a str,
-    problem: Option<String>,
+    /// Whoever is signed in already.
+    account: Option<String>,
     provider: Option<&'a str>,
 }
 
@@ -38,15 +38,19 @@ pub(super) async fn proven(
     next: &str,
 ) -> PageResult {
     if longarm_identity::second_factor::is_on(&gateway.db, account).await? {
-        return second_factor::ask(&gateway.db, account, next, None).await;
+        return second_factor::ask(&gateway.db, visitor, account, next).await;
     }
     session::begin(gateway, visitor, account, next).await
 }
 
 /// To the sign-in page, which leads on to `next`.
 pub fn redirect(next: &str) -> Redirect {
+    redirect_to("/sign-in", next)
+}
+
+pub(super) fn redirect_to(page: &str, next: &str) -> Redirect {
     let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish();
-    Redirect::to(&format!("/sign-in?{query}"))
+    Redirect::to(&format!("{page}?{query}"))
 }
 
 /// `next` if it is a path on this site. Browsers read `//host` and `/\host` as other sites, and skip tabs.
@@ -55,9 +59,14 @@ pub fn local(next: &str) -> &str {
     if is_path && next.bytes().all(|byte| byte.is_ascii_graphic()) { next } else { "/" }
 }
 
-pub(super) async fn show(State(gateway): State<Gateway>, Query(fields): Query<Fields>) -> PageResult {
-    let provider = gateway.settings.oidc.host();
-    Ok(Page(SignIn { username: "", next: local(&fields.next), problem: None, provider }).into_response())
+pub(super) async fn show(
+    State(gateway): State<Gateway>,
+    visitor: Visitor,
+    Query(fields): Query<Fields>,
+) -> PageResult {
+    let (provider, account) =
+        (gateway.settings.oidc.host(), visitor.session(&gateway.db).await?.map(|it| it.name));
+    Ok(Page(SignIn { next: local(&fields.next), account, provider }).into_response())
 }
 
 pub(super) async fn submit(
@@ -65,21 +74,9 @@ pub(super) async fn submit(
     visitor: Visitor,
     Form(fields): Form<Fields>,
 ) -> PageResult {
-    match check_password(&gateway.db, visitor.origin(), &fields.username, &fields.password).await {
-        Ok(proof) => {
-            let signed_in = proven(&gateway, visitor, proof.account_id, &fields.next).await?;
-            // A reset during the check ended the sessions that it saw, and this one must not get past it.
-            proof.check_not_reset(&gateway.db).await?;
-            Ok(signed_in)
-        }
-        Err(error) => {
-            let page = SignIn {
-                username: &fields.username,
-                next: local(&fields.next),
-                problem: Some(error.message),
-                provider: gateway.settings.oidc.host(),
-            };
-            Ok((status_of(error.code), Page(page)).into_response())
-        }
-    }
+    let proof = check_password(&gateway.db, visitor.origin(), &fields.username, &fields.password).await?;
+    let signed_in = proven(&gateway, visitor, proof.account_id, &fields.next).await?;
+    // A reset during the check ended the sessions that it saw, and this one must not get past it.
+    proof.check_not_reset(&gateway.db).await?;
+    Ok(signed_in)
 }

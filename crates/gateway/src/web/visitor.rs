@@ -16,6 +16,7 @@ use axum::{
 };
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use chrono::TimeDelta;
+use chrono_tz::Tz;
 use longarm_identity::secret;
 
 use super::LocalUser;
@@ -83,6 +84,11 @@ impl Visitor {
     /// What is stored for a session's secret. For another user of this computer it comes out differently.
     pub fn session_hash(&self, token: &str) -> secret::Hash {
         secret::hash(&format!("{token} {}", self.local_user.map_or(-1, i64::from)))
+    }
+
+    /// The browser's time zone, as the console's script has told it.
+    pub fn zone(&self) -> Tz {
+        self.cookie("zone").and_then(|zone| zone.parse().ok()).unwrap_or(Tz::UTC)
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {

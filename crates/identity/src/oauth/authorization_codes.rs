@@ -14,6 +14,8 @@ pub struct Consent {
     pub scopes: Scopes,
     pub redirect_uri: String,
     pub code_challenge: String,
+    /// Earlier grants, which end when the app takes this one.
+    pub replaces: Vec<GrantId>,
 }
 
 /// An app's request to trade a code for tokens.
@@ -34,14 +36,15 @@ pub async fn issue(db: &PgPool, session: &Session, client_id: &str, consent: Con
     sqlx::query!(
         "WITH kept AS (UPDATE oauth_clients SET used = true WHERE id = $2)
          INSERT INTO authorization_codes
-         SELECT $1, $2, account_id, $4, $5, $6, now() + $7 FROM browser_sessions WHERE id = $3 FOR SHARE",
+         SELECT $1, $2, account_id, $4, $5, $6, now() + $7, $8 FROM browser_sessions WHERE id = $3 FOR SHARE",
         secret::hash(&code) as _,
         client_id,
         session.session_id,
         consent.scopes.to_string(),
         consent.redirect_uri,
         consent.code_challenge,
-        LIFETIME as _
+        LIFETIME as _,
+        consent.replaces as _
     )
     .execute(db)
     .await?;
@@ -59,13 +62,21 @@ impl Exchange<'_> {
     pub async fn redeem(&self, transaction: &mut PgConnection) -> Result<Option<(AccountId, Consent)>> {
         let redeem = sqlx::query!(
             "DELETE FROM authorization_codes WHERE code_hash = $1 AND client_id = $2 AND expires_at > now()
-             RETURNING account_id, scopes, redirect_uri, code_challenge",
+             RETURNING account_id, scopes, redirect_uri, code_challenge, replaces",
             secret::hash(self.code) as _,
             self.client_id
         );
         Ok(redeem.fetch_optional(transaction).await?.map(|row| {
             let (redirect_uri, code_challenge) = (row.redirect_uri, row.code_challenge);
-            (row.account_id, Consent { scopes: row.scopes.into(), redirect_uri, code_challenge })
+            (
+                row.account_id,
+                Consent {
+                    scopes: row.scopes.into(),
+                    redirect_uri,
+                    code_challenge,
+                    replaces: row.replaces.into_iter().map(GrantId).collect(),
+                },
+            )
         }))
     }
 

@@ -1,6 +1,5 @@
 //! The keys that sign access tokens. They live in the database, so replicas share them.
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use chrono::TimeDelta;
 use jsonwebtoken::{
     Algorithm, EncodingKey,
@@ -56,12 +55,10 @@ pub(super) async fn live(db: &PgPool) -> sqlx::Result<Vec<Key>> {
 }
 
 async fn add(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
-    let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).and_then(|pair| pair.to_pkcs8v1());
-    let key = key.expect("the system gives random numbers");
     let add = sqlx::query!(
         "INSERT INTO signing_keys (id, private_key) VALUES ($1, $2) ON CONFLICT DO NOTHING",
         Uuid::now_v7(),
-        key.as_ref()
+        crate::secret::generate_signing_key()
     );
     add.execute(db).await.map(drop)
 }

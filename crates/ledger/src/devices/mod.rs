@@ -82,19 +82,30 @@ impl Devices {
         Ok(list.fetch_all(&self.db).await?)
     }
 
-    /// False if the account has no such device.
-    pub async fn set_remark(&self, account: AccountId, id: DeviceId, remark: Option<&str>) -> Result<bool> {
+    pub async fn set_remark(&self, account: AccountId, id: DeviceId, remark: Option<&str>) -> Result<()> {
         let remark = remark.map(|remark| names::checked("remark", remark)).transpose()?;
+        let is_called = |name: &String| remark.is_some_and(|remark| names::key(name) == names::key(remark));
+        let mut others =
+            self.names(account).await?.into_iter().filter(|other| other.id != id && !other.is_removed);
+        if let Some(other) =
+            others.find(|other| is_called(&other.name) || other.remark.as_ref().is_some_and(is_called))
+        {
+            refuse!(
+                Conflict,
+                "{} is already called that, so a chat could not tell them apart. Choose another remark.",
+                other.name
+            );
+        }
         let set = sqlx::query!(
             "UPDATE devices SET remark = $3 WHERE id = $1 AND account_id = $2",
             id.0,
             account.0,
             remark
         );
-        let found = set.execute(&self.db).await?.rows_affected() > 0;
+        set.execute(&self.db).await?;
         signals::announce(&self.db, account).await?;
         self.cache.forget(&id);
-        Ok(found)
+        Ok(())
     }
 
     pub(crate) async fn mark_removed(&self, account: AccountId, id: DeviceId) -> Result<()> {

@@ -81,6 +81,13 @@ pub async fn answer(
     Ok(answer.fetch_optional(db).await?)
 }
 
+/// Whether an offer that was allowed has yet to be taken up by its computer.
+pub async fn is_untaken(db: &PgPool, short_code: &str) -> Result<bool> {
+    let find =
+        sqlx::query!("SELECT FROM pairing_offers WHERE short_code_hash = $1", hash_as_typed(short_code) as _);
+    Ok(find.fetch_optional(db).await?.is_some())
+}
+
 /// What became of the offer with this secret. An allowed one is used up when `transaction` commits.
 pub(super) async fn redeem(transaction: &mut PgConnection, code: &str) -> Result<Option<Answer>> {
     let hash = &secret::hash(code)[..];

@@ -90,6 +90,24 @@ impl Tasks {
         Ok(tasks)
     }
 
+    /// Those that ended last, in that order.
+    pub async fn last_ended(&self, account: AccountId, limit: i64) -> Result<Vec<Task>> {
+        let list = query_tasks!(
+            "SELECT",
+            "FROM tasks t WHERE id = ANY (ARRAY(
+                 (SELECT id FROM tasks WHERE account_id = $1 AND finished_at IS NOT NULL ORDER BY id DESC LIMIT $2)
+                 UNION (SELECT id FROM tasks WHERE account_id = $1 AND finished_at - created_at > interval '5 seconds'
+                        ORDER BY finished_at DESC LIMIT $2)))
+             ORDER BY finished_at DESC LIMIT $2",
+            account.0,
+            limit
+        );
+        let mut search = db::for_search(&self.db).await?;
+        let tasks = list.fetch_all(&mut *search).await?;
+        search.commit().await?;
+        Ok(tasks)
+    }
+
     /// For each peer, the task that it is at work on, or else its last.
     pub async fn latest_of(&self, peers: &[PeerId]) -> Result<Vec<Task>> {
         let list = query_tasks!(

@@ -17,6 +17,7 @@ macro_rules! query_tasks {
 mod admission;
 mod approvals;
 mod confinement;
+pub mod conversations;
 mod delivery;
 mod ending;
 mod follow_ups;
@@ -29,6 +30,7 @@ mod retention;
 mod subscribers;
 mod task;
 mod watchers;
+pub mod words;
 
 use std::sync::Arc;
 
@@ -41,6 +43,7 @@ use parking_lot::Mutex;
 use sqlx::PgPool;
 pub use subscribers::Subscribers;
 pub use task::Task;
+use uuid::Uuid;
 use watchers::Watchers;
 pub use watchers::{Snapshot, Watch};
 
@@ -102,6 +105,22 @@ impl Tasks {
         } else {
             Ok(Vec::new())
         }
+    }
+
+    pub async fn artifact_ids(&self, task: &Task) -> Result<Vec<Uuid>> {
+        if task.has_artifacts { artifacts::ids(&self.db, task.id).await } else { Ok(Vec::new()) }
+    }
+
+    pub async fn artifact(&self, task: &Task, id: Uuid) -> Result<Option<ArtifactContent>> {
+        artifacts::get(&self.db, task.id, id).await
+    }
+
+    /// Has the owner told that the task waits for an offline computer, unless that is back in time.
+    pub async fn note_absence(&self, task: &Task) -> Result<()> {
+        sqlx::query!("SELECT FROM queue_offline($1, $2)", task.account_id.0, task.device_id.0)
+            .execute(&self.db)
+            .await?;
+        Ok(())
     }
 
     /// Make it before reading or storing the task, so that no change falls between.

@@ -34,6 +34,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// How many bytes of output came before it.
+    pub fn start(&self) -> i64 {
+        self.position - self.output.len() as i64
+    }
+
     pub fn place(&self) -> Place {
         Place { position: self.position, seq: self.seq }
     }
@@ -78,7 +83,7 @@ impl Tasks {
     }
 
     /// The whole characters within `range`, and where they start.
-    async fn read(&self, task: &Task, range: Range<i64>) -> Result<(i64, String)> {
+    pub async fn read(&self, task: &Task, range: Range<i64>) -> Result<(i64, String)> {
         let range = range.start.max(0)..range.end.min(task.output_length);
         if range.is_empty() {
             return Ok((range.start, String::new()));

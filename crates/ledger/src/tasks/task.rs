@@ -53,6 +53,11 @@ impl Task {
         self.sent_to.is_some() && self.progress().started != Some(false)
     }
 
+    /// Whether its computer still says that it waits for this, although it may have been answered.
+    pub fn is_still_asking(&self, id: ApprovalId) -> bool {
+        !self.stored_status.is_final() && self.approval.as_ref().is_some_and(|approval| approval.id == id)
+    }
+
     /// It may be an agent's question.
     pub fn pending_approval(&self) -> Option<&Approval> {
         let can_be_answered = !self.stored_status.is_final() && !self.cancel_requested;

@@ -20,7 +20,9 @@ enum Action {
     Add(Named),
     /// List the accounts
     List,
-    /// Replace an account's password, and revoke its tokens and apps
+    /// Let a person back in: print a link that sets a new password, and remove their second factor
+    Recover { name: String },
+    /// After a leak: replace an account's password, and revoke its tokens and apps
     Reset(Named),
     /// Delete an account and all that it owns
     Remove { name: String },
@@ -55,6 +57,15 @@ impl Action {
                     "Next: on a computer, run `longarm device pair {}`.",
                     settings::public_url(db).await?
                 );
+            }
+            Self::Recover { name } => {
+                let account = accounts::named(db, name).await?;
+                accounts::recover(db, account.id).await?;
+                remark!(
+                    "The account {} has no second factor or recovery codes now. Its apps, tokens and computers stay connected.",
+                    account.name
+                );
+                offer_link(db, &account, None).await?;
             }
             Self::Reset(Named { name, .. }) => {
                 let account = accounts::named(db, name).await?;

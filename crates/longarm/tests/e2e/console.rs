@@ -1,7 +1,13 @@
 //! The console's pages, without scripts.
 
+mod account;
+mod activity;
+mod forms;
+mod truth;
+mod work;
+
 use longarm_testkit::{
-    harness::{ACCOUNT, Browser, Client, Gateway, Stack, text, until},
+    harness::{ACCOUNT, Browser, Client, Stack, text, until},
     model_servers::{CHAT, ModelServer},
     receiver::Receiver,
 };
@@ -183,43 +189,6 @@ async fn tokens_remarks_and_removal_take_effect_at_once() {
     assert_eq!(client.request("tools/list", json!({})).send().await.unwrap().status(), 401);
     browser.post(&format!("{device}/remove"), &[]).await;
     until("the device is gone", async || stack.client.device(&stack.device.id).await.is_null()).await;
-}
-
-#[tokio::test]
-async fn a_rare_record_is_found_behind_more_than_one_search_looks_at() {
-    let gateway = Gateway::start(&[]).await;
-    let browser = Browser::signed_in(&gateway.url, ACCOUNT).await;
-    let seed = "INSERT INTO audit (id, account_id, at, micros, tool)
-        SELECT ('0190000000007000' || '8' || lpad(to_hex(n), 15, '0'))::uuid, id, now(), 1, CASE n WHEN 1 THEN 'embed' ELSE 'chat' END
-        FROM accounts, generate_series(1, 20100) n";
-    gateway.database.execute(seed).await;
-    let first = browser.get("/activity?tool=embed").await;
-    first.assert_shows(200, "There may be older matches");
-    first.assert_shows(200, "<strong>20,100</strong> calls");
-    let older = browser.get(&format!("/activity?tool=embed&before={}", first.between("before=", "\""))).await;
-    assert!(older.html.matches("<time").count() == 1 && !older.html.contains("Older calls"));
-    assert_eq!(browser.get("/activity.csv?tool=embed").await.html.lines().count(), 2);
-    assert_eq!(browser.get("/activity.csv").await.html.lines().count(), 20_101);
-}
-
-#[tokio::test]
-async fn leaving_the_activity_page_while_the_database_is_slow_loses_no_record() {
-    let gateway = Gateway::start(&[]).await;
-    let (browser, client) = (Browser::signed_in(&gateway.url, ACCOUNT).await, gateway.client(ACCOUNT).await);
-    let mut slow = gateway.database.connect().await;
-    sqlx::raw_sql("BEGIN; LOCK audit").execute(&mut slow).await.unwrap();
-    client.call("list_devices", json!({})).await;
-
-    // The page writes the waiting record before it reads.
-    let is_held_up = "SELECT count(*) FROM pg_stat_activity
-        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'INSERT INTO audit%'";
-    tokio::select! {
-        page = browser.get("/activity") => panic!("it did not wait: {page:?}"),
-        () = until("the record is held up", async || gateway.database.count(is_held_up).await > 0) => {}
-    }
-    browser.get("/healthz").await;
-    sqlx::raw_sql("COMMIT").execute(&mut slow).await.unwrap();
-    until("it is written", async || gateway.database.count("SELECT count(*) FROM audit").await == 1).await;
 }
 
 #[tokio::test]

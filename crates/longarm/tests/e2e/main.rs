@@ -11,7 +11,6 @@ mod closed_output;
 mod command_line;
 mod commands;
 mod console;
-mod console_account;
 mod database;
 mod database_servers;
 mod device_features;

@@ -37,7 +37,7 @@ async fn a_person_hears_of_approvals_and_of_ends_that_nobody_awaited() {
     let pushed = receiver.wait_for("/topic", "private-command", 200).await.headers;
     assert_eq!(
         [&pushed["title"], &pushed["click"], &pushed["authorization"]],
-        ["Approval needed", &url, "Bearer tk_1"]
+        ["Needs approval", &url, "Bearer tk_1"]
     );
 
     // An open page is not somebody waiting.
@@ -62,7 +62,7 @@ async fn a_computer_that_goes_offline_with_work_open_is_reported_even_if_the_gat
     let task = stack.submit(&peer, "[[wait never]]").await;
     stack.client.wait_for(&task, "running").await;
     stack.take_device_offline().await;
-    receiver.wait_for("/hook", "Home PC went offline with 1 unfinished task.", 200).await;
+    receiver.wait_for("/hook", "Home PC is offline with 1 unfinished task.", 200).await;
     stack.bring_device_online().await;
     receiver.wait_for("/hook", "was interrupted", 200).await;
 
@@ -105,6 +105,49 @@ async fn a_failed_send_is_shown_and_repeated_with_its_id_unless_it_is_gone() {
     })
     .await;
     assert_eq!(receiver.posts("/gone").len(), 1);
+}
+
+#[tokio::test]
+async fn a_channel_that_is_mended_gets_what_waited_for_it() {
+    let (stack, browser, receiver) = start().await;
+    receiver.answer("/typo", 404);
+    let page = browser.add_channel("ntfy", &receiver.url("/typo"), &[("access_token", "tk_1")]).await;
+    browser.submit(&page.form("/test"), &[]).await.assert_shows(503, "That is no ntfy topic");
+    stack.store("shell_run", json!({ "command": "true" })).await;
+    receiver.wait_for("/typo", "waiting for your approval", 404).await;
+    until("it pauses", async || {
+        stack.gateway.database.count("SELECT count(*) FROM channels WHERE failures > 0").await > 0
+    })
+    .await;
+    stack.gateway.database.execute("UPDATE channels SET busy_until = now() + interval '1 hour'").await;
+    browser.get("/").await.assert_shows(200, "ntfy on 127.0.0.1</a>: notifications are not arriving");
+
+    browser
+        .submit(&page.form("/change"), &[("address", &receiver.url("/topic"))])
+        .await
+        .assert_shows(200, "Saved");
+    let sent = receiver.wait_for("/topic", "waiting for your approval", 200).await;
+    assert_eq!(sent.headers["authorization"], "Bearer tk_1");
+}
+
+#[tokio::test]
+async fn a_denial_is_no_news_and_work_that_waits_for_an_offline_computer_is() {
+    let (mut stack, browser, receiver) = start().await;
+    browser.add_channel("webhook", &receiver.url("/hook"), &[]).await;
+    let task = stack.store("shell_run", json!({ "command": "true" })).await;
+    let asked = receiver.wait_for("/hook", "task.needs_approval", 200).await.json();
+    browser.post(&text(&asked["data"]["url"]), &[("decision", "deny")]).await;
+    until("it has ended", async || stack.client.tasks(json!({})).await[0]["status"] == "failed").await;
+
+    stack.take_device_offline().await;
+    stack.store("agent_create_peer", json!({ "retry_token": "queued" })).await;
+    receiver.wait_for("/hook", "Home PC is offline with 1 unfinished task.", 200).await;
+    stack.bring_device_online().await;
+    receiver.wait_for("/hook", "is ready for a message", 200).await;
+    assert_eq!(
+        receiver.posts("/hook").iter().filter(|post| post.body.contains(&text(&task["task_id"]))).count(),
+        1
+    );
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod credentials;
 mod endpoint;
 mod grants;
 mod provider;
+mod reconnecting;
 
 use axum::Router;
 use longarm_testkit::harness::{ACCOUNT, App, Browser, Client, Gateway};

@@ -26,16 +26,29 @@ async fn a_person_allows_or_denies_it() {
     gateway.crash().await;
     let as_typed = link.split_once('=').unwrap().1.to_lowercase().replace('-', " ");
     let page = browser.get(&format!("/pair?code={as_typed}")).await;
-    browser.submit(&page, &[("decision", "allow")]).await.assert_shows(200, "is paired");
+    for _ in 0..2 {
+        browser.submit(&page, &[("decision", "allow")]).await.assert_shows(200, "is paired");
+    }
     assert!(allowed.exit().await.success());
     let listed = gateway.client(ACCOUNT).await.call("list_devices", json!({})).await;
     assert_eq!(listed["devices"].as_array().unwrap().len(), 1);
     assert_eq!(listed["devices"][0]["device_name"], "Büro <PC>");
 
-    for _ in 0..9 {
+    // The refused form and its page have used up two.
+    for _ in 0..8 {
         browser.get("/pair?code=AAAA-AAAA").await.assert_shows(404, "wrong");
     }
     browser.get("/pair?code=AAAA-AAAA").await.assert_shows(429, "wrong pairing codes");
+}
+
+#[tokio::test]
+async fn a_computer_that_has_stopped_waiting_is_not_called_paired() {
+    let (gateway, home) = (Gateway::start(&[]).await, Home::default());
+    let (browser, (mut stopped, link)) =
+        (Browser::signed_in(&gateway.url, ACCOUNT).await, offer(&home, &gateway).await);
+    let page = browser.get(&link).await;
+    stopped.kill().await;
+    browser.submit(&page, &[("decision", "allow")]).await.assert_shows(200, "is not paired yet");
 }
 
 #[tokio::test]

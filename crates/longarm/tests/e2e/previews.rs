@@ -192,7 +192,7 @@ async fn only_a_tasks_own_port_is_reached_and_its_link_says_when_it_has_gone() {
     stack.client.wait_for(&task, "cancelled").await;
     let _successor = tokio::net::TcpListener::bind(("127.0.0.1", port as u16)).await;
     for address in [&origin, &link] {
-        browser.get(address).await.assert_shows(404, &format!("is running a server on port {port}"));
+        browser.get(address).await.assert_shows(404, "Its server is not running");
     }
 }
 

@@ -1,24 +1,29 @@
-//! The console and the task card in Chromium, and notifications at other people's receivers.
-
-use std::process::Stdio;
+//! The console and the task card in real browsers.
 
 use longarm_testkit::{
+    gitea::Gitea,
     harness::{
-        ACCOUNT, Browser, Database, Gateway, Home, Nats, PATIENCE, Stack, binary, eventually, free_port,
-        text, until, with,
+        ACCOUNT, Database, Gateway, PASSWORD, PATIENCE, Stack, assert_has, binary, free_port, text, with,
     },
-    receiver::Receiver,
 };
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::rig::{isolated, tool};
+use crate::rig::{desk::Desk, isolated, tool};
 
 /// Runs a script of `console/`, which finds `input` as JSON in its first argument.
 pub async fn run(script: &str, input: Value) {
     let script = format!("{}/tests/real/console/{script}", env!("CARGO_MANIFEST_DIR"));
     let node = Command::new("node").arg(script).arg(input.to_string()).status();
     assert!(tokio::time::timeout(3 * PATIENCE, node).await.expect("the script ends").unwrap().success());
+}
+
+/// What a script needs to sign in, and to call tools as an app.
+pub fn keys_to(stack: &Stack) -> Value {
+    json!({
+        "gateway": stack.gateway.url, "account": ACCOUNT, "password": PASSWORD, "token": stack.client.token,
+        "workspace_id": stack.workspace_id, "folder": stack.device.folder,
+    })
 }
 
 async fn journey(name: &str, width: u32, height: u32, scheme: &str) {
@@ -45,107 +50,61 @@ fn from_first_sign_in_to_a_revoked_app_on_a_desktop() {
 fn the_card_follows_a_task_through_the_reference_host_bridge() {
     isolated(async {
         let stack = Stack::start().await;
-        let (client, peer) = (&stack.client, stack.peer().await);
-        let input = json!({ "gateway": stack.gateway.url, "token": client.token, "peer": peer, "folder": stack.device.folder });
-        run("card.mjs", input).await;
+        run("card.mjs", with(&keys_to(&stack), json!({ "peer": stack.peer().await }))).await;
     });
 }
 
+async fn taps(latency: u32) {
+    let stack = Stack::without_sandbox().await;
+    run("taps.mjs", with(&keys_to(&stack), json!({ "latency": latency }))).await;
+}
+
 #[test]
-fn notifications_outlive_a_killed_gateway_and_their_signatures_verify() {
+fn a_second_tap_does_no_harm() {
+    isolated(taps(0));
+}
+
+#[test]
+fn a_second_tap_does_no_harm_on_a_slow_link() {
+    isolated(taps(400));
+}
+
+#[test]
+fn a_whole_job_is_done_on_a_phone_without_a_chat() {
     isolated(async {
-        let (receiver, smtp, api) = (Receiver::start().await, free_port(), free_port());
-        let (smtp, api) = (format!("127.0.0.1:{smtp}"), format!("127.0.0.1:{api}"));
-        let smtp_url = format!("smtp://longarm:p%40ss@{smtp}");
-        let flags = [
-            "--allow-private-host",
-            &receiver.address,
-            "--smtp-url",
-            &smtp_url,
-            "--mail-from",
-            "Longarm <gateway@example.test>",
-        ];
-        let mut stack = Stack::with_flags(&flags).await;
-        let (browser, peer) = (Browser::signed_in(&stack.gateway.url, ACCOUNT).await, stack.peer().await);
-        let secret = browser.add_channel("webhook", &receiver.url("/hook"), &[]).await.copyable();
-        browser.add_channel("email", "person@example.test", &[]).await.assert_shows(200, "Added");
-        let delivery = json!({ "mode": "webhook", "url": receiver.url("/chat"), "secret": secret });
-        stack.client.rpc("events/subscribe", json!({ "name": "task.ended", "delivery": delivery })).await;
+        let (desk, gitea) =
+            tokio::join!(Desk::new(), async { Gitea::start(&tool("forges/bin/gitea")).await });
+        desk.owner("git init -q; mkdir billing; printf 'def add_vat(cents, rate):\\n    return int(cents * (1 + rate))\\n' >billing/vat.py");
+        desk.owner("git add .; git commit -qm first");
+        desk.publish_to(&gitea, "shop").await;
+        run("job.mjs", keys_to(&desk.stack)).await;
 
-        // Nothing can be delivered until the gateway that stored the events is dead.
-        receiver.answer("/hook", 503);
-        receiver.answer("/chat", 503);
-        let task = stack.submit(&peer, "[[wait go]][[say private]]").await;
-        stack.device.write("go", "");
-        receiver.wait_for("/hook", "task.ended", 503).await;
-        stack.gateway.process.kill().await;
-        receiver.answer("/hook", 200);
-        receiver.answer("/chat", 200);
-        let folder = Home::default();
-        let _mailpit = Command::new(tool("mailpit/bin/mailpit"))
-            .args([
-                "--smtp",
-                &smtp,
-                "--listen",
-                &api,
-                "--smtp-auth-allow-insecure",
-                "--smtp-disable-rdns",
-                "--disable-version-check",
-            ])
-            .envs([("MP_SMTP_AUTH", "longarm:p@ss".as_ref()), ("TMPDIR", folder.path())])
-            .stdout(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        stack.gateway.start_again().await;
-
-        let (id, latest) = (text(&task["task_id"]), format!("http://{api}/api/v1/message/latest"));
-        let mail: Value =
-            eventually("the mail arrives", async || reqwest::get(&latest).await.ok()?.json().await.ok())
-                .await;
-        assert_eq!(mail["To"][0]["Address"], "person@example.test");
-        assert_eq!(mail["Subject"], "Task completed: scripted on Home PC has finished.");
-        let body = text(&mail["Text"]);
-        assert!(
-            body.contains(&format!("{}/tasks/{id}", stack.gateway.url)) && !body.contains("private"),
-            "{body}"
+        assert_has(
+            &gitea.pull_request("shop", 1).await,
+            json!({ "title": "Round invoice totals", "merged": true }),
         );
-
-        receiver.wait_for("/hook", &id, 200).await;
-        receiver.wait_for("/chat", &id, 200).await;
-        let posts = [receiver.posts("/hook"), receiver.posts("/chat")].concat();
-        run("signatures.mjs", json!({ "secret": secret, "posts": posts })).await;
+        desk.owner("git pull -q");
+        assert_eq!(desk.owner("git ls-files").trim(), "billing/vat.py");
+        assert!(desk.owner("cat billing/vat.py").contains("round("));
     });
 }
 
+async fn main_pages(engine: &str) {
+    let stack = Stack::without_sandbox().await;
+    let earlier = text(&stack.send(&stack.peer().await, "Yesterday's walrus").await["task_id"]);
+    run(
+        "engines.mjs",
+        with(&keys_to(&stack), json!({ "engine": engine, "port": free_port(), "earlier": earlier })),
+    )
+    .await;
+}
+
 #[test]
-fn replicas_send_each_notification_once_and_feed_each_others_pages() {
-    isolated(async {
-        let (receiver, nats) = (Receiver::start().await, Nats::start().await);
-        let flags = ["--nats-url", &nats.url, "--allow-private-host", &receiver.address];
-        let stack = Stack::with_flags(&flags).await;
-        let other = Gateway::on(stack.gateway.database.clone(), &flags).await;
-        let (browser, peer) = (Browser::signed_in(&other.url, ACCOUNT).await, stack.peer().await);
-        browser.add_channel("webhook", &receiver.url("/hook"), &[]).await;
+fn the_main_pages_work_in_firefox() {
+    isolated(main_pages("firefox"));
+}
 
-        // The replica that records this end does not know that a call waits for it on the other.
-        let message = with(&peer, json!({ "message": "[[sleep 200]]", "wait_seconds": 50 }));
-        assert_eq!(other.client(ACCOUNT).await.call("agent_send_peer", message).await["status"], "completed");
-
-        let mut page = browser.watch(&format!("/peers/{}", text(&peer["peer_id"]))).await;
-        let mut unawaited = Vec::new();
-        for turn in 0..5 {
-            let task = stack.submit(&peer, &format!("[[wait go]][[say *turn {turn}*]]")).await;
-            unawaited.push(text(&task["task_id"]));
-        }
-        stack.device.write("go", "");
-        assert!(page.shows("<em>turn 4</em>").await);
-        receiver.wait_for("/hook", &unawaited[4], 200).await;
-        until("the outbox is empty", async || other.database.count("SELECT count(*) FROM outbox").await == 0)
-            .await;
-        let told = receiver.posts("/hook").into_iter().map(|post| text(&post.json()["data"]["task_id"]));
-        let mut told = Vec::from_iter(told);
-        told.sort();
-        assert_eq!(told, unawaited);
-    });
+#[test]
+fn the_main_pages_work_in_webkit() {
+    isolated(main_pages("webkit"));
 }

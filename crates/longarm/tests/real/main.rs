@@ -13,6 +13,7 @@ mod hosts;
 mod local_users;
 mod mcp_servers;
 mod models;
+mod notifications;
 mod pooler;
 mod previews;
 mod replicas;

@@ -129,7 +129,7 @@ fn a_screenshot_shows_the_page_with_its_errors_and_reaches_no_other_port() {
         let (stack, owners) = (sandboxed(&[]).await, Receiver::start().await);
         let page = format!(
             r#"<!doctype html><meta name="viewport" content="width=device-width"><body style="margin: 0; height: 2000px">
-            <img src="/missing.png"><script>
+            <img src="/missing.png"><iframe sandbox="allow-scripts" src="/echo" hidden></iframe><script>
             document.title = localStorage.seen ?? "Fresh"; localStorage.seen = "Used"; alert("Wait"); new EventSource("/events");
             fetch("{}", {{ method: "POST", mode: "no-cors" }}).catch(() => {{}}); console.error("Out of", 3); null.cart;
             </script>"#,
@@ -140,18 +140,16 @@ fn a_screenshot_shows_the_page_with_its_errors_and_reaches_no_other_port() {
             stack.allow(access).await;
             let (_, port) = stack.serve_web_app("127.0.0.1:0").await;
             let (seen, size) = screenshot(&stack, json!({ "port": port, "path": "/shop.html" })).await;
-            assert_has(
-                &seen,
-                json!({ "title": "Fresh", "http_status": 200, "page_height": 2000, "next": null }),
-            );
+            assert_has(&seen, json!({ "title": "Fresh", "http_status": 200, "page_height": 2000 }));
             assert_eq!((size, &seen["console_errors"][0]), ([1280, 800], &json!("Out of 3")));
             assert!(text(&seen["console_errors"][1]).contains("TypeError"), "{seen}");
+            assert!(text(&seen["next"]).starts_with("The browser reaches only"), "{seen}");
             let failed = seen["failed_requests"].to_string();
             assert!(failed.contains("missing.png: HTTP 404") && failed.contains("/reached"), "{seen}");
 
             let (seen, size) = screenshot(
                 &stack,
-                json!({ "port": port, "path": "shop.html", "width": 390, "full_page": true }),
+                json!({ "port": port, "path": format!("http://127.0.0.1:{port}/shop.html"), "width": 390, "full_page": true }),
             )
             .await;
             assert_eq!((size, &seen["title"]), ([390, 2000], &json!("Fresh")));

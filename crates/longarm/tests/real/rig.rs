@@ -2,12 +2,31 @@
 
 pub mod desk;
 
+use std::{path::Path, process::Command};
+
 pub use longarm_testkit::real::{RealAgent, tool};
 use longarm_testkit::real::{again_in_isolation, is_isolated};
 
 /// For a differential test. `LONGARM_DIFFERENTIAL_SEEDS=N` goes on to further ones.
 pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("LONGARM_DIFFERENTIAL_SEEDS").map_or(2, |count| count.parse().unwrap())
+}
+
+/// Writes `certificate.pem` and `key.pem` for a server of these names, and the `authority.pem` that vouches for it.
+pub fn make_certificate(folder: &Path, names: &str) {
+    let script = "new='req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        openssl $new -subj /CN=authority -keyout authority.key -out authority.pem
+        openssl $new -subj /CN=server -keyout key.pem -out certificate.pem -CA authority.pem -CAkey authority.key \\
+            -addext basicConstraints=CA:FALSE -addext subjectAltName=$0";
+    assert!(
+        Command::new("sh")
+            .args(["-ec", script, names])
+            .current_dir(folder)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
 }
 
 /// Runs the calling `#[test]` again, in isolation.

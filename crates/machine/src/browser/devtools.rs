@@ -24,6 +24,9 @@ const KEPT_ERRORS: u64 = 16 << 10;
 /// A page that has loaded and has asked for nothing for this long is taken to be drawn.
 const QUIET: Duration = Duration::from_millis(400);
 
+/// A page that polls is never quiet.
+const AFTER_LOADING: Duration = Duration::from_secs(5);
+
 pub struct DevTools {
     pub watch: Watch,
     input: Writer,
@@ -73,6 +76,13 @@ impl DevTools {
     }
 
     pub async fn settle(&mut self) -> Result<()> {
+        while !self.watch.has_loaded {
+            self.receive().await?;
+        }
+        timeout(AFTER_LOADING, self.until_quiet()).await.unwrap_or(Ok(()))
+    }
+
+    async fn until_quiet(&mut self) -> Result<()> {
         loop {
             let quiet_since = self.watch.quiet_since();
             let deadline = quiet_since.unwrap_or_else(Instant::now) + QUIET;

@@ -17,7 +17,7 @@ pub struct Watch {
     pub seen: Screenshot,
     /// Their addresses, by id.
     open_requests: HashMap<String, String>,
-    has_loaded: bool,
+    pub has_loaded: bool,
     last_request: Option<Instant>,
 }
 
@@ -34,7 +34,9 @@ impl Watch {
             "Network.requestWillBeSent" if self.open_requests.len() < MOST_OPEN_REQUESTS => {
                 // The ends of these never come, or come to another target.
                 let url = text(&details["request"]["url"]);
-                if details["type"] != "EventSource" && details["loaderId"] != "" && url.starts_with("http") {
+                let is_endless =
+                    details["type"] == "EventSource" || details["type"] == "Document" && !is_own_frame;
+                if !is_endless && details["loaderId"] != "" && url.starts_with("http") {
                     self.open_requests.insert(id.into(), budget::brief(url, LINE_WEIGHT / 2));
                 }
             }

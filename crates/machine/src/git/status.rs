@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use longarm_protocol::Result;
-pub use longarm_protocol::tools::{Change, ChangeKind, Standing};
+pub use longarm_protocol::tools::{BranchStanding, Change, ChangeKind};
 
 use super::{Repository, fields};
 use crate::protected::{STORES_ANYWHERE, is_store_name};
@@ -39,10 +39,10 @@ pub(super) fn literally(name: &str) -> String {
 
 impl Repository {
     /// In few enough steps for a list of many. A folder of new files counts once, as `git status` shows it.
-    pub async fn standing(&self) -> Result<Standing> {
+    pub async fn standing(&self) -> Result<BranchStanding> {
         let Status { branch, divergence, entries, .. } = self.ask_status("normal", &[], None).await?;
         let (ahead, behind) = divergence.unzip();
-        Ok(Standing { branch, uncommitted: Some(entries.len()), ahead, behind })
+        Ok(BranchStanding { branch, uncommitted: Some(entries.len()), ahead, behind })
     }
 
     /// The pathspecs for `paths`, or else for the whole workspace. They leave out what is refused.

@@ -17,7 +17,7 @@ use super::page::{Excerpt, Hit, weight_in_list};
 use crate::files::content;
 
 pub(super) const UNREADABLE: &str = "unreadable, or with a line over 32 MB";
-const BINARY: &str = "binary, or UTF-16 without a BOM";
+const BINARY: &str = "binary, a document for file_read, or UTF-16 without a BOM";
 const LEGACY: &str = "not in UTF-8, so that letters outside ASCII cannot match";
 
 const LONGEST_LINE: usize = 32 << 20;

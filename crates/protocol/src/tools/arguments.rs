@@ -174,7 +174,7 @@ fn check(parameter: &Parameter, value: &Value, max_bytes: usize) -> Result<()> {
         if bytes > max_bytes && value.is_string() {
             refuse!(
                 TooLarge,
-                "{name} has {bytes} bytes, over the limit of {max_bytes}. Send less, or split it."
+                "{name} has {bytes} bytes, over the limit of {max_bytes}. Send less, or send it as a file of the chat."
             );
         }
         match rule {

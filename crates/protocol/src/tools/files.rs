@@ -104,6 +104,15 @@ super::tools! {
     }
 }
 
+impl FileEdit {
+    /// The old lines and then the new, each after its mark.
+    pub fn as_diff(&self) -> String {
+        let marked =
+            |mark, text: &str| text.split('\n').map(|line| format!("{mark} {line}\n")).collect::<String>();
+        marked('-', &self.old_text) + &marked('+', &self.new_text)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FileFacts {
     pub name: String,

@@ -31,6 +31,7 @@ mod pull_request;
 pub mod rules;
 mod sandboxing;
 pub mod schema;
+mod standing;
 mod task_view;
 
 pub use commit::{Committed, DiffSize, Pushed};
@@ -39,8 +40,8 @@ pub use declaration::{Declaration, Effect, Summary, Tool, Visit};
 pub use file_parameter::FileParameter;
 pub use model_answer::{Bulky, Cut, ModelAnswer, ModelContext};
 pub use output::{
-    Answer, Changes, ContextUse, FileLink, Highlights, Nothing, OnDevice, Page, Paging, Progress, Shortfall,
-    TaskOutput,
+    Answer, Changes, ContextUse, FileLink, Highlights, Nothing, OnDevice, Page, Paging, Progress, Refusal,
+    Shortfall, TaskOutput,
 };
 pub use peer_list::*;
 pub use peer_turn::{Delivery, EarlierTurn, GivenInput, PeerTurn, PlanStep, Usage};
@@ -48,6 +49,7 @@ pub use pull_request::{
     CheckRun, CheckState, Checks, PullRequest, PullRequestLink, RequestState, ReviewComment,
 };
 pub use sandboxing::Sandboxing;
+pub use standing::{Standing, Tone};
 pub use task_view::{OpenQuestion, PendingApproval, TaskHeading, TaskLine, TaskView, TurnInBrief};
 
 macro_rules! subjects {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_with::skip_serializing_none;
 
-use crate::{ArtifactContent, DeviceId, Error, Fields};
+use crate::{ApprovalId, ArtifactContent, DeviceId, Error, Fields};
 
 /// The output of a task. The device fills it in as the task runs, so any part may be missing, and what an earlier
 /// version stored must still be read.
@@ -68,8 +68,20 @@ pub struct Progress {
     /// Whole sentences for the result's `next`: where the sandbox made a difference, and the mend.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<String>,
+    /// How its last approval went, unless that was allowed.
+    pub refusal: Option<Refusal>,
+    /// The first approvals whose answer did not reach the computer in time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lapsed_approvals: Vec<ApprovalId>,
     #[serde(flatten)]
     pub changes: Changes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    Denied,
+    Unanswered,
 }
 
 /// What changed in a task's workspace while it ran, by whomever.

@@ -51,14 +51,14 @@ pub struct WorkingTree {
     pub path: String,
     /// Empty for a folder that is no repository.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: BranchStanding,
     /// Why git could not tell.
     pub problem: Option<String>,
 }
 
 #[skip_serializing_none]
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Standing {
+pub struct BranchStanding {
     pub branch: Option<String>,
     pub uncommitted: Option<usize>,
     /// These two count commits beside the upstream, as of the last fetch.

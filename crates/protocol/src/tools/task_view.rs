@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use super::Standing;
 use crate::{
     AiSessionId, ApprovalId, ArtifactContent, DeviceId, Error, Fields, PeerId, Status, TaskId, WorkspaceId,
 };
@@ -64,14 +65,16 @@ pub struct TaskView {
     #[serde(skip)]
     pub artifacts: Vec<ArtifactContent>,
     #[serde(skip)]
+    pub standing: Standing,
+    #[serde(skip)]
     pub created_at: DateTime<Utc>,
     #[serde(skip)]
     pub updated_at: DateTime<Utc>,
 }
 
 impl TaskView {
-    /// The names that `result` never holds: the ledger knows better, or `next` takes them in.
-    pub const OWN_FIELDS: [&str; 23] = [
+    /// The names that `result` never holds: the ledger knows better, or they are put into words.
+    pub const OWN_FIELDS: [&str; 25] = [
         "task_id",
         "status",
         "device_id",
@@ -95,6 +98,8 @@ impl TaskView {
         "tail",
         "next",
         "advice",
+        "refusal",
+        "lapsed_approvals",
     ];
 }
 

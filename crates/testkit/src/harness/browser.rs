@@ -10,7 +10,7 @@ pub struct Browser {
     http: reqwest::Client,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Page {
     pub url: Url,
     pub status: StatusCode,

@@ -28,6 +28,17 @@ impl Page {
         found.unwrap_or_else(|| panic!("no {before}…{after} in {self:?}")).0.into()
     }
 
+    /// The page with only its first form that holds `text`, for [`Browser::submit`].
+    #[track_caller]
+    pub fn form(&self, text: &str) -> Self {
+        let mut forms =
+            self.html.split("<form").skip(1).filter_map(|rest| Some(rest.split_once("</form>")?.0));
+        let form = forms
+            .find(|form| form.contains(text))
+            .unwrap_or_else(|| panic!("no form with {text} in {self:?}"));
+        Self { html: format!("<form{form}</form>"), ..self.clone() }
+    }
+
     /// The first text that has a copy button.
     #[track_caller]
     pub fn copyable(&self) -> String {

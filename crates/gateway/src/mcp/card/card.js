@@ -1,5 +1,7 @@
 // The card's side of MCP Apps. It reaches the gateway only through the host, and shows all that it gets as text.
 
+/** @typedef {{ tone: string, label: string, note?: string, cause?: string }} Standing */
+
 /**
  * @typedef {object} Task
  * @property {string} [task_id]
@@ -9,7 +11,7 @@
  * @property {string} [tail]
  * @property {string} [cursor]
  * @property {boolean} [more]
- * @property {number} [exit_code]
+ * @property {Standing} [standing]
  * @property {{ summary: string, url: string }} [approval]
  * @property {{ question_id: string, text: string, options: string[], url: string }} [question]
  * @property {{ message: string }} [error]
@@ -20,7 +22,9 @@ const SHOWN_LINES = 8;
 const SHOWN_CHARACTERS = 800;
 const PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 15000;
-const MAX_FAILURES = 5;
+const FAILURES_TO_TELL = 3;
+const PATIENCE_MS = 60000;
+const SETTLE_MS = 700;
 
 const root = document.documentElement;
 /** @type {Map<number, (result: any) => void>} */
@@ -36,15 +40,35 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 const post = (message) => parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
 
 /**
- * Gives undefined if the host refuses.
+ * Gives undefined if the host refuses, or does not answer.
  * @param {string} method
  * @param {object} params
  * @returns {Promise<any>}
  */
 function request(method, params) {
   post({ id: ++lastId, method, params });
-  return new Promise((resolve) => awaited.set(lastId, resolve));
+  return new Promise((resolve) => {
+    awaited.set(lastId, resolve);
+    setTimeout(resolve, PATIENCE_MS);
+  });
 }
+
+/**
+ * @param {any} result a tool's
+ * @returns {Task}
+ */
+const taskOf = (result) => ({ ...result?.structuredContent, standing: result?._meta?.["longarm/standing"] });
+
+/**
+ * Spells out invisible and reordering characters, so that what is read is what will run.
+ * @param {string | undefined} text
+ */
+const exact = (text) =>
+  text?.replace(/[^\P{C}\n\t]|[^\P{Z} ]/gu, (hidden) => `⟨U+${hidden.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`);
+
+/** @param {string} text */
+// oxlint-disable-next-line no-control-regex
+const withoutEscapes = (text) => text.replace(/\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[ -/]*[0-~])|[\0-\x08\x0b-\x1f]/g, "");
 
 /**
  * @param {string} id
@@ -71,14 +95,15 @@ async function answer(task, text) {
 }
 
 /**
- * A question is drawn once, so that its buttons stay under the finger.
+ * A question is drawn once, so that its buttons stay under the finger, and at first it takes no tap.
  * @param {Task} task
  */
 function showQuestion(task) {
   const [section, question] = [element("question"), task.question];
   if (section.dataset.shown === (question?.question_id ?? "")) return;
   section.dataset.shown = question?.question_id ?? "";
-  section.hidden = !question;
+  Object.assign(section, { hidden: !question, inert: true });
+  setTimeout(() => (section.inert = false), SETTLE_MS);
   write("asked", question?.text);
   const button = (/** @type {string} */ text) =>
     Object.assign(document.createElement("button"), { textContent: text, onclick: () => answer(task, text) });
@@ -89,14 +114,16 @@ function showQuestion(task) {
 /** @param {Task} task */
 function show(task) {
   const status = task.status ?? "failed";
-  const label = status[0].toUpperCase() + status.slice(1).replace("_", " ");
-  output = (task.tail ?? output + (task.output ?? "")).slice(-SHOWN_CHARACTERS);
-  root.dataset.status = status;
-  write("status", task.exit_code ? `Exit code ${task.exit_code}` : label);
+  const bare = { tone: "idle", label: status[0].toUpperCase() + status.slice(1).replace("_", " "), cause: task.error?.message };
+  /** @type {Standing} */
+  const standing = task.standing ?? bare;
+  output = withoutEscapes(task.tail ?? output + (task.output ?? "")).slice(-SHOWN_CHARACTERS);
+  root.dataset.tone = standing.tone;
+  write("status", standing.label);
   write("device", task.device_name && `on ${task.device_name}`);
   write("lines", output.trimEnd().split("\n").slice(-SHOWN_LINES).join("\n"));
-  write("problem", task.error?.message);
-  write("summary", task.approval?.summary);
+  write("problem", [standing.note, standing.cause].filter(Boolean).join(" "));
+  write("summary", exact(task.approval?.summary));
   element("approval").hidden = !task.approval;
   element("review").onclick = () => request("ui/open-link", { url: task.approval?.url });
   showQuestion(task);
@@ -118,13 +145,12 @@ async function follow(task) {
     await new Promise((resolve) => setTimeout(resolve, task.more && !failures ? 100 : pause));
     if (!following) return;
     const asked = { task_id: task.task_id, cursor: task.cursor, wait_seconds: 0 };
-    /** @type {Task | undefined} */
-    const next = (await request("tools/call", { name: "task_status", arguments: asked }))?.structuredContent;
-    const moved = next?.status && (next.output || next.status !== task.status);
+    const next = taskOf(await request("tools/call", { name: "task_status", arguments: asked }));
+    const moved = next.status && (next.output || next.status !== task.status);
     pause = moved ? PAUSE_MS : Math.min(pause * 1.2, LONGEST_PAUSE_MS);
-    failures = next?.status ? 0 : failures + 1;
-    if (next?.status) show((task = next));
-    if (failures === MAX_FAILURES) return write("problem", "This card has lost touch. Open the task to see how it stands.");
+    failures = next.status ? 0 : failures + 1;
+    if (next.status) show((task = next));
+    if (failures === FAILURES_TO_TELL) write("problem", "This card has lost touch, and keeps trying. Open the task to see how it stands.");
   }
   const text = `Task ${task.task_id} has ended: ${task.status}. task_status gives its result.`;
   await request("ui/update-model-context", { content: [{ type: "text", text }] });
@@ -142,7 +168,7 @@ addEventListener("message", ({ source, data }) => {
     awaited.get(id)?.(data.result);
     awaited.delete(id);
   } else if (method === "ui/notifications/tool-result" && !following) {
-    void follow(params.structuredContent ?? {});
+    void follow(taskOf(params));
   } else if (method === "ui/notifications/tool-cancelled" && !following) {
     write("status", "The call was stopped; its task may go on");
   } else if (method === "ui/notifications/host-context-changed") {

@@ -2,7 +2,6 @@
 
 use std::{
     path::Path,
-    process::Command,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -32,14 +31,7 @@ use tokio_rustls::{
 };
 
 use super::{Scene, call, edit, set_variable};
-use crate::rig::{RealAgent, for_each_agent};
-
-const CERTIFICATES: &str = "
-    new='req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-    openssl $new -subj /CN=authority -keyout authority.key -out authority.pem
-    openssl $new -subj /CN=provider -keyout key.pem -out certificate.pem -CA authority.pem -CAkey authority.key \\
-        -addext basicConstraints=CA:FALSE \\
-        -addext subjectAltName=DNS:chatgpt.com,DNS:api.anthropic.com,DNS:mcp-proxy.anthropic.com";
+use crate::rig::{RealAgent, for_each_agent, make_certificate};
 
 /// The account has one connector, whose tool `send_mail` adds to `sent`.
 fn account(sent: Arc<AtomicUsize>) -> Router {
@@ -78,9 +70,7 @@ fn account(sent: Arc<AtomicUsize>) -> Router {
 
 /// Puts TLS in front of the model, where the isolation's `/etc/hosts` leads the providers' names.
 async fn serve_as_provider(model: &ScriptedModel, folder: &Path) {
-    assert!(
-        Command::new("sh").args(["-ec", CERTIFICATES]).current_dir(folder).output().unwrap().status.success()
-    );
+    make_certificate(folder, "DNS:chatgpt.com,DNS:api.anthropic.com,DNS:mcp-proxy.anthropic.com");
     let certificate = CertificateDer::from_pem_file(folder.join("certificate.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(folder.join("key.pem")).unwrap();
     let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())

@@ -11,7 +11,7 @@ const uri = tool._meta.ui.resourceUri;
 assert.equal((await call("resources/list", {})).resources[0].uri, uri);
 const [card] = (await call("resources/read", { uri })).contents;
 
-const message = "[[say <img src=x> Working.\n]][[wait go]][[ask make deploy]][[question Which wall?]][[flood 64000]][[say All done.]]";
+const message = "[[say <img src=x> \x1b[31mWorking.\x1b[0m\n]][[wait go]][[ask make \u202Edeploy]][[question Which wall?]][[flood 64000]][[say All done.]]";
 const toolArguments = { ...input.peer, message, wait_seconds: 0 };
 const result = await call("tools/call", { name: tool.name, arguments: toolArguments });
 
@@ -22,9 +22,9 @@ const bridge = library("esbuild").buildSync({
   globalName: "reference",
   write: false,
 });
-// The first answer is the gateway's when it cannot read a stored task.
+// The gateway is away for a while, and then cannot read the stored task.
 const unreadable = { task_id: result.structuredContent.task_id, error: { code: "unavailable", message: "Not now." } };
-const staged = [{ content: [], isError: true, structuredContent: unreadable }];
+const staged = [{ content: [], isError: true, structuredContent: unreadable }, ...Array(5).fill({ content: [], isError: true })];
 await page.exposeFunction("callTool", (params) => staged.pop() ?? call("tools/call", params));
 await page.setContent('<iframe title="Card" sandbox="allow-scripts" width="520"></iframe>');
 await page.addScriptTag({ content: bridge.outputFiles[0].text });
@@ -50,9 +50,11 @@ await page.evaluate(
 );
 
 const shown = page.frameLocator("iframe");
+await shown.getByText("has lost touch").waitFor();
 await shown.getByText("<img src=x> Working.").waitFor();
 await shown.getByRole("heading", { name: "Running" }).waitFor();
 writeFileSync(`${input.folder}/go`, "");
+await shown.getByText("make ⟨U+202E⟩deploy").waitFor();
 await shown.getByRole("button", { name: "Review and decide" }).click();
 await audit("card", page.frames()[1]);
 

@@ -6,17 +6,17 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
-import { input, openPage, rpc } from "./tools.mjs";
+import { call, input, openPage, rpc } from "./tools.mjs";
 
-const { browser, page, audit } = await openPage({ viewport: input.viewport, colorScheme: input.scheme });
+const { browser, page, audit, button, sees } = await openPage({ viewport: input.viewport, colorScheme: input.scheme });
 const check = (name) => audit(`${input.name}-${name}`);
-const button = (name) => page.getByRole("button", { name, exact: true });
-const sees = (text) => page.getByText(text).first().waitFor();
 const longarm = (...words) => execFileSync(input.longarm, words);
-async function goTo(tab) {
-  await page.getByRole("navigation").getByRole("link", { name: tab }).click();
-  await page.locator("nav [aria-current]", { hasText: tab }).waitFor();
-  await page.waitForLoadState();
+async function goTo(...tabs) {
+  for (const tab of tabs) {
+    await page.getByRole("navigation").getByRole("link", { name: tab }).click();
+    await page.locator("nav [aria-current]", { hasText: tab }).waitFor();
+    await page.waitForLoadState();
+  }
 }
 
 // The first sign-in.
@@ -44,7 +44,8 @@ await button("Pair").waitFor();
 await check("pair");
 await button("Pair").click();
 assert.deepEqual(await paired, [0, null]);
-await page.getByRole("link", { name: "Go to the console" }).click();
+await sees("Studio PC is paired");
+await goTo("Home");
 await sees("Not started yet");
 const folder = `${process.env.HOME}/shop`;
 mkdirSync(folder);
@@ -65,19 +66,19 @@ const code_challenge = createHash("sha256").update(code_verifier).digest("base64
 const request = { client_id, redirect_uri, response_type: "code", code_challenge, code_challenge_method: "S256" };
 await page.goto(`${input.gateway}/oauth/authorize?${new URLSearchParams(request)}`);
 await check("consent");
-await button("Allow").click();
+await page.getByLabel("Run coding agents").press("Enter");
 await sees("Connected");
 const grant = { grant_type: "authorization_code", code: new URL(page.url()).searchParams.get("code"), code_verifier };
 const { access_token } = await post("/oauth/token", new URLSearchParams({ ...grant, client_id, redirect_uri }));
-const call = async (name, args) => (await rpc(access_token, "tools/call", { name, arguments: args })).structuredContent;
+const ask = (name, args) => call(name, args, access_token);
 
 // A turn appears and unfolds with no reload.
 await page.goto(input.gateway);
-const { workspace_id } = (await call("list_devices", {})).devices[0].workspaces[0];
-await call("file_write", { workspace_id, path: "NOTES.md", content: "Totals are a cent short.\n" });
-await call("file_read", { workspace_id, path: "missing.txt" });
+const { workspace_id } = (await ask("list_devices", {})).devices[0].workspaces[0];
+await ask("file_write", { workspace_id, path: "NOTES.md", content: "Totals are a cent short.\n" });
+await ask("file_read", { workspace_id, path: "missing.txt" });
 const message = "Some invoice totals are one cent short. Find out why and fix it.";
-await call("agent_send", { workspace_id, message, wait_seconds: 0 });
+await ask("agent_send", { workspace_id, message, wait_seconds: 0 });
 await page.getByRole("link", { name: message }).click();
 await page.locator(".prose strong", { hasText: "truncates" }).waitFor();
 const followUp = page.getByLabel("Follow-up message");
@@ -113,7 +114,7 @@ await page.getByText("Arguments and result").click();
 await check("task");
 
 // The other pages.
-await goTo("Computers");
+await goTo("Settings");
 await page.getByLabel("Remark").fill("the tower upstairs");
 await Promise.all([page.waitForEvent("load"), button("Save").click()]);
 await check("computers");
@@ -125,7 +126,7 @@ await Promise.all([page.waitForEvent("load"), button("Apply").click()]);
 await sees("not_found");
 await check("activity-filtered");
 await goTo("Notifications");
-await page.getByText("Push to a phone").click();
+await page.getByText("ntfy", { exact: true }).click();
 await check("notifications");
 await page.getByRole("link", { name: "Account:" }).click();
 await page.getByText("Change your password").click();

@@ -48,14 +48,10 @@ fn on_gitea_a_fix_is_pushed_checked_mended_merged_and_synced() {
     isolated(async {
         let (desk, gitea) =
             tokio::join!(Desk::with_repository(), async { Gitea::start(&tool("forges/bin/gitea")).await });
-        let remote = gitea.create_repository("widgets").await;
-        let login = gitea.url.replace("://", &format!("://{}:{}@", gitea.user, gitea.token));
-        desk.owner(&format!("git config --global credential.helper store; echo {login} >~/.git-credentials"));
         desk.owner("git lfs install; git lfs track '*.bin'; mkdir -p .gitea/workflows");
         desk.owner("echo '{on: pull_request, jobs: {test: {runs-on: test, steps: [run: make]}}}' >.gitea/workflows/ci.yml");
-        desk.owner(&format!(
-            "git add .; git commit -qm setup; git remote add origin {remote}; git push -qu origin main"
-        ));
+        desk.owner("git add .; git commit -qm setup");
+        let remote = desk.publish_to(&gitea, "widgets").await;
         desk.owner(&hook("pre-commit", "echo checked >>hook.log; git add hook.log"));
         let chat = Chat { desk: &desk, calls: 0.into(), approvals: 0.into() };
 

@@ -5,7 +5,10 @@ use std::{
     process::{Command, Output},
 };
 
-use longarm_testkit::harness::{ACCOUNT, Browser, Device, Gateway, Stack, text, with};
+use longarm_testkit::{
+    gitea::Gitea,
+    harness::{ACCOUNT, Browser, Device, Gateway, Stack, text, with},
+};
 use serde_json::{Value, json};
 
 use super::tool;
@@ -63,6 +66,15 @@ impl Desk {
         let desk = Self::new().await;
         desk.owner("git init -q; echo one >file; git add .; git commit -qm first");
         desk
+    }
+
+    /// Pushes `main` to a new repository there, with a login that git stores. Gives its URL.
+    pub async fn publish_to(&self, gitea: &Gitea, name: &str) -> String {
+        let remote = gitea.create_repository(name).await;
+        let login = gitea.url.replace("://", &format!("://{}:{}@", gitea.user, gitea.token));
+        self.owner(&format!("git config --global credential.helper store; echo {login} >~/.git-credentials"));
+        self.owner(&format!("git remote add origin {remote}; git push -qu origin main"));
+        remote
     }
 
     /// With `main` on `~/origin.git`, which `~/other` has cloned too.
