@@ -19,6 +19,7 @@ mod processes;
 mod recovery;
 mod replicas;
 mod sandbox;
+mod schedules;
 mod seeing;
 mod soak;
 mod times;
@@ -58,6 +59,8 @@ enum Command {
     Fairness(fairness::Fairness),
     /// Measure the console's pages on a long history, and how soon output reaches an open one
     Console(console::Console),
+    /// Measure what idle schedules cost, and how soon a due one is admitted
+    Schedules(schedules::Schedules),
     /// Measure what a second replica adds to a call, and how soon a revocation holds on it
     Replicas,
     /// Measure how soon service is back after a fault
@@ -88,6 +91,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Models(command) => command.run().await,
         Command::Fairness(command) => command.run().await,
         Command::Console(command) => command.run().await,
+        Command::Schedules(command) => command.run().await,
         Command::Replicas => replicas::run().await,
         Command::Recovery => recovery::run().await,
         Command::Soak(command) => command.run().await,

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use futures_util::{future::BoxFuture, stream::BoxStream};
 use longarm_identity::Caller;
 use longarm_ledger::{
@@ -19,7 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     audit,
-    catalogue::{DeviceArguments, TaskArguments, catalogue, lacking_scopes},
+    catalogue::{DeviceArguments, LaterArguments, TaskArguments, catalogue, lacking_scopes},
+    start_time,
 };
 
 /// What every call can reach.
@@ -53,6 +55,8 @@ pub struct Limits {
     /// For each account; 0 is unlimited.
     pub calls_a_second: u32,
     pub max_message_bytes: usize,
+    /// For each account.
+    pub max_schedules: u32,
     pub max_upload_bytes: u64,
     pub max_wait_seconds: u32,
 }
@@ -68,6 +72,8 @@ pub struct Host {
     pub progress: Option<Progress>,
     /// Ends a wait, and never a task.
     pub hung_up: CancellationToken,
+    /// A schedule makes the call.
+    pub is_schedule: bool,
 }
 
 /// What a call has got as far as, which is worth knowing even if it then fails.
@@ -86,6 +92,7 @@ pub struct Call<'a> {
     pub reached: &'a Reached,
     pub device: DeviceArguments,
     pub task: TaskArguments,
+    pub start_at: Option<DateTime<Utc>>,
     pub workspace_id: Option<WorkspaceId>,
 }
 
@@ -107,7 +114,19 @@ impl<'a> Call<'a> {
             refuse!(InvalidArgument, "wait_seconds must be 0 or more.");
         }
         let InWorkspace { workspace_id } = read(arguments)?;
-        Ok(Self { services, ledger: &services.ledger, caller, host, reached, device, task, workspace_id })
+        let start_at =
+            read::<LaterArguments>(arguments)?.start_at.as_deref().map(start_time::parse).transpose()?;
+        Ok(Self {
+            services,
+            ledger: &services.ledger,
+            caller,
+            host,
+            reached,
+            device,
+            task,
+            start_at,
+            workspace_id,
+        })
     }
 
     pub fn account(&self) -> AccountId {

@@ -61,6 +61,10 @@ impl Calls {
         }
     }
 
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.services.ledger
+    }
+
     pub fn audit(&self) -> &audit::Log {
         &self.services.audit
     }

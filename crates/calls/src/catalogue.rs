@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-// These two are listed with most tools, so each word of their doc comments is paid for many times.
+// These are listed with most tools, so each word of their doc comments is paid for many times.
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DeviceArguments {
@@ -26,12 +26,19 @@ pub struct DeviceArguments {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TaskArguments {
-    /// A fresh UUID. Reuse it only to retry this same call.
+    /// A fresh UUID; the same one to retry.
     #[schemars(transform = prose, length(max = 200))]
     pub retry_token: Option<String>,
-    /// How long to wait for it; it goes on afterwards.
+    /// The task goes on after it.
     pub wait_seconds: Option<f64>,
     pub ai_session_id: Option<AiSessionId>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct LaterArguments {
+    /// RFC 3339.
+    #[schemars(transform = label, length(max = 64))]
+    pub start_at: Option<String>,
 }
 
 /// The arguments that a tool takes besides its own.
@@ -177,6 +184,9 @@ impl<T: Tool<Kind: Listed<T>>> Visit<T> for Catalogue {
         if shares >= Shares::Task {
             parameters.extend(schema::describe::<TaskArguments>().1);
         }
+        if T::DECLARATION.can_wait {
+            parameters.extend(schema::describe::<LaterArguments>().1);
+        }
         self.by_name.insert(T::NAME, self.entries.len());
         self.entries.push(Entry {
             declaration: T::DECLARATION,
@@ -231,4 +241,4 @@ macro_rules! listed_as_tasks {
     )+};
 }
 
-listed_as_tasks!(Task: false, RoutedTask: false, QueryOrTask: false, InnerTask: true);
+listed_as_tasks!(Task: false, RoutedTask: false, QueryOrTask: false, InnerTask: true, Part: true);

@@ -3,6 +3,8 @@
 //!
 //! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
+mod start_time;
+
 mod advice;
 pub mod audit;
 mod binding;
@@ -11,12 +13,14 @@ pub mod downloads;
 mod outcome;
 mod paging;
 pub mod standing;
+pub mod timetable;
 
 mod call;
 mod reference;
 pub mod view;
 
 mod choice;
+pub mod schedule_view;
 mod uploads;
 mod waiting;
 
@@ -25,10 +29,14 @@ mod plan;
 mod handlers;
 
 mod dispatch;
+
 mod tools;
 
 mod calls;
 
+pub mod firing;
+
+pub use advice::GO_ON;
 pub use call::{Fetch, Front, Host, Limits, Progress};
 pub use calls::Calls;
 pub use catalogue::{Entry, catalogue};

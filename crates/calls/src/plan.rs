@@ -22,6 +22,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     call::Call,
     catalogue::catalogue,
+    start_time,
     waiting::{Wait, Watched},
 };
 
@@ -96,7 +97,7 @@ impl Plan {
     }
 
     /// Its obstacle, if any, once the operation is final.
-    fn take_obstacle(&mut self) -> Option<Error> {
+    pub fn take_obstacle(&mut self) -> Option<Error> {
         let closed = || match &self.peer {
             PeerRole::Uses(peer) if peer.closed => Some(Code::PeerClosed.because(match peer.kind {
                 Kind::Agent => "That peer was closed. Start another with agent_create_peer.",
@@ -171,8 +172,9 @@ impl Call<'_> {
 
     /// Stores a task, or finds the one that this call repeats, and waits for it.
     pub async fn run(&self, plan: Plan) -> Result<TaskView> {
-        let seconds = self.task.wait_seconds.or(plan.usual_wait_seconds);
+        let usual_wait = plan.usual_wait_seconds;
         let Admitted { task, watch, replayed } = self.admit(plan).await?;
+        let seconds = self.task.wait_seconds.or(task.held_until.map(|_| 0.0)).or(usual_wait);
         self.follow(Watched::new(task, watch), Wait { replayed, position: None, seconds }).await
     }
 
@@ -184,9 +186,13 @@ impl Call<'_> {
             device_id: plan.device.id,
             workspace_id: plan.workspace_id,
             ai_session_id: self.session().await?,
-            obstacle: plan.take_obstacle(),
+            obstacle: plan.take_obstacle().or_else(|| start_time::obstacle(self.start_at?)),
+            start_at: self.start_at,
             summary: summary_if_large(&plan.operation),
-            operation: plan.operation,
+            operation: Operation {
+                is_unattended: self.host.is_schedule || self.start_at.is_some(),
+                ..plan.operation
+            },
             retry_token: self.task.retry_token.clone(),
             new_peer: None,
             joins_twin: plan.joins_twin,
@@ -203,7 +209,7 @@ impl Call<'_> {
         let admitted = tasks.admit(new).await?;
         if !admitted.replayed && !self.ledger.links.is_online(&plan.device).await {
             // The task is stored, so its caller must hear of it whatever becomes of this.
-            let _ = Box::pin(tasks.note_absence(&admitted.task)).await;
+            let _ = Box::pin(tasks.note_absence(self.account(), plan.device.id)).await;
         }
         if let Some(peer) = closed {
             Box::pin(self.ledger.peers.close(peer.device_id, peer.id)).await?;

@@ -18,6 +18,10 @@ pub fn of(task: &Task, highlights: &Highlights, is_online: bool) -> Standing {
         }
         Status::NeedsApproval => new(Tone::Warn, "Needs approval", "is waiting for your approval"),
         Status::NeedsInput => new(Tone::Warn, "Has a question", "has a question for you"),
+        Status::Queued if task.held_until.is_some() => new(Tone::Idle, "Scheduled", "is scheduled"),
+        Status::Running if is_online && task.progress().waits_until.is_some() => {
+            new(Tone::Warn, "Waiting for the limit", "waits for its usage limit to be lifted")
+        }
         Status::Queued | Status::Running => under_way(task, is_online),
         Status::Completed => completed(task, highlights),
         Status::Failed => return failed(task),
@@ -72,6 +76,14 @@ fn completed(task: &Task, highlights: &Highlights) -> Standing {
         Some(Shortfall::HostsNotApproved) => new(Tone::Warn, "Hosts blocked", "was kept from some hosts")
             .noting("It was kept from hosts that you did not allow. To be asked again, run it again."),
         Some(Shortfall::NothingCommitted) => new(Tone::Idle, "Nothing to commit", "found nothing to commit"),
+        Some(Shortfall::NothingToMerge) => new(Tone::Idle, "Nothing to merge", "found nothing to merge")
+            .noting("Only commits are merged. Commit any other work first."),
+        Some(Shortfall::PartlyUndone)
+            if task.progress().changes.changed_files.is_none_or(|files| files.is_empty()) =>
+        {
+            new(Tone::Warn, "Not undone", "could undo nothing")
+                .noting("It is undone already, has changed since, or was not kept.")
+        }
         Some(Shortfall::NothingToUndo) => new(Tone::Idle, "Nothing to undo", "found nothing to undo"),
         Some(Shortfall::PartlyUndone) => new(Tone::Warn, "Partly undone", "could undo only a part")
             .noting("What has changed since, or was not kept, is left as it is."),
@@ -97,7 +109,7 @@ fn failed(task: &Task) -> Standing {
         (_, Some(Code::AgentLimit)) => Standing {
             cause: failure.cause,
             ..new(Tone::Warn, "Limit reached", "has reached its usage limit")
-                .noting("Send your message again once the limit is lifted, or give the work to another agent.")
+                .noting("Have it go on once the limit is lifted, or give the work to another agent.")
         },
         (_, Some(Code::PeerClosed)) => Standing { cause: None, ..failure }.noting("This conversation was closed. Start a new task."),
         (_, Some(Code::PeerLost)) => failure.noting("The agent no longer has this conversation. Start a new task."),
@@ -106,7 +118,30 @@ fn failed(task: &Task) -> Standing {
 }
 
 fn cause(error: &Error) -> String {
-    budget::brief(&error.message, CAUSE_WEIGHT)
+    in_plain_words(&budget::brief(&error.message, CAUSE_WEIGHT))
+}
+
+/// An error's mend is written for a model. This names what a person has in place of each tool.
+pub fn in_plain_words(message: &str) -> String {
+    const FOR_PEOPLE: [(&str, &str); 14] = [
+        ("Call git_sync", "Press “Fetch and update”"),
+        ("call git_sync", "press “Fetch and update”"),
+        ("Publish with push", "Press “Commit and push”"),
+        ("publish again", "commit again"),
+        ("git_sync", "“Fetch and update”"),
+        ("git_publish", "“Commit”"),
+        ("git_merge", "“Merge”"),
+        ("git_review", "“All changes”"),
+        ("through shell_run or an agent", "by asking the agent"),
+        ("with agent_send_peer", "with a message"),
+        ("call agent_run_loop", "start a task"),
+        ("pass discard: true", "close it and set the work aside"),
+        ("Start a new peer", "Start a new task"),
+        ("The user can", "You can"),
+    ];
+    // Later lines quote other programs.
+    let (own, quoted) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    FOR_PEOPLE.iter().fold(own.to_owned(), |text, (tool, words)| text.replace(tool, words)) + quoted
 }
 
 fn new(tone: Tone, label: &'static str, happened: &'static str) -> Standing {

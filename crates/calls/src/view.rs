@@ -107,7 +107,7 @@ impl Views<'_> {
         }
         let held_by =
             if advice::is_held_up(task) { Box::pin(self.turn_that_asks(task)).await? } else { None };
-        let (more, has_open_peer) = (end < task.output_length, peer.is_some_and(|peer| !peer.closed));
+        let (more, open_peer) = (end < task.output_length, peer.filter(|peer| !peer.closed));
         let highlights = highlights(task);
         Ok(TaskView {
             standing: standing::of(task, &highlights, online),
@@ -122,7 +122,7 @@ impl Views<'_> {
             tail,
             next: advice::next(
                 task,
-                &Circumstances { highlights, replayed, online, more, has_open_peer, held_by, advice },
+                &Circumstances { highlights, replayed, online, more, open_peer, held_by, advice },
             ),
             artifacts: if position == 0 { tasks.artifacts(task).await? } else { Vec::new() },
             created_at: task.created_at,
@@ -226,6 +226,7 @@ impl Views<'_> {
                 Status::Completed => None,
                 _ => task.progress().started,
             },
+            start_at: task.held_until,
             expires_at: (status == Status::Queued).then_some(task.expires_at),
             error: brief_error(task, message_weight),
             question: task.pending_approval().and_then(|question| {

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
-    home::Home, journal::Journal, options::Options, policy::Policy, sandbox, servers::Servers,
-    session::Session,
+    agent_slots::AgentSlots, home::Home, journal::Journal, options::Options, policy::Policy, sandbox,
+    servers::Servers, session::Session,
 };
 
 pub struct Device {
@@ -20,6 +20,7 @@ pub struct Device {
     pub journal: Journal,
     pub sandbox: Option<Sandbox>,
     pub servers: Servers,
+    pub agent_slots: AgentSlots,
     /// The latest connection to the gateway, which may have ended.
     pub session: watch::Sender<Option<Arc<Session>>>,
     limits: Mutex<DeviceLimits>,
@@ -28,8 +29,8 @@ pub struct Device {
 impl Device {
     pub async fn new(id: DeviceId, home: Home, options: Options, journal: Journal) -> Self {
         let (policy, sandbox) = (Policy::new(&home), sandbox::find(&home, &options).await.ok());
-        let (servers, session, limits) = Default::default();
-        Self { id, home, options, policy, journal, sandbox, servers, session, limits }
+        let (servers, agent_slots, session, limits) = Default::default();
+        Self { id, home, options, policy, journal, sandbox, servers, agent_slots, session, limits }
     }
 
     /// The operator's limits, as the gateway last gave them.

@@ -189,6 +189,10 @@ impl<T: AnswerQuery, R> Enter<T> for kind::LocalAsking<R> {
     }
 }
 
+impl<T> Enter<T> for kind::Part {
+    fn enter(_: &mut Table) {}
+}
+
 impl<T> Enter<T> for kind::Local {
     fn enter(_: &mut Table) {}
 }

@@ -2,6 +2,7 @@
 //!
 //! The modules are layers, from the bottom up. Each imports only from the groups before its own.
 
+mod agent_slots;
 mod artifacts;
 mod blocking;
 mod grants;

@@ -3,6 +3,9 @@
 
 const RESEND_AFTER_MS = 8000;
 
+/** The forms for which the gateway has just answered. */
+const reached = new WeakSet();
+
 /** @param {HTMLTextAreaElement} box */
 const draftKey = (box) => `draft ${location.pathname} ${box.id}`;
 
@@ -16,10 +19,31 @@ document.addEventListener("input", ({ target }) => {
   if (target instanceof HTMLTextAreaElement) sessionStorage.setItem(draftKey(target), target.value);
 });
 
+/**
+ * Sends a form only if the gateway answers, since a browser would otherwise leave the page for an error of its own.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+async function sendIfReachable(form, button) {
+  const answer = await fetch("/healthz", { cache: "no-store" }).catch(() => undefined);
+  form.querySelector(".unsent")?.remove();
+  if (answer?.ok) {
+    reached.add(form);
+    return form.requestSubmit(button);
+  }
+  const words = "This was not sent, since the gateway cannot be reached. Try again.";
+  form.prepend(Object.assign(document.createElement("p"), { className: "problem unsent", role: "alert", textContent: words }));
+}
+
 document.addEventListener("submit", (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   if (form.method !== "post" || event.defaultPrevented) return;
   if (form.ariaBusy) return event.preventDefault();
+  const isInDoubt = !navigator.onLine || document.getElementById("connection")?.hasChildNodes();
+  if (isInDoubt && !reached.delete(form)) {
+    event.preventDefault();
+    return void sendIfReachable(form, event.submitter);
+  }
   form.ariaBusy = "true";
   setTimeout(() => (form.ariaBusy = null), RESEND_AFTER_MS);
   const box = form.querySelector("textarea");

@@ -14,6 +14,7 @@ const STEP_LIMIT: Duration = Duration::from_secs(30);
 
 pub async fn run(gateway: Gateway) {
     tokio::join!(
+        every(Duration::from_millis(250), || gateway.calls.start_due()),
         every(Duration::from_secs(2), || gateway.ledger.mend()),
         every(Duration::from_secs(5), || gateway.calls.audit().settle()),
         gateway.ledger.tasks.keep_words_indexed(view::summary_of),

@@ -74,10 +74,15 @@ pub fn browser(user_agent: &str) -> String {
 
 /// The last name in a path of any system.
 pub fn folder_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(path)
+    let mut names = path.rsplit(['/', '\\']).filter(|name| !name.is_empty());
+    let name = names.next().unwrap_or(path);
+    // The name of a worktree of ours ends in eight digits that only keep it apart.
+    let short = name.rsplit_once('-').filter(|(_, end)| end.len() == 8 && names.next() == Some("worktrees"));
+    short.map_or(name, |(short, _)| short)
 }
 
 /// Such as "1 file" and "2 files".
-pub fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+pub fn count(number: impl ToString, thing: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {thing}{}", if number == "1" { "" } else { "s" })
 }

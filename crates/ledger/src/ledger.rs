@@ -19,6 +19,7 @@ use crate::{
     links::{Links, Relay},
     peers::Peers,
     previews::Previews,
+    schedules::Schedules,
     sessions::Sessions,
     tasks::{Limits, Tasks},
     uploads::Uploads,
@@ -32,6 +33,7 @@ pub struct Ledger {
     pub sessions: Sessions,
     pub peers: Peers,
     pub previews: Previews,
+    pub schedules: Schedules,
     pub uploads: Uploads,
     pub links: Arc<Links>,
     pub tasks: Tasks,
@@ -59,6 +61,7 @@ impl Ledger {
             sessions: Sessions::new(db),
             peers: Peers::new(db),
             previews: Previews::new(db),
+            schedules: Schedules::new(db),
             uploads: Uploads::new(db),
             tasks: Tasks::new(db, links.clone(), drops.clone(), limits),
             links,
@@ -131,6 +134,16 @@ impl Ledger {
         self.tasks.repeat_news().await
     }
 
+    /// Delivers the tasks whose `start_at` has come.
+    pub async fn release_held(&self) -> Result<()> {
+        while let Some((account, device)) = self.tasks.release_next().await? {
+            if !self.links.is_online(&*self.devices.get(account, device).await?).await {
+                self.tasks.note_absence(account, device).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Deletes the tasks that ended before `time`, and whatever was kept only for them.
     pub async fn delete_before(&self, time: DateTime<Utc>) -> Result<()> {
         let sessions = self.tasks.delete_finished_before(time).await?;
@@ -182,7 +195,10 @@ impl Ledger {
                 self.peers.record_opened(device, task, *id, agent, *workspace_id).await
             }
             (Fact::PeerWentOn { id }, Some(task)) => self.tasks.record_follow_up(device, task, *id).await,
-            (Fact::PeerOpened { .. } | Fact::PeerWentOn { .. }, None) => Ok(()),
+            (Fact::AttemptBegan { of, agent }, Some(task)) => {
+                self.tasks.record_attempt(device, task, *of, agent).await
+            }
+            (Fact::PeerOpened { .. } | Fact::PeerWentOn { .. } | Fact::AttemptBegan { .. }, None) => Ok(()),
             (Fact::PeerClosed { id }, _) => self.peers.close(device, *id).await,
         }
     }

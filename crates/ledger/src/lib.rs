@@ -6,6 +6,7 @@ mod artifacts;
 pub mod devices;
 pub mod drops;
 pub mod previews;
+pub mod schedules;
 pub mod sessions;
 pub mod uploads;
 pub mod workspaces;

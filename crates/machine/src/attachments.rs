@@ -66,6 +66,12 @@ impl Attachments {
         Ok(attachments)
     }
 
+    /// Whether it is neither text, an image nor a document. This blocks.
+    pub fn is_unreadable(name: &str, file: &File) -> Result<bool> {
+        let start = content::read_start(name, file, content::BUFFER as u64)?;
+        Ok(kind_of(name, &start).is_none() && content::is_binary(name, &start))
+    }
+
     /// Adds a file that has no path, as whatever it is. This blocks.
     pub fn add(&mut self, name: &str, file: &File) -> Result<()> {
         self.add_as(name, name.as_ref(), file, None)

@@ -179,12 +179,26 @@ pub struct Operation {
     /// Its token has the `shell` scope, and so may have a repository's own programs run unconfined at `full`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_shell: bool,
+    /// It was set for a later time, so nobody is there to send it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unattended: bool,
 }
 
 impl Operation {
     pub fn new<T: Tool>(arguments: &T) -> Self {
+        Self::of(T::NAME, arguments)
+    }
+
+    pub fn of(tool: &str, arguments: &impl Serialize) -> Self {
         let arguments = serde_json::value::to_raw_value(arguments).expect("arguments are plain data");
-        Self { tool: T::NAME.into(), arguments, workspace: None, peer_id: None, has_shell: false }
+        Self {
+            tool: tool.into(),
+            arguments,
+            workspace: None,
+            peer_id: None,
+            has_shell: false,
+            is_unattended: false,
+        }
     }
 
     /// The arguments that the caller made use of, each as JSON. The rest are there with their default values.

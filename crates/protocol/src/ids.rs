@@ -46,6 +46,7 @@ ids!(
     JournalId,
     PeerId,
     PreviewId,
+    ScheduleId,
     TaskId,
     UploadId,
     WorkspaceId

@@ -4,6 +4,7 @@ mod artifact;
 pub mod budget;
 #[cfg(feature = "sqlx")]
 mod database_error;
+pub mod diff;
 mod error;
 mod features;
 pub mod frames;

@@ -35,6 +35,10 @@ pub enum Permission {
         branch: String,
         address: String,
     },
+    /// A nightly loop has a new branch each night.
+    PushLoops {
+        address: String,
+    },
     Fetch {
         address: String,
     },
@@ -48,7 +52,10 @@ pub enum Permission {
 impl Permission {
     /// Otherwise it holds in one workspace.
     pub fn holds_for_project(&self) -> bool {
-        matches!(self, Self::Host { .. } | Self::Registry { .. } | Self::LocalPort { .. })
+        matches!(
+            self,
+            Self::Host { .. } | Self::Registry { .. } | Self::LocalPort { .. } | Self::PushLoops { .. }
+        )
     }
 }
 
@@ -67,6 +74,10 @@ impl fmt::Display for Permission {
             Self::LocalPort { port } => write!(formatter, "port {port} of the computer's own loopback"),
             Self::Typing { text, line } => write!(formatter, "typing {text:?} into the command `{line}`"),
             Self::Push { branch, address } => write!(formatter, "pushing the branch {branch} to {address}"),
+            Self::PushLoops { address } => write!(
+                formatter,
+                "pushing any new longarm/ branch of a loop to {address}, and opening its pull request"
+            ),
             Self::Fetch { address } => write!(formatter, "fetching from {address}"),
             Self::McpTool { server, tool } => {
                 write!(formatter, "the tool {tool:?} of the MCP server {server:?}, with any arguments")

@@ -38,6 +38,8 @@ pub enum Question {
         repository: PathBuf,
         outgoing: String,
         pull_request: Option<Proposal>,
+        /// A loop made the branch, and its name up.
+        is_loops: bool,
     },
     /// From an address that a sandbox chose, or through a program that a repository names.
     Fetch {
@@ -187,6 +189,7 @@ impl Question {
             }),
             Self::ReachLocalPort { port, .. } => Some(Permission::LocalPort { port }),
             Self::Type { text, line } => Some(Permission::Typing { text, line }),
+            Self::Push { address, is_loops: true, .. } => Some(Permission::PushLoops { address }),
             Self::Push { branch, address, pull_request, .. } => {
                 Some(Permission::Push { branch, address: with_proposal(&address, pull_request.as_ref()) })
             }

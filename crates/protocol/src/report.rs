@@ -144,6 +144,11 @@ pub enum Fact {
     PeerWentOn {
         id: PeerId,
     },
+    /// The task is one that the device began, as this agent's attempt at the task `of`.
+    AttemptBegan {
+        of: TaskId,
+        agent: String,
+    },
 }
 
 /// A newer device's fact must not cost the report that carries it.

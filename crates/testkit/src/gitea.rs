@@ -89,8 +89,8 @@ impl Gitea {
         self.api(Method::GET, &format!("repos/{USER}/{repository}/pulls/{number}"), Value::Null).await
     }
 
-    /// Plays a runner of Gitea Actions: waits for a job that `runs-on: test`, and fails it with this log.
-    pub async fn fail_next_job(&self, log: &str) {
+    /// Plays a runner of Gitea Actions: waits for a job that `runs-on: test`, and ends it with this log.
+    pub async fn end_next_job(&self, passes: bool, log: &str) {
         let post = |name: &str, body: Value| {
             self.client.post(format!("{}/api/actions/runner.v1.RunnerService/{name}", self.url)).json(&body)
         };
@@ -109,7 +109,7 @@ impl Gitea {
         let (task, time) = (eventually("a job is queued", next).await, "2025-01-02T03:04:05Z");
         let rows = Vec::from_iter(log.lines().map(|line| json!({ "time": time, "content": line })));
         call("UpdateLog", json!({ "taskId": task, "rows": rows, "noMore": true })).await;
-        call("UpdateTask", json!({ "state": { "id": task, "result": "RESULT_FAILURE", "stoppedAt": time } }))
+        call("UpdateTask", json!({ "state": { "id": task, "result": if passes { "RESULT_SUCCESS" } else { "RESULT_FAILURE" }, "stoppedAt": time } }))
             .await;
     }
 }

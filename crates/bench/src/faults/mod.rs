@@ -5,6 +5,7 @@ mod checker;
 mod cluster;
 mod history;
 mod nemesis;
+mod schedules;
 mod worker;
 
 use std::{cell::Cell, os::unix::process::CommandExt, process::Command, time::Instant};
@@ -14,6 +15,7 @@ use cluster::Cluster;
 use futures_util::future::join_all;
 use history::History;
 use rand::{SeedableRng, rngs::StdRng};
+use schedules::Schedules;
 
 const INSIDE: &str = "LONGARM_BENCH_ISOLATED";
 
@@ -70,14 +72,15 @@ impl Faults {
             |stream: usize| StdRng::seed_from_u64(self.seed << 32 | (gateways << 24 | stream) as u64);
         let workers = (0..self.devices * self.clients)
             .map(|index| worker::run(&cluster, &history, &progress, index % self.devices, random(index + 1)));
+        let schedules = Schedules::start(&cluster).await?;
         let (faults, _) = tokio::join!(
             nemesis::run(&cluster, &history, &progress, self.faults / 2, random(0)),
             join_all(workers)
         );
-        let records = cluster.records();
-        let orphans = cluster.stop().await;
         println!("\n{gateways} gateway(s), seed {}, {:.0?}\nfaults: {faults:?}", self.seed, start.elapsed());
-        Ok(checker::check(&history, &records, &orphans))
+        let (broken, records) = (schedules.check(&cluster).await?, cluster.records());
+        let orphans = cluster.stop().await;
+        Ok(broken.len() + checker::check(&history, &records, &orphans))
     }
 }
 

@@ -5,7 +5,7 @@ use longarm_ledger::{
     tasks::history,
 };
 use longarm_protocol::{
-    Inventory, PeerId, Result, budget,
+    Code, Inventory, PeerId, Result, budget,
     frames::Operation,
     refuse,
     tools::{
@@ -21,13 +21,14 @@ use crate::{
     handlers::{Handle, Route},
     paging::{PAGE_ROWS, page},
     plan::{NewPeer, Plan},
-    view,
+    start_time, view,
 };
 
 /// The most of one message or answer that a transcript shows.
 const TURN_WEIGHT: usize = 5_000;
 
 const MOST_ROUNDS: u64 = 20;
+const RIVALS: std::ops::RangeInclusive<usize> = 2..=4;
 
 impl Route for AgentCreatePeer {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
@@ -53,7 +54,26 @@ impl Route for AgentRunLoop {
                 "max_rounds can be at most {MOST_ROUNDS}. Lower it; a later call can go on in the same worktree."
             );
         }
-        plan_new_peer(call, self, |arguments| &mut arguments.agent, None, None).await
+        if self.agents.is_empty() {
+            return plan_new_peer(call, self, |arguments| &mut arguments.agent, None, None).await;
+        }
+        if self.agent.is_some() || !RIVALS.contains(&self.agents.len()) {
+            refuse!(
+                InvalidArgument,
+                "agents takes two to four names, in place of agent. For one, pass agent alone."
+            );
+        }
+        let plan = call.plan(&self).await?;
+        let offered =
+            |name: &String| choose_agent(&plan.device.name, &plan.device.inventory, Some(name.trim())).err();
+        let obstacle = self.agents.iter().find_map(offered);
+        let peer = NewPeer {
+            kind: Kind::Agent,
+            runtime: budget::brief(&self.agents.join(", "), 400),
+            name: None,
+            workflow_id: None,
+        };
+        Ok(plan.obstructed_by(obstacle).opening(peer))
     }
 }
 
@@ -122,7 +142,14 @@ impl Route for AgentSendPeer {
             workflow_id: self.workflow_id.as_deref(),
         };
         binding::check(&call.ledger.sessions, &peer, claim).await?;
-        Ok(plan)
+        let opens_at = if peer.opened { None } else { call.ledger.tasks.opening_time(peer.id).await? };
+        let too_early = opens_at.filter(|&time| call.start_at.is_none_or(|own| own < time)).map(|time| {
+            Code::Conflict.because(format!(
+                "That peer starts at {}. Pass that or a later start_at.",
+                start_time::in_words(time)
+            ))
+        });
+        Ok(plan.obstructed_by(too_early))
     }
 }
 

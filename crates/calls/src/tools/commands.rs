@@ -2,10 +2,13 @@
 
 use longarm_ledger::tasks::Task;
 use longarm_protocol::{
-    ApprovalId, Code, Result,
+    ApprovalId, Code, Result, Status,
     frames::Operation,
     refuse,
-    tools::{AgentFollowUp, AgentInput, AgentRunLoop, AgentSend, AgentSendPeer, ShellRun, TaskInput, Tool},
+    tools::{
+        AgentAttempt, AgentFollowUp, AgentInput, AgentRunLoop, AgentSend, AgentSendPeer, ShellRun, TaskInput,
+        Tool,
+    },
 };
 
 use crate::{call::Call, handlers::Route, plan::Plan};
@@ -24,8 +27,14 @@ impl Route for ShellRun {
 impl Route for TaskInput {
     async fn route(self, call: &Call<'_>) -> Result<Plan> {
         let target = call.get_task(self.task_id).await?;
-        let is_turn = [AgentSend::NAME, AgentSendPeer::NAME, AgentRunLoop::NAME, AgentFollowUp::NAME]
-            .contains(&target.tool.as_str());
+        let is_turn = [
+            AgentSend::NAME,
+            AgentSendPeer::NAME,
+            AgentRunLoop::NAME,
+            AgentAttempt::NAME,
+            AgentFollowUp::NAME,
+        ]
+        .contains(&target.tool.as_str());
         let obstacle = obstacle(&target, is_turn, self.question_id);
         let operation = match self {
             Self { text, .. } if is_turn && text.trim().is_empty() => {
@@ -53,6 +62,9 @@ fn obstacle(target: &Task, is_turn: bool, question: Option<ApprovalId>) -> Optio
     match target.status() {
         _ if question.is_some() && question != open => {
             Some("That question is no longer open. task_status shows how the task stands.")
+        }
+        Status::Queued if target.held_until.is_some() => {
+            Some("That task waits for its start_at. To change it, cancel it and send it anew.")
         }
         status if !status.is_final() => None,
         _ if is_turn => Some("That turn has ended. Send the text with agent_send_peer."),

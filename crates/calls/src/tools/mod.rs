@@ -8,6 +8,7 @@ mod files;
 mod models;
 mod previews;
 mod projects;
+mod schedules;
 mod sessions;
 mod tasks;
 mod workspaces;

@@ -7,6 +7,7 @@ mod follow;
 mod follow_ups;
 mod host;
 mod hosts;
+mod limits;
 mod live;
 mod losses;
 mod model_peer;
@@ -165,6 +166,20 @@ impl Agents {
         model_peer::close(&self.models, job, id).await?;
         self.device.journal.write(vec![Change::delete(PEERS, id)]).await;
         lease.sleep().await;
+        Ok(())
+    }
+
+    /// False for a local model too.
+    pub async fn may_write(&self, id: PeerId) -> bool {
+        self.load(id).await.is_ok_and(|peer| !peer.read_only)
+    }
+
+    /// The peer `from` becomes the peer `to`, with its process and its conversation.
+    pub async fn hand_over(&self, job: &Job, from: PeerId, to: PeerId) -> Result<()> {
+        let (mut old, mut new, peer) =
+            (self.lease(job, from).await?, self.lease(job, to).await?, self.load(from).await?);
+        self.device.journal.write(vec![Change::put(PEERS, to, &peer), Change::delete(PEERS, from)]).await;
+        new.live = old.live.take();
         Ok(())
     }
 

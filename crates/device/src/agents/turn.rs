@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use longarm_agents::{Prompt, Slash, Stop};
 use longarm_protocol::{
-    Code, Error, PeerId, Result,
+    Code, Error, Note, PeerId, Result,
     tools::{Delivery, PeerTurn},
 };
 
@@ -13,6 +13,7 @@ use super::{
     activity::Activity,
     follow::{Ending, Follower},
     host::Restrictions,
+    limits::{self, Limits},
     live::Live,
     model_peer, permission,
     planning::{self, Verdict},
@@ -25,6 +26,8 @@ pub struct Message<'a> {
     pub prompt: Prompt<'a>,
     pub choices: Choices,
     pub plan_first: bool,
+    /// It goes on after a usage limit, even if its job is attended.
+    pub outlasts_limits: bool,
 }
 
 /// A task that has the sole use of a peer. With a plan, it takes several prompts and two processes.
@@ -34,6 +37,7 @@ struct Sitting<'a> {
     id: PeerId,
     lease: Lease<'a>,
     activity: Activity<'a>,
+    outlasts_limits: bool,
 }
 
 impl Agents {
@@ -50,7 +54,9 @@ impl Agents {
         {
             return Box::pin(model_peer::turn(&self.models, job, id, &peer, message, destination)).await;
         }
-        let mut sitting = Sitting { agents: self, job, id, lease, activity: Activity::new(job, destination) };
+        let (activity, outlasts_limits) =
+            (Activity::new(job, destination), message.outlasts_limits || job.is_unattended);
+        let mut sitting = Sitting { agents: self, job, id, lease, activity, outlasts_limits };
         let outcome = match message.plan_first {
             true => Box::pin(sitting.plan_first(message)).await,
             false => sitting.send(message.prompt, &message.choices, false).await,
@@ -61,7 +67,7 @@ impl Agents {
     /// Follows what the peer does by itself.
     pub async fn follow_up(&self, job: &Arc<Job>, id: PeerId, output: &Output<PeerTurn>) -> Result<()> {
         let (lease, activity) = (self.lease(job, id).await?, Activity::new(job, Destination::Result(output)));
-        let mut sitting = Sitting { agents: self, job, id, lease, activity };
+        let mut sitting = Sitting { agents: self, job, id, lease, activity, outlasts_limits: false };
         let outcome = sitting.work(None).await;
         sitting.activity.conclude(outcome).await
     }
@@ -112,6 +118,28 @@ impl Sitting<'_> {
     }
 
     async fn send(&mut self, prompt: Prompt<'_>, choices: &Choices, is_planning: bool) -> Result<Ending> {
+        let (mut limits, mut outcome) = (Limits::new(), self.send_once(prompt, choices, is_planning).await);
+        while self.outlasts_limits
+            && let Some(time) = outcome.as_ref().err().and_then(|error| limits.next_try(error))
+        {
+            self.job.note(Note::new("The agent met its usage limit, and waits for that to be lifted"));
+            if self.lease.live.as_ref().is_some_and(|live| live.can_sleep()) {
+                Box::pin(self.lease.sleep()).await;
+            }
+            self.job.wait_for_reset(time).await?;
+            self.activity.new_paragraph().await;
+            let again = Prompt { message: &limits::go_on(prompt.message), ..prompt };
+            outcome = Box::pin(self.send_once(again, choices, is_planning)).await;
+        }
+        outcome
+    }
+
+    async fn send_once(
+        &mut self,
+        prompt: Prompt<'_>,
+        choices: &Choices,
+        is_planning: bool,
+    ) -> Result<Ending> {
         let (agents, job, id) = (self.agents, self.job, self.id);
         let live = agents.wake(job, id, &mut self.lease, is_planning).await?;
         let before = (live.peer.model.clone(), live.peer.effort.clone());
@@ -143,7 +171,7 @@ impl Sitting<'_> {
 
     /// With no prompt, it follows what the agent has begun.
     async fn work(&mut self, prompt: Option<Prompt<'_>>) -> Result<Ending> {
-        let Self { agents, job, id, lease, activity } = self;
+        let Self { agents, job, id, lease, activity, .. } = self;
         let Some(live) = lease.live.as_deref_mut() else { return Ok(Ending::Stopped(Stop::Finished)) };
         // What it does by itself is under way, whoever has the lock.
         let _lock = live.lock_conversation().or_else(|held| prompt.map_or(Ok(None), |_| Err(held)))?;

@@ -81,7 +81,10 @@ mod tests {
             Permission::McpTool { server, tool } => {
                 format!("the tool {tool:?} of the MCP server {server:?}, with any arguments")
             }
-            Permission::Registry { .. } | Permission::LocalPort { .. } | Permission::Fetch { .. } => {
+            Permission::Registry { .. }
+            | Permission::LocalPort { .. }
+            | Permission::PushLoops { .. }
+            | Permission::Fetch { .. } => {
                 unreachable!("it had no such permission")
             }
         }

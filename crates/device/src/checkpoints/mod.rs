@@ -118,6 +118,11 @@ impl Checkpoints {
     /// Fails only if the job is stopped. A task that has no checkpoint says so, and runs.
     pub async fn begin<'a>(&'a self, job: &'a Job, workspace: &Workspace) -> Result<Checkpoint<'a>> {
         self.note_start(job.id, workspace);
+        self.begin_beside(job, workspace).await
+    }
+
+    /// For a job whose part does the work there, so that the two do not count as overlapping.
+    pub async fn begin_beside<'a>(&'a self, job: &'a Job, workspace: &Workspace) -> Result<Checkpoint<'a>> {
         let mut checkpoint = Checkpoint {
             checkpoints: self,
             job,

@@ -81,7 +81,7 @@ impl Host {
     }
 
     /// `None` for a service that we cannot drive.
-    async fn forge(&self) -> Result<Option<Forge>> {
+    pub async fn forge(&self) -> Result<Option<Forge>> {
         let (opened, remote) = (self.opened.clone(), self.target.clone());
         let logins: Logins = Arc::new(move |address| {
             let (opened, remote) = (opened.clone(), remote.clone());

@@ -64,7 +64,13 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    pub async fn push(&self, commit: &Commit, pull_request: Option<Proposal>) -> Result<Pushed> {
+    /// `is_loops` says that a loop made the branch, and its name up.
+    pub async fn push(
+        &self,
+        commit: &Commit,
+        pull_request: Option<Proposal>,
+        is_loops: bool,
+    ) -> Result<Pushed> {
         let (job, opened, repository) = (self.job, &self.opened, self.repository());
         let remote =
             repository.with_lfs_address(repository.push_remote(&commit.branch).await?, &commit.id).await?;
@@ -99,6 +105,7 @@ impl Checkout<'_> {
                 repository: repository.top().to_owned(),
                 outgoing: repository.outgoing(commit, &remote).await?,
                 pull_request,
+                is_loops,
             };
             job.approve(question).await?;
             repository.note_approved(&remote)?;

@@ -1,6 +1,6 @@
 //! Asking a person, for any task. The question goes up in the task's reports, so it survives a restart of the gateway.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use longarm_protocol::{
     Access, Approval, ApprovalId, Decision, Note, Permission, Question, Result, Status, budget, refuse,
@@ -26,6 +26,8 @@ pub const MAX_DETAIL_BYTES: usize = 64 * 1024;
 #[derive(Default)]
 pub struct Questions {
     own_workspace: Option<String>,
+    /// For a part: the job on which its questions are shown, and what tells them from those of other parts.
+    whole: Option<(Arc<Job>, String)>,
     /// Where the job works instead.
     moved_to: Mutex<Option<String>>,
     /// A task shows one question at a time.
@@ -50,6 +52,10 @@ enum Answer {
 impl Questions {
     pub fn asked_in(own_workspace: Option<String>) -> Self {
         Self { own_workspace, ..Self::default() }
+    }
+
+    pub fn for_part(&self, whole: &Arc<Job>, name: &str) -> Self {
+        Self { whole: Some((whole.clone(), name.into())), ..Self::asked_in(self.own_workspace.clone()) }
     }
 }
 
@@ -79,7 +85,7 @@ impl Job {
             );
         }
         let (place, permission) = (self.place(), question.permission());
-        let _turn = self.questions.turn.lock().await;
+        let _turn = self.turn_to_ask().await?;
         if self.is_always_allowed(&place, &question).await {
             return Ok(());
         }
@@ -108,8 +114,8 @@ impl Job {
             Some(Decision::Deny) => ("Denied", Some(Refusal::Denied)),
             None => ("Unanswered, so denied", Some(Refusal::Unanswered)),
         };
-        self.edit_progress(|progress| {
-            progress.refusal = refusal;
+        self.edit_progress(|progress| progress.refusal = refusal);
+        self.asker().edit_progress(|progress| {
             if decision.is_none() && progress.lapsed_approvals.len() < MOST_LAPSED {
                 progress.lapsed_approvals.push(id);
             }
@@ -136,7 +142,7 @@ impl Job {
         options: Vec<String>,
         takes: impl Fn(&str) -> bool + Send + 'static,
     ) -> Option<String> {
-        let _turn = self.questions.turn.lock().await;
+        let _turn = self.turn_to_ask().await.ok()?;
         let summary = one_line(text.lines().next().unwrap_or_default());
         let question = Approval {
             id: ApprovalId::generate(),
@@ -160,17 +166,28 @@ impl Job {
     }
 
     /// `None` if nobody answers in time.
-    async fn ask(&self, approval: Approval, takes: Option<Takes>) -> Result<Option<Answer>> {
-        let (waiter, decided) = oneshot::channel();
-        *self.questions.open.lock() = Some(Open { id: approval.id, takes, waiter });
-        self.edit(|draft| draft.approval = Some(approval));
-        let _asking = Asking(self);
-        self.release_line();
+    async fn ask(&self, mut approval: Approval, takes: Option<Takes>) -> Result<Option<Answer>> {
+        let (asker, (waiter, decided)) = (self.asker(), oneshot::channel());
+        if let Some((_, name)) = &self.questions.whole {
+            approval.summary = one_line(&format!("{name}: {}", approval.summary));
+        }
+        *asker.questions.open.lock() = Some(Open { id: approval.id, takes, waiter });
+        asker.edit(|draft| draft.approval = Some(approval));
+        let _asking = Asking(asker);
+        asker.release_line();
         let patience = Duration::from_secs(self.device.limits().approval_seconds);
         self.unless_stopped(async {
             Ok(tokio::time::timeout(patience, decided).await.ok().and_then(Result::ok))
         })
         .await
+    }
+
+    fn asker(&self) -> &Job {
+        self.questions.whole.as_ref().map_or(self, |(whole, _)| whole)
+    }
+
+    async fn turn_to_ask(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
+        self.unless_stopped(async { Ok(self.asker().questions.turn.lock().await) }).await
     }
 
     fn place(&self) -> Place {
@@ -225,7 +242,7 @@ impl Job {
     }
 
     pub fn waits_for_person(&self) -> bool {
-        self.questions.open.lock().is_some()
+        self.asker().questions.open.lock().is_some()
     }
 }
 

@@ -70,6 +70,10 @@ impl Draft {
         self.write_details = Some(Box::new(move |progress| details_of(&*output.lock(), progress)));
     }
 
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
     pub fn edit_progress(&mut self) -> &mut Progress {
         self.details_changed = true;
         &mut self.progress

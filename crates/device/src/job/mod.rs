@@ -2,7 +2,10 @@
 
 mod approval;
 mod draft;
+mod ending;
 mod output;
+mod parts;
+mod pauses;
 mod running;
 mod steering;
 
@@ -25,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{approval::MAX_DETAIL_BYTES, output::Output, running::Running, steering::Steer};
 use self::{approval::Questions, draft::Draft, steering::Steers};
 use crate::{
+    agent_slots::Slot,
     device::Device,
     policy::{Rules, Workspace},
 };
@@ -51,8 +55,11 @@ pub struct Job {
     pub has_shell: bool,
     /// A repository's programs that a person has let it run without a sandbox.
     pub approved_programs: Mutex<Vec<String>>,
-    /// The device began it, for a peer that went on by itself.
-    pub is_unprompted: bool,
+    /// Nobody is there to send it again.
+    pub is_unattended: bool,
+    /// For a task that the device began: what the gateway must hear before anything else of it.
+    origin: Option<Fact>,
+    agent_slot: Mutex<Option<Slot>>,
     questions: Questions,
     steers: Steers,
     peer_id: Option<PeerId>,
@@ -203,7 +210,12 @@ impl Job {
             local_ports: OnceLock::new(),
             has_shell: operation.has_shell,
             approved_programs: Mutex::default(),
-            is_unprompted: operation.tool == AgentFollowUp::NAME,
+            is_unattended: operation.is_unattended,
+            origin: operation
+                .peer_id
+                .filter(|_| operation.tool == AgentFollowUp::NAME)
+                .map(|id| Fact::PeerWentOn { id }),
+            agent_slot: Mutex::default(),
             steers: Steers::default(),
             questions: Questions::asked_in(operation.workspace),
             peer_id: operation.peer_id,
@@ -220,14 +232,13 @@ impl Job {
     /// That it started is its first news.
     pub fn begin(&self, mark: i64) {
         self.edit(|draft| draft.mark = mark);
-        // The gateway must hear of such a task before anything else of it.
-        if let Some(id) = self.peer_id.filter(|_| self.is_unprompted) {
-            self.fact(Fact::PeerWentOn { id });
+        if let Some(origin) = &self.origin {
+            self.fact(origin.clone());
             self.report(Status::Running, None);
         }
     }
 
-    pub async fn report_as_it_goes(&self) -> Infallible {
+    async fn report_as_it_goes(&self) -> Infallible {
         loop {
             self.news.notified().await;
             tokio::time::sleep(COALESCE).await;
@@ -250,7 +261,7 @@ impl Job {
         self.stopping.cancel();
     }
 
-    pub fn stop_reason(&self) -> Option<&Stop> {
+    fn stop_reason(&self) -> Option<&Stop> {
         self.stop_reason.get()
     }
 
@@ -280,6 +291,7 @@ impl Job {
     pub fn report(&self, status: Status, error: Option<Error>) {
         if status.is_final() {
             self.steers.close();
+            self.hold(None);
         }
         // The lock is held while they are queued, which keeps them in order.
         let mut draft = self.draft.lock();

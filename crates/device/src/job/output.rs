@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use super::Job;
 
-/// Applies a change to the value, and sees that it is reported.
-type Editor<T> = dyn Fn(&mut dyn FnMut(&mut T)) + Send + Sync;
+/// Shows the value to a function. If told that this changes it, sees that it is reported.
+type Editor<T> = dyn Fn(&mut dyn FnMut(&mut T), bool) + Send + Sync;
 
 /// A tool's output, or the part of it that a shared step fills in.
 pub struct Output<T>(Arc<Editor<T>>);
@@ -18,22 +18,33 @@ impl<T: TaskOutput> Output<T> {
     pub fn of(job: Arc<Job>) -> Self {
         let value = Arc::new(Mutex::new(T::default()));
         job.draft.lock().report_on(value.clone());
-        Self(Arc::new(move |change| {
-            change(&mut value.lock());
-            job.edit(|draft| draft.details_changed = true);
+        Self(Arc::new(move |visit, changes| {
+            visit(&mut value.lock());
+            if changes {
+                job.edit(|draft| draft.details_changed = true);
+            }
         }))
+    }
+
+    pub fn get(&self) -> T
+    where
+        T: Clone,
+    {
+        let mut copy = T::default();
+        (self.0)(&mut |value| copy.clone_from(value), false);
+        copy
     }
 }
 
 impl<T: 'static> Output<T> {
     /// For a step whose part the tool's output lacks.
     pub fn unreported() -> Self {
-        Self(Arc::new(|_| ()))
+        Self(Arc::new(|_, _| ()))
     }
 
     pub fn edit(&self, change: impl FnOnce(&mut T)) {
         let mut change = Some(change);
-        (self.0)(&mut |value| change.take().map_or((), |change| change(value)));
+        (self.0)(&mut |value| change.take().map_or((), |change| change(value)), true);
     }
 
     pub fn set(&self, whole: T) {
@@ -42,7 +53,7 @@ impl<T: 'static> Output<T> {
 
     pub fn part<P: 'static>(&self, part: fn(&mut T) -> &mut P) -> Output<P> {
         let whole = self.0.clone();
-        Output(Arc::new(move |change| whole(&mut |value| change(part(value)))))
+        Output(Arc::new(move |visit, changes| whole(&mut |value| visit(part(value)), changes)))
     }
 }
 

@@ -32,7 +32,7 @@ impl Running {
     }
 
     pub fn unprompted(&self) -> Vec<TaskId> {
-        self.0.lock().values().filter(|job| job.is_unprompted).map(|job| job.id).collect()
+        self.0.lock().values().filter(|job| job.origin.is_some()).map(|job| job.id).collect()
     }
 
     /// A task other than `except` that is at work in `folder`.

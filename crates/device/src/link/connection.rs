@@ -113,7 +113,7 @@ impl Link<'_> {
                 session.welcomed(now, features);
                 device.set_limits(limits);
                 device.session.send_replace(Some(session.clone()));
-                runner.agent_slots.resize(limits.live_agents);
+                self.services.device.agent_slots.resize(limits.live_agents);
                 device.journal.attach(session.outbox.clone(), session.gateway_has(LinkFeature::Streams));
                 status::set_link(&device.home, status::CONNECTED);
                 tracing::info!("connected to the gateway");

@@ -24,7 +24,7 @@ impl Runner {
                 // A turn that was ahead of it may have taken the work in.
                 task.place.reached().await;
                 let has_failed = agents.still_needs_follow_up(peer)
-                    && runner.run(task, 0, || false).await != Some(Status::Completed);
+                    && runner.run(task, None, 0, || false).await != Some(Status::Completed);
                 agents.end_follow_up(peer, has_failed).await;
             });
         }

@@ -1,24 +1,23 @@
 //! The one path of a task on the device: wait its turn, make sure that it is still wanted, journal it, run it.
 
-mod agent_slots;
 mod deadline;
 mod follow_ups;
 #[cfg(test)]
 mod tests;
 
-use std::{convert::Infallible, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use futures_util::FutureExt;
 use longarm_protocol::{
-    Code, Error, Report, Result, Status, TaskId,
+    Report, Result, Status, TaskId,
     frames::{Millis, Order},
     tools::Progress,
 };
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use self::{agent_slots::AgentSlots, deadline::Deadline};
+use self::deadline::Deadline;
 use crate::{
+    agent_slots::Slot,
     artifacts::Artifacts,
     dispatch::{self, Work},
     job::{Job, Stop},
@@ -36,7 +35,6 @@ const CANCELLED_UNSEEN: Millis = 600_000;
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(6);
 
 pub struct Runner {
-    pub agent_slots: AgentSlots,
     services: Arc<Services>,
     lines: Lines,
     started: TaskTracker,
@@ -51,12 +49,7 @@ struct Accepted {
 
 impl Runner {
     pub fn new(services: Arc<Services>) -> Self {
-        Self {
-            agent_slots: AgentSlots::default(),
-            services,
-            lines: Lines::default(),
-            started: TaskTracker::new(),
-        }
+        Self { services, lines: Lines::default(), started: TaskTracker::new() }
     }
 
     /// Takes a delivered task. It has its place from this moment.
@@ -101,7 +94,7 @@ impl Runner {
         // The slot comes last, so whoever has one waits for no other task.
         let turn = async {
             place.reached().await;
-            if needs_slot { Some(self.agent_slots.take().await) } else { None }
+            if needs_slot { Some(self.services.device.agent_slots.take().await) } else { None }
         };
         let mut deadline = Deadline::of(&task.order, session);
         let Some(turn) = waiting.until(deadline.wait_for(turn, &self.services.device.journal)).await else {
@@ -109,8 +102,8 @@ impl Runner {
         };
         let (expires_at, keep_until) = (deadline.expires_at(), deadline.keep_until());
         match turn {
-            Some(_slot) => {
-                self.run(task, keep_until, || session.gateway_time() > expires_at).await;
+            Some(slot) => {
+                self.run(task, slot, keep_until, || session.gateway_time() > expires_at).await;
             }
             None => self.end_unstarted(task.order.id, keep_until, Status::Expired).await,
         }
@@ -143,6 +136,7 @@ impl Runner {
     async fn run(
         &self,
         task: Accepted,
+        slot: Option<Slot>,
         keep_until: Millis,
         has_expired: impl FnOnce() -> bool,
     ) -> Option<Status> {
@@ -152,47 +146,19 @@ impl Runner {
         // Registered first, so that a shutdown either finds the job or is seen here.
         let _registered = self.services.running.register(&job).filter(|_| !self.started.is_closed())?;
         job.begin(device.journal.claim(job.id, keep_until).await?);
+        job.hold(slot);
+        let work = async {
+            tokio::select! {
+                biased;
+                outcome = async { (work?.begin)(job.clone(), &self.services).await } => outcome,
+                never = give_way(&job, &mut place) => match never {},
+            }
+        };
         // The claim can take long, on a full disk or a computer that fell asleep.
-        let (status, error) =
-            if has_expired() { (Status::Expired, None) } else { self.perform(&job, work, &mut place).await };
+        let (status, error) = if has_expired() { (Status::Expired, None) } else { job.perform(work).await };
         tracing::debug!(task = %job.id, %status, "task ended");
         job.report(status, error);
         Some(status)
-    }
-
-    async fn perform(
-        &self,
-        job: &Arc<Job>,
-        work: Result<Work>,
-        place: &mut Place,
-    ) -> (Status, Option<Error>) {
-        let outcome = async {
-            job.check_stop().inspect_err(|_| job.mark_unstarted())?;
-            (work?.begin)(job.clone(), &self.services).await
-        };
-        let outcome = tokio::select! {
-            biased;
-            outcome = AssertUnwindSafe(outcome).catch_unwind() => outcome,
-            never = job.report_as_it_goes() => match never {},
-            never = give_way(job, place) => match never {},
-        };
-        let unknown = |cause: &str| {
-            (
-                Status::Interrupted,
-                Some(Code::Unavailable.because(format!("{cause} It will not be run again."))),
-            )
-        };
-        match (outcome, job.stop_reason()) {
-            (Ok(Ok(())), _) => (Status::Completed, None),
-            (Ok(Err(_)), Some(Stop::Cancelled)) => (Status::Cancelled, None),
-            (Ok(Err(_)), Some(Stop::Shutdown)) => {
-                unknown("The computer's daemon was stopped during this task.")
-            }
-            (Ok(Err(error)), _) => (Status::Failed, Some(error)),
-            (Err(_), _) => {
-                unknown("The computer's daemon hit a fault during this task; its log has the details.")
-            }
-        }
     }
 }
 

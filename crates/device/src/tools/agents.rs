@@ -1,9 +1,14 @@
 //! The tools that start coding agents, talk to them and close them.
 
+use std::{fs::File, io::Seek};
+
 use longarm_agents::Prompt;
-use longarm_machine::attachments::Attachments;
+use longarm_machine::{
+    attachments::Attachments,
+    files::{self, Outcome, Target},
+};
 use longarm_protocol::{
-    Code, Fact, Result, budget,
+    Access, Code, Fact, Note, Result, budget, refuse,
     tools::{
         AgentClosePeer, AgentCreatePeer, AgentFollowUp, AgentInput, AgentListPeers, AgentSend, AgentSendPeer,
         Delivery, FileParameter, GivenInput, PeerTurn, Resumables, Tool,
@@ -16,6 +21,7 @@ use crate::{
     blocking::blocking,
     confined::open_local_ports_for_agent,
     lines::Line,
+    policy::Workspace,
     uploads,
 };
 
@@ -47,7 +53,7 @@ impl RunTask for AgentSend {
             attachments,
             ..
         } = self;
-        let attached = attach(&task, Vec::new(), Vec::new(), attachments).await?;
+        let attached = attach(&task, Vec::new(), Vec::new(), attachments, !read_only).await?;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
         let (peer, choices) =
             (Peer { read_only, conversation: resume, ..Peer::default() }, Choices { model, effort });
@@ -84,6 +90,7 @@ async fn attach(
     files: Vec<String>,
     images: Vec<String>,
     of_chat: Vec<FileParameter>,
+    may_write: bool,
 ) -> Result<Attachments> {
     let mut attached = Attachments::default();
     if !files.is_empty() || !images.is_empty() {
@@ -94,11 +101,32 @@ async fn attach(
     }
     for parameter in of_chat {
         let file = Box::pin(uploads::fetch(task.job, &parameter)).await?;
-        attached =
-            blocking(move || attached.add(&budget::brief(parameter.name(), 1_000), &file).map(|()| attached))
-                .await?;
+        let (name, workspace) = (budget::brief(parameter.name(), 1_000), task.workspace()?.clone());
+        let saved;
+        (attached, saved) = blocking(move || match may_write && Attachments::is_unreadable(&name, &file)? {
+            true => save(&workspace, &name, file).map(|path| (attached, Some(path))),
+            false => attached.add(&name, &file).map(|()| (attached, None)),
+        })
+        .await?;
+        if let Some(path) = saved {
+            task.job.note(Note::new(format!("Saved the attachment as {path}")));
+            task.job.tell_peer(vec![format!("The user attached a file, which is saved as {path}. Delete it unless it belongs in the project.")]);
+        }
     }
     Ok(attached)
+}
+
+/// For a file that a model cannot read, and an agent's tools may. Gives its path, which no other file has.
+fn save(workspace: &Workspace, name: &str, mut file: File) -> Result<String> {
+    let plain = name.replace(|letter: char| !letter.is_alphanumeric() && !"._-".contains(letter), "_");
+    let path = format!("attached-{:08x}-{}", rand::random::<u32>(), budget::tail(&plain, 200));
+    file.rewind().expect("a plain file can seek");
+    let permit =
+        |target: &Target| workspace.access_at(target.path(), Access::Ask).map(|_| !target.is_protected());
+    match files::write_from(&workspace.open()?, &path, &mut file, None, &permit)? {
+        Outcome::Written(_) => Ok(path),
+        Outcome::Withheld(_) => refuse!(NotAllowed, "{name} cannot be saved under that name. Rename it."),
+    }
 }
 
 fn prompt<'a>(message: &'a str, attached: &'a Attachments) -> Prompt<'a> {
@@ -118,9 +146,11 @@ impl RunTask for AgentSendPeer {
     async fn run(self, task: Task<'_, Self>) -> Result<()> {
         let Self { message, files, images, local_ports, model, effort, plan_first, attachments, .. } = self;
         open_local_ports_for_agent(task.job, task.workspace()?, &local_ports, &message).await?;
-        let attached = attach(&task, files, images, attachments).await?;
+        let may_write = !attachments.is_empty() && task.services.agents.may_write(task.job.peer_id()?).await;
+        let attached = attach(&task, files, images, attachments, may_write).await?;
         let prompt = prompt(&message, &attached);
-        send(&task, Message { prompt, choices: Choices { model, effort }, plan_first }).await
+        send(&task, Message { prompt, choices: Choices { model, effort }, plan_first, ..Message::default() })
+            .await
     }
 }
 

@@ -180,7 +180,10 @@ impl Merge<'_> {
             repository.in_the_way(&fork, &self.commit)
         )?;
         let [commits, files] = [commits, files].map(|lines| budget::fitted(lines, SHOWN).join("\n"));
-        let detail = format!("{detail}\n\nCommits:\n{commits}\n\nFiles:\n{files}");
+        let left = uncommitted
+            .map(|count| format!("\n\nNot committed, and so not merged: {count} of the workspace's files."));
+        let detail =
+            format!("{detail}\n\nCommits:\n{commits}\n\nFiles:\n{files}{}", left.unwrap_or_default());
         let (branch, commit) = (self.branch.clone(), self.commit.clone());
         self.task.job.approve(Question::Merge { branch, commit, base: base.into(), place, detail }).await
     }

@@ -63,7 +63,7 @@ impl RunTask for GitPublish {
                     Some(host) => checkout.propose(host, &request, &commit.id).await?,
                     None => None,
                 };
-                checkout.push(&commit, proposal).await
+                checkout.push(&commit, proposal, false).await
             };
             let pushed = Box::pin(push).await;
             let pushed =

@@ -1,5 +1,7 @@
 //! `workspace_open` and `workspace_close`.
 
+use std::{path::PathBuf, sync::Arc};
+
 use longarm_machine::folder::{real_path, with_home};
 use longarm_protocol::{
     Access, Fact, Result, WorkspaceId, refuse,
@@ -9,8 +11,10 @@ use longarm_protocol::{
 use super::{AnswerQuery, Query, RunTask, Task};
 use crate::{
     blocking::blocking,
+    job::Job,
     lines::Line,
     policy::{Rules, Workspace},
+    services::Services,
     worktrees,
 };
 
@@ -59,26 +63,34 @@ impl RunTask for WorkspaceClose {
                 workspace.path.display()
             );
         }
-        let mut closed = vec![workspace.path.clone()];
-        if let Some(record) = &workspace.worktree {
-            let whole = [workspace.root.clone(), record.opened.clone()];
-            if whole.contains(&workspace.path) {
-                let (running, agents) = (&task.services.running, &task.services.agents);
-                let kept = worktrees::remove(job, running, agents, &workspace.root, self.discard).await?;
-                task.services.checkpoints.remove_within(&workspace.root).await;
+        match &workspace.worktree {
+            Some(record) if [&workspace.root, &record.opened].contains(&&workspace.path) => {
+                let kept = close_worktree(job, task.services, workspace, self.discard).await?;
                 task.output.set(ClosedWorkspace {
                     worktree_removed: Some(true),
                     kept_at: kept.map(|path| path.display().to_string()),
                     branch: Some(record.branch.clone()),
                 });
-                closed = whole.into();
             }
-        }
-        for path in closed {
-            job.fact(Fact::WorkspaceClosed { id: WorkspaceId::of(job.device.id, &path.to_string_lossy()) });
+            _ => job.fact(Fact::WorkspaceClosed { id: workspace.id(job.device.id) }),
         }
         Ok(())
     }
+}
+
+/// Closes the worktree that `workspace` is in. Gives where its files are kept, if any were worth that.
+pub(super) async fn close_worktree(
+    job: &Arc<Job>,
+    services: &Services,
+    workspace: &Workspace,
+    discard: bool,
+) -> Result<Option<PathBuf>> {
+    let kept = worktrees::remove(job, &services.running, &services.agents, &workspace.root, discard).await?;
+    services.checkpoints.remove_within(&workspace.root).await;
+    for path in workspace.worktree.iter().flat_map(|record| [&workspace.root, &record.opened]) {
+        job.fact(Fact::WorkspaceClosed { id: WorkspaceId::of(job.device.id, &path.to_string_lossy()) });
+    }
+    Ok(kept)
 }
 
 fn find(rules: &Rules, stated: &str) -> Result<Workspace> {

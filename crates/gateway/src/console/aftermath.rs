@@ -1,8 +1,11 @@
 //! What a task that says little has done, in words.
 
-use longarm_protocol::tools::{
-    AgentRunLoop, Committed, FileEdit, GitMerge, GitPublish, GitSync, LoopRun, Merged, Published,
-    PullRequestLink, Pushed, Synced, Tool, Undone, UpdateKind, WorkspaceUndo,
+use longarm_protocol::{
+    Status,
+    tools::{
+        AgentRunLoop, Attempt, Committed, FileEdit, GitMerge, GitPublish, GitSync, LoopRun, Merged,
+        Published, PullRequestLink, Pushed, Synced, Tone, Tool, Undone, UpdateKind, WorkspaceUndo,
+    },
 };
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -16,6 +19,7 @@ pub struct Aftermath {
     pub link: Option<(String, Url)>,
     /// For an edit, as a unified diff.
     pub diff: Option<String>,
+    pub attempts: Vec<Attempt>,
 }
 
 impl Aftermath {
@@ -28,13 +32,27 @@ impl Aftermath {
                 all.lead_to(pull_request);
             }
             AgentRunLoop::NAME => {
-                let LoopRun { commit, push, worktree, .. } = output(work);
+                let LoopRun { commit, push, worktree, pull_request, attempts, .. } = output(work);
                 all.tell_of_commit(commit, push, worktree.branch);
+                all.lead_to(pull_request);
+                all.attempts = attempts;
+                if work.task.finished_at.is_some() {
+                    // Its computer stopped before it could say how they ended.
+                    all.attempts
+                        .iter_mut()
+                        .filter(|it| !it.status.is_final())
+                        .for_each(|it| it.status = work.task.status());
+                }
             }
             GitMerge::NAME => {
                 let Merged { branch, base, merged, pull_request, update, .. } = output(work);
-                let names = branch.zip(base).filter(|_| merged == Some(true));
+                let names =
+                    branch.zip(base).filter(|_| merged == Some(true) && work.highlights.shortfall.is_none());
                 all.sentences.extend(names.map(|(branch, base)| format!("Merged {branch} into {base}.")));
+                if pull_request.is_some() && merged == Some(true) {
+                    all.sentences
+                        .push("The project's own folder gets it with “Fetch and update” there.".into());
+                }
                 all.list("These conflict", update.conflicts);
                 all.lead_to(pull_request);
             }
@@ -59,6 +77,16 @@ impl Aftermath {
         }
         all.list("Set aside, since they would run outside the sandbox", Some(progress.set_aside));
         all
+    }
+
+    pub fn state_of(attempt: &Attempt) -> (Tone, &'static str) {
+        match attempt.status {
+            _ if attempt.won.is_some() => (Tone::Good, "Best"),
+            Status::Completed => (Tone::Idle, "Passed"),
+            Status::Failed => (Tone::Bad, "Failed"),
+            status if status.is_final() => (Tone::Idle, "Stopped"),
+            _ => (Tone::Busy, "Running"),
+        }
     }
 
     fn tell_of_commit(&mut self, commit: Committed, push: Pushed, branch: Option<String>) {

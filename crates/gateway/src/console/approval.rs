@@ -24,6 +24,9 @@ use crate::{
     web::{PageResult, SignedIn},
 };
 
+/// How long an answer is waited for, to learn whether the agent takes it.
+const ANSWER_SECONDS: u32 = 3;
+
 #[derive(Template)]
 #[template(path = "console/approval.html")]
 struct ApprovalPage<'a> {
@@ -107,15 +110,19 @@ pub async fn answer(
 ) -> PageResult<Redirect> {
     let work = work::get(&gateway, person.account_id, task).await?;
     // The same answer sent twice is one task.
-    let more = json!({ "retry_token": Uuid::new_v5(&id.0, text.as_bytes()) });
+    let more = json!({ "retry_token": Uuid::new_v5(&id.0, text.as_bytes()), "wait_seconds": ANSWER_SECONDS });
     let closed = |error: Error| match error.code {
         Code::Conflict => error
             .code
             .because("That question is no longer open. Send your answer as a message if it still matters."),
         _ => error,
     };
-    tools::act(&gateway, &person, TaskInput { task_id: task, text, question_id: Some(id) }, more)
-        .await
-        .map_err(closed)?;
+    let input = TaskInput { task_id: task, text, question_id: Some(id) };
+    let given = tools::finish(&gateway, &person, input, more).await.map_err(closed)?;
+    if let Some(error) = given.heading.error {
+        let unfit = Code::InvalidArgument
+            .because("The agent takes only one of its options here, or the number that it asks for.");
+        return Err(if error.code == unfit.code { unfit } else { closed(error) }.into());
+    }
     Ok(Redirect::to(&work.page()))
 }

@@ -11,7 +11,10 @@ use longarm_ledger::{
     peers::{Kind, Peer},
     tasks::{history::Filter, output::Place},
 };
-use longarm_protocol::{AccountId, PeerId, Result, Status, TaskId, WorkspaceId, budget, tools::TaskCancel};
+use longarm_protocol::{
+    AccountId, PeerId, Result, Status, TaskId, WorkspaceId, budget, diff,
+    tools::{AgentClosePeer, TaskCancel, Tool, WorkspaceUndo},
+};
 use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
@@ -19,7 +22,7 @@ use uuid::Uuid;
 use super::{
     Frame, Ids,
     aftermath::Aftermath,
-    conversations, diff,
+    conversations,
     live::{self, Live, Region},
     markdown, missing, tools,
     transcript::Transcript,
@@ -32,6 +35,7 @@ use crate::{
 };
 
 const TURNS: usize = 6;
+const RECENT_TASKS: i64 = 50;
 
 /// How many bytes of transcript are shown for a task alone, and for each turn among others.
 const TASK_BUDGET: i64 = 128 << 10;
@@ -101,7 +105,8 @@ async fn show(gateway: &Gateway, person: &SignedIn, live: Live, subject: Subject
     };
     let heading = heading.unwrap_or_else(|| latest.tool_title().into());
     let is_whole_peer = matches!(subject, Subject::Peer(..));
-    let region = Turns { account, subject, transcripts: HashMap::new(), unfinished: Vec::new() };
+    let undone = undone_in(gateway, account, latest.workspace()).await?;
+    let region = Turns { account, subject, undone, transcripts: HashMap::new(), unfinished: Vec::new() };
     live.show(region, |turns| {
         Frame::new(person, if peer.is_some() { "/conversations" } else { "/" }).around(|frame| Conversation {
             frame,
@@ -134,6 +139,7 @@ impl Subject {
 struct Turns {
     account: AccountId,
     subject: Subject,
+    undone: Vec<TaskId>,
     transcripts: HashMap<TaskId, Transcript>,
     unfinished: Vec<Uuid>,
 }
@@ -143,6 +149,7 @@ struct Turns {
 struct TurnsView<'a> {
     /// Oldest first.
     turns: Vec<(&'a Work, &'a Transcript)>,
+    undone: &'a [TaskId],
     has_earlier: bool,
     is_one_task: bool,
     /// The page shows a stretch before the end of its task.
@@ -171,6 +178,7 @@ impl Region for Turns {
             shown.iter().filter(|work| work.task.finished_at.is_none()).map(|work| work.task.id.0).collect();
         live::html(TurnsView {
             turns: shown.iter().rev().map(|work| (work, &self.transcripts[&work.task.id])).collect(),
+            undone: &self.undone,
             has_earlier,
             is_one_task: matches!(self.subject, Subject::Task(..)),
             looks_back: end.position != Place::END.position,
@@ -220,4 +228,35 @@ pub async fn cancel(
     let work = work::get(&gateway, person.account_id, id).await?;
     tools::act(&gateway, &person, TaskCancel { task_id: id }, tools::nothing()).await?;
     Ok(Redirect::to(&work.page()))
+}
+
+pub async fn close(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(id): Ids<PeerId>,
+) -> PageResult<Redirect> {
+    gateway.ledger.peers.find(person.account_id, id).await?.ok_or_else(missing)?;
+    tools::act(&gateway, &person, AgentClosePeer { peer_id: id }, tools::nothing()).await?;
+    Ok(Redirect::to(&format!("/peers/{id}")))
+}
+
+/// The tasks that were lately undone in a workspace.
+async fn undone_in(
+    gateway: &Gateway,
+    account: AccountId,
+    workspace: Option<WorkspaceId>,
+) -> Result<Vec<TaskId>> {
+    let Some(workspace) = workspace else { return Ok(Vec::new()) };
+    let recent = Filter { workspace_id: Some(workspace), ..Filter::default() };
+    let mut undos = gateway.ledger.tasks.list(account, recent, RECENT_TASKS).await?;
+    undos.retain(|task| task.tool == WorkspaceUndo::NAME && task.status() == Status::Completed);
+    let mut undone = Vec::new();
+    for undo in work::describe(gateway, undos).await? {
+        // An undo that was itself undone does not count.
+        if undo.highlights.shortfall.is_none() && !undone.contains(&undo.task.id) {
+            let arguments = undo.arguments().and_then(|arguments| WorkspaceUndo::deserialize(arguments).ok());
+            undone.extend(arguments.filter(|it| it.paths.is_empty()).map(|it| it.task_id));
+        }
+    }
+    Ok(undone)
 }

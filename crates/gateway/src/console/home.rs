@@ -58,6 +58,7 @@ struct OverviewView<'a> {
     has_app: bool,
     has_channel: bool,
     failing_channels: Vec<String>,
+    stopped_schedules: i64,
 }
 
 impl Region for Overview {
@@ -68,9 +69,12 @@ impl Region for Overview {
         let unfinished = Filter { finished: Some(false), urgent_first: true, ..Filter::default() };
         let mut open = work::list(gateway, account, unfinished, OPEN_TASKS + 1).await?;
         let has_more_open = work::cut(&mut open, OPEN_TASKS);
-        let recent =
-            work::describe(gateway, gateway.ledger.tasks.last_ended(account, RECENT_TASKS).await?).await?;
+        let mut recent =
+            work::describe(gateway, gateway.ledger.tasks.last_ended(account, 3 * RECENT_TASKS).await?)
+                .await?;
         let is_new = open.is_empty() && recent.is_empty();
+        recent.retain(|work| !work.is_a_step());
+        recent.truncate(RECENT_TASKS as usize);
         let (asking, running) = open.into_iter().partition(|work| work.task.pending_approval().is_some());
         let mut channels = channels::list(db, account).await?;
         channels.retain(|channel| channel.grant_id.is_none());
@@ -86,6 +90,7 @@ impl Region for Overview {
             computers,
             is_new,
             has_app,
+            stopped_schedules: gateway.ledger.schedules.count_stopped(account).await?,
             has_channel: !channels.is_empty(),
             failing_channels: channels
                 .iter()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pulldown_cmark::{
-    Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html,
+    Alignment, CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html,
 };
 use url::Url;
 
@@ -47,11 +47,17 @@ pub fn render(text: &str) -> String {
                 let url = web_address(&dest_url);
                 let url = url.filter(|_| links.is_empty());
                 events.extend(url.as_ref().map(opening_tag));
-                links.push(url.map(|url| (url, link_type)));
+                // A file's path is worth reading, though it leads nowhere here.
+                let path = Some(dest_url).filter(|path| Url::parse(path).is_err() && !path.is_empty());
+                links.push((url.map(|url| (url, link_type)), path));
                 continue;
             }
             Event::End(TagEnd::Link | TagEnd::Image) => {
-                if let Some((url, link_type)) = links.pop().flatten() {
+                let (web, path) = links.pop().unwrap_or_default();
+                let is_told = |path: &CowStr| matches!(events.last(), Some(Event::Text(words) | Event::Code(words)) if words == path);
+                let path = path.filter(|path| !is_told(path));
+                events.extend(path.map(|path| Event::Text(format!(" ({path})").into())));
+                if let Some((url, link_type)) = web {
                     // A link's words can claim anything, so where it leads is said too.
                     let host = Event::Text(format!(" ({})", url.host_str().unwrap_or_default()).into());
                     events.extend((link_type != LinkType::Autolink).then_some(host));

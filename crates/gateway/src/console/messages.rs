@@ -32,6 +32,7 @@ pub struct Message {
     about: Option<String>,
     /// Given if it should wait for the running turn to end.
     later: Option<String>,
+    start_at: Option<String>,
 }
 
 pub async fn send(
@@ -47,8 +48,9 @@ pub async fn send(
     let mut more = json!({ "retry_token": sent.retry_token, "ai_session_id": peer.ai_session_id });
     match (peer.kind, peer.workspace_id) {
         (Kind::Agent, Some(workspace_id)) => {
-            let may_steer = form.later.is_none() && sent.files.is_empty();
+            let may_steer = form.later.is_none() && form.start_at.is_none() && sent.files.is_empty();
             if !may_steer || !steer(&gateway, &person, &peer, &message, &sent).await? {
+                more["start_at"] = form.start_at.into();
                 more["attachments"] = attachments(&gateway, &person, workspace_id, &sent).await?;
                 let send = json!({ "workspace_id": workspace_id, "peer_id": id, "message": message, "workflow_id": peer.workflow_id });
                 tools::act(&gateway, &person, tools::arguments::<AgentSendPeer>(send), more).await?;

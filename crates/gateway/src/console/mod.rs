@@ -12,7 +12,6 @@ mod changes;
 mod conversation;
 mod conversations;
 mod devices;
-mod diff;
 mod downloads;
 mod files;
 mod home;
@@ -23,6 +22,7 @@ mod new_task;
 mod notifications;
 mod previews;
 mod projects;
+mod schedules;
 mod second_factor;
 mod shipping;
 mod tools;
@@ -51,6 +51,7 @@ pub fn pages() -> Router<Gateway> {
         .route("/new", get(new_task::show).post(new_task::start))
         .route("/conversations", get(conversations::show))
         .route("/peers/{peer}", get(conversation::peer).post(messages::send))
+        .route("/peers/{peer}/close", post(conversation::close))
         .route("/tasks", get(home::all_tasks))
         .route("/tasks/{task}", get(conversation::task))
         .route("/tasks/{task}/cancel", post(conversation::cancel))
@@ -61,10 +62,15 @@ pub fn pages() -> Router<Gateway> {
         .route("/tasks/{task}/questions/{question}", post(approval::answer))
         .route("/tasks/{task}/changes", get(changes::of_task))
         .route("/tasks/{task}/undo", post(shipping::undo))
+        .route("/schedules", get(schedules::show))
+        .route("/schedules/{schedule}", post(schedules::act))
+        .route("/schedules/{schedule}/delete", post(schedules::delete))
+        .route("/tasks/{task}/reopen", post(shipping::reopen))
         .route("/projects", get(projects::show))
         .route("/workspaces/{workspace}/changes", get(changes::of_workspace))
         .route("/workspaces/{workspace}/publish", post(shipping::publish))
         .route("/workspaces/{workspace}/merge", post(shipping::merge))
+        .route("/workspaces/{workspace}/close", post(shipping::close))
         .route("/workspaces/{workspace}/sync", post(shipping::sync))
         .route("/workspaces/{workspace}/preview", post(previews::ask_for))
         .route("/workspaces/{workspace}/download", get(files::download))
@@ -99,8 +105,9 @@ struct Frame {
 
 impl Frame {
     /// The pages that share the last tab.
-    const SETTINGS: [(&str, &str); 5] = [
+    const SETTINGS: [(&str, &str); 6] = [
         ("/devices", "Computers"),
+        ("/schedules", "Schedules"),
         ("/notifications", "Notifications"),
         ("/apps", "Apps"),
         ("/activity", "Activity"),

@@ -10,8 +10,8 @@ use axum::{
 };
 use longarm_ledger::{devices::Device, workspaces::Workspace};
 use longarm_protocol::{
-    Access, Code, Result, Status, WorkspaceId, refuse,
-    tools::{AgentSend, WorkspaceOpen},
+    Access, Result, Status, WorkspaceId, refuse,
+    tools::{AgentSend, GitSync, Tool, WorkspaceOpen},
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -22,8 +22,8 @@ use crate::{
     web::{PageResult, Sent, SignedIn},
 };
 
-/// Under the minute at which proxies cut a request.
-const WORKTREE_SECONDS: u32 = 40;
+/// Two steps stay under the minute at which proxies cut a request.
+const STEP_SECONDS: u32 = 25;
 
 #[derive(Deserialize)]
 pub struct Wanted {
@@ -84,6 +84,7 @@ pub struct Job {
     // A ticked box is sent, and another is not.
     plan_first: Option<String>,
     worktree: Option<String>,
+    update_first: Option<String>,
     #[serde(default)]
     branch: String,
     /// `model-AGENT` and `effort-AGENT`, for every agent.
@@ -99,6 +100,10 @@ pub async fn start(
 ) -> PageResult<Redirect> {
     let project = tools::workspace(&gateway, &person, job.workspace).await?;
     messages::check_words(&job.message)?;
+    if job.update_first.is_some() {
+        let sync = GitSync { workspace_id: project.id, base: None };
+        prepare(&gateway, &person, &project, sync, "The update", &sent).await?;
+    }
     let workspace_id = match job.worktree {
         Some(_) => open_worktree(&gateway, &person, &project, job.branch.trim(), &sent).await?,
         None => project.id,
@@ -120,7 +125,7 @@ pub async fn start(
     Ok(Redirect::to(&work::get(&gateway, person.account_id, task).await?.page()))
 }
 
-async fn open_worktree(
+pub async fn open_worktree(
     gateway: &Gateway,
     person: &SignedIn,
     project: &Workspace,
@@ -131,20 +136,37 @@ async fn open_worktree(
         refuse!(InvalidArgument, "Give the worktree's branch a name.");
     }
     let open = WorkspaceOpen { path: project.path.clone(), branch: Some(branch.into()), setup_command: None };
-    let token = format!("{} worktree", sent.retry_token);
-    let more =
-        json!({ "device_id": project.device_id, "retry_token": token, "wait_seconds": WORKTREE_SECONDS });
-    let task = tools::finish(gateway, person, open, more).await?;
+    prepare(gateway, person, project, open, "The worktree", sent).await
+}
+
+/// A step that must be done before the next. Gives the workspace that it ends in.
+async fn prepare(
+    gateway: &Gateway,
+    person: &SignedIn,
+    project: &Workspace,
+    step: impl Tool,
+    name: &str,
+    sent: &Sent,
+) -> Result<WorkspaceId> {
+    let device = gateway.ledger.devices.get(person.account_id, project.device_id).await?;
+    if !gateway.ledger.links.is_online(&device).await {
+        refuse!(
+            DeviceOffline,
+            "{name} needs the computer, which is offline, so nothing was sent. Go without it, or wait."
+        );
+    }
+    let token = format!("{} {name}", sent.retry_token);
+    let more = json!({ "device_id": device.id, "retry_token": token, "wait_seconds": STEP_SECONDS });
+    let task = tools::finish(gateway, person, step, more).await?;
     match (task.heading.status, task.heading.workspace_id) {
         (Status::Completed, Some(id)) => Ok(id),
         (status, _) if status.is_final() => {
             let cause = task.standing.cause.unwrap_or(task.standing.label.into());
-            Err(Code::Conflict
-                .because(format!("The worktree could not be made, so nothing was sent. {cause}")))
+            refuse!(Conflict, "{name} failed, so nothing was sent. {cause}")
         }
         _ => refuse!(
             Unavailable,
-            "The worktree is not ready, so nothing was sent. It stands at “{}”: see Home, and start again once it is done.",
+            "{name} is not ready, so nothing was sent. It stands at “{}”: see Home, and start again once it is done.",
             task.standing.label
         ),
     }

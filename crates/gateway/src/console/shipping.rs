@@ -1,14 +1,14 @@
-//! What a person does with changes: undo, commit, open a pull request, merge, update. Each leads to its task's page.
+//! What a person does with changes: undo, commit, open a pull request, merge, update, close. Each leads to its task's page.
 
 use axum::{Extension, Form, extract::State, response::Redirect};
 use longarm_protocol::{
     Code, TaskId, WorkspaceId,
-    tools::{GitMerge, GitPublish, GitSync, Tool, WorkspaceUndo},
+    tools::{GitMerge, GitPublish, GitReview, GitSync, Review, Tool, WorkspaceClose, WorkspaceUndo},
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Ids, missing, tools, work};
+use super::{Ids, missing, new_task, tools, work};
 use crate::{
     state::Gateway,
     web::{PageResult, Sent, SignedIn},
@@ -32,9 +32,30 @@ pub async fn undo(
 }
 
 #[derive(Deserialize)]
+pub struct Branch {
+    branch: String,
+}
+
+/// Gives the branch of one of a loop's attempts a worktree again.
+pub async fn reopen(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(id): Ids<TaskId>,
+    Extension(sent): Extension<Sent>,
+    Form(Branch { branch }): Form<Branch>,
+) -> PageResult<Redirect> {
+    let source = work::get(&gateway, person.account_id, id).await?.task.workspace_id.ok_or_else(missing)?;
+    let source = tools::workspace(&gateway, &person, source).await?;
+    let workspace = new_task::open_worktree(&gateway, &person, &source, &branch, &sent).await?;
+    Ok(Redirect::to(&format!("/workspaces/{workspace}/changes")))
+}
+
+#[derive(Deserialize)]
 pub struct Commit {
     message: String,
     reach: Reach,
+    /// Of the diff that the person saw.
+    version: Option<String>,
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -50,8 +71,15 @@ pub async fn publish(
     person: SignedIn,
     Ids(id): Ids<WorkspaceId>,
     Extension(sent): Extension<Sent>,
-    Form(Commit { message, reach }): Form<Commit>,
+    Form(Commit { message, reach, version }): Form<Commit>,
 ) -> PageResult<Redirect> {
+    // With a path, no hosting service is asked.
+    let look = tools::arguments::<GitReview>(json!({ "workspace_id": id, "path": "." }));
+    if version.is_some()
+        && tools::ask::<Review>(&gateway, &person, look, tools::nothing()).await?.version != version
+    {
+        return Err(Code::Conflict.because("The files have changed since you looked, so nothing was committed. This is how they stand now.").into());
+    }
     let (push, pull_request) = (reach != Reach::Commit, reach == Reach::PullRequest);
     let publish =
         json!({ "workspace_id": id, "message": message, "push": push, "pull_request": pull_request });
@@ -74,6 +102,15 @@ pub async fn sync(
     Extension(sent): Extension<Sent>,
 ) -> PageResult<Redirect> {
     run(&gateway, &person, id, GitSync { workspace_id: id, base: None }, sent).await
+}
+
+pub async fn close(
+    State(gateway): State<Gateway>,
+    person: SignedIn,
+    Ids(id): Ids<WorkspaceId>,
+    Extension(sent): Extension<Sent>,
+) -> PageResult<Redirect> {
+    run(&gateway, &person, id, WorkspaceClose { workspace_id: id, discard: true }, sent).await
 }
 
 async fn run(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use longarm_calls::{Host, Outcome};
+use longarm_calls::{Host, Outcome, standing};
 use longarm_identity::Caller;
 use longarm_ledger::workspaces::Workspace;
 use longarm_protocol::{
@@ -83,6 +83,6 @@ fn for_person(error: Error) -> Error {
     error.code.because(match error.code {
         Code::PeerClosed => "This conversation is closed. Start a new task.",
         Code::DeviceOffline => "The computer is offline. Try again when it is back.",
-        _ => return error,
+        _ => return Error { message: standing::in_plain_words(&error.message), ..error },
     })
 }

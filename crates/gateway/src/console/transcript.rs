@@ -8,11 +8,10 @@ use longarm_ledger::tasks::{
     Task, Tasks,
     output::{Event, Place},
 };
-use longarm_protocol::Result;
-
+use longarm_protocol::{Result, diff};
 use uuid::Uuid;
 
-use super::{diff, live, markdown, words};
+use super::{live, markdown, words};
 
 /// The most of what came before a stretch that is read to learn whether it starts inside a code block.
 const LOOK_BACK: i64 = 1 << 20;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
+use chrono::{DateTime, Utc};
 use longarm_calls::{catalogue, standing, view};
 use longarm_ledger::tasks::{
     Task,
@@ -9,7 +10,10 @@ use longarm_ledger::tasks::{
 };
 use longarm_protocol::{
     AccountId, Approval, Fields, Result, TaskId, WorkspaceId, budget,
-    tools::{AgentFollowUp, Highlights, PeerTurn, Standing, Summary, Tool},
+    tools::{
+        AgentAttempt, AgentFollowUp, AgentInput, FileParameter, GitPublish, Highlights, PeerTurn, Standing,
+        Summary, Tool, WorkspaceOpen,
+    },
 };
 use serde::Deserialize;
 
@@ -53,7 +57,7 @@ pub async fn get(gateway: &Gateway, account: AccountId, id: TaskId) -> Result<Wo
 }
 
 /// Shortens a list to `limit`, and says whether it was longer.
-pub fn cut(list: &mut Vec<Work>, limit: usize) -> bool {
+pub fn cut<T>(list: &mut Vec<T>, limit: usize) -> bool {
     list.drain(list.len().min(limit)..).next().is_some()
 }
 
@@ -81,8 +85,40 @@ impl Work {
         self.task.tool == AgentFollowUp::NAME
     }
 
+    /// A step of another task, such as an answer, which a list need not show once it is done.
+    pub fn is_a_step(&self) -> bool {
+        [AgentInput::NAME, AgentAttempt::NAME, WorkspaceOpen::NAME].contains(&self.task.tool.as_str())
+    }
+
     pub fn tool_title(&self) -> &str {
-        catalogue().title(&self.task.tool)
+        match self.task.tool.as_str() {
+            GitPublish::NAME => match self.arguments().and_then(|it| GitPublish::deserialize(it).ok()) {
+                Some(GitPublish { pull_request: true, .. }) => "Open a pull request",
+                Some(GitPublish { push: false, .. }) => "Commit",
+                _ => GitPublish::DECLARATION.title,
+            },
+            tool => catalogue().title(tool),
+        }
+    }
+
+    /// The names of the files that came with its message.
+    pub fn attachments(&self) -> Vec<String> {
+        let files = self
+            .arguments()
+            .and_then(|mut it| Vec::<FileParameter>::deserialize(it.remove("attachments")?).ok());
+        files.iter().flatten().map(|file| budget::brief(file.name(), TITLE_WEIGHT)).collect()
+    }
+
+    /// `.git`, which stands for a move of the branch, is no file.
+    pub fn changed_files(&self) -> Vec<String> {
+        self.task
+            .progress()
+            .changes
+            .changed_files
+            .into_iter()
+            .flatten()
+            .filter(|name| name != ".git")
+            .collect()
     }
 
     pub fn title(&self) -> String {
@@ -116,6 +152,11 @@ impl Work {
     /// Where it works, which for a loop is a worktree of its own.
     pub fn workspace(&self) -> Option<WorkspaceId> {
         view::workspace(&self.task)
+    }
+
+    /// Its `start_at`, or when its agent's limit is lifted.
+    pub fn goes_on_at(&self) -> Option<DateTime<Utc>> {
+        self.task.held_until.or(self.task.progress().waits_until).filter(|_| self.task.finished_at.is_none())
     }
 
     pub fn time_taken(&self) -> Option<String> {

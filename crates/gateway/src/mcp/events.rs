@@ -77,8 +77,11 @@ async fn subscribe(gateway: &Gateway, caller: &Caller, params: &Params) -> Resul
 }
 
 fn subscription<'a>(caller: &'a Caller, params: &'a Params) -> Result<Subscription<'a>, ErrorData> {
-    let unknown = |_| ErrorData::new(NOT_FOUND, "There is no such event. See events/list.", None);
-    let event = Event::deserialize(&params.name).map_err(unknown)?;
+    let unknown = || ErrorData::new(NOT_FOUND, "There is no such event. See events/list.", None);
+    let event = Event::deserialize(&params.name)
+        .ok()
+        .filter(|event| Event::ALL.contains(event))
+        .ok_or_else(unknown)?;
     if params.delivery.mode.as_ref().is_some_and(|mode| mode != "webhook") {
         return Err(ErrorData::new(UNSUPPORTED, "Only the delivery mode webhook is offered.", None));
     }
@@ -107,6 +110,7 @@ fn describe(event: Event) -> Value {
             &["task_id", "tool", "status"],
         ),
         Event::Offline => ("A computer went offline with unfinished tasks.", &["device_id"], &[]),
+        Event::SchedulePaused => unreachable!("it is not offered"),
     };
     let strings =
         |names: &[&str]| names.iter().map(|&name| (name, json!({ "type": "string" }))).collect::<Value>();

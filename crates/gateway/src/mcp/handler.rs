@@ -53,6 +53,7 @@ impl Handler {
         let conversation = context.meta.get("openai/session").and_then(Value::as_str);
         let conversation = conversation.or_else(|| request.headers.get("x-openai-session")?.to_str().ok());
         let host = Host {
+            is_schedule: false,
             conversation: conversation.filter(|id| !id.is_empty()).map(Into::into),
             progress: exchange.accepts_stream.then(|| progress(context)).flatten(),
             hung_up: context.ct.clone(),

@@ -1,11 +1,12 @@
 //! What a notification says. It is written when it is sent, so one that no longer holds is never sent.
 
 use chrono::{DateTime, Utc};
-use longarm_calls::{catalogue, standing, view};
+use longarm_calls::{catalogue, schedule_view, standing, view};
 use longarm_ledger::{devices::Device, peers::Kind, tasks::Task};
 use longarm_protocol::{
-    AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, Status, TaskId, WorkspaceId, budget, fields_of,
-    tools::Standing,
+    AiSessionId, ApprovalId, Code, DeviceId, PeerId, Result, ScheduleId, Status, TaskId, WorkspaceId, budget,
+    fields_of,
+    tools::{AgentAttempt, Standing, Tool},
 };
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -32,9 +33,14 @@ pub enum Event {
     #[serde(rename = "device.offline")]
     #[sqlx(rename = "device.offline")]
     Offline,
+    /// Each of a person's channels is told, and no subscription.
+    #[serde(rename = "schedule.paused")]
+    #[sqlx(rename = "schedule.paused")]
+    SchedulePaused,
 }
 
 impl Event {
+    /// Those that can be chosen.
     pub const ALL: [Self; 4] = [Self::NeedsApproval, Self::NeedsInput, Self::Ended, Self::Offline];
 }
 
@@ -58,6 +64,8 @@ pub struct Notice {
     device: Option<AboutDevice>,
     #[serde(flatten)]
     task: Option<AboutTask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule_id: Option<ScheduleId>,
     #[serde(flatten)]
     content: Content,
 }
@@ -105,6 +113,7 @@ impl Notice {
             url: gateway.public_url.clone(),
             device: None,
             task: None,
+            schedule_id: None,
             content: Content::default(),
         }
     }
@@ -119,6 +128,9 @@ impl Notice {
             device: Some(AboutDevice { device_id: device.id, device_name: device.name.clone() }),
             ..Self::test(gateway)
         };
+        if let Some(schedule) = queued.schedule_id {
+            return notice.about_schedule(gateway, channel, schedule).await;
+        }
         let Some(task) = queued.task_id else { return notice.about_offline(gateway, &device).await };
         let task = match gateway.ledger.tasks.get(channel.account_id, task).await {
             Err(error) if error.code == Code::NotFound => return Ok(None),
@@ -130,6 +142,7 @@ impl Notice {
             && (task.status(), task.output_length) == (Status::Completed, 0);
         let is_known = channel.grant_id.is_none() && standing::was_denied(&task);
         if is_routine
+            || task.tool == AgentAttempt::NAME
             || is_known
             || queued.approval.as_ref().map(|asked| asked.id) != approval.map(|pending| pending.id)
         {
@@ -142,14 +155,32 @@ impl Notice {
         Ok(Some(notice))
     }
 
+    async fn about_schedule(
+        mut self,
+        gateway: &Gateway,
+        channel: &Channel,
+        id: ScheduleId,
+    ) -> Result<Option<Self>> {
+        let schedule = match gateway.ledger.schedules.get(channel.account_id, id).await {
+            Err(error) if error.code == Code::NotFound => return Ok(None),
+            schedule => schedule?,
+        };
+        let Some(cause) = schedule_view::pause_in_words(&schedule) else { return Ok(None) };
+        let name = schedule.name.as_deref().map_or(catalogue().title(&schedule.tool), String::as_str);
+        (self.title, self.sentence) =
+            ("Schedule paused".into(), format!("The schedule “{}” is paused. {cause}", words::exact(name)));
+        (self.url, self.schedule_id) = (format!("{}/schedules", gateway.public_url), Some(id));
+        Ok(Some(self))
+    }
+
     async fn about_offline(mut self, gateway: &Gateway, device: &Device) -> Result<Option<Self>> {
-        let open = gateway.ledger.tasks.count_unfinished(device.id).await?;
+        let count = gateway.ledger.tasks.count_unfinished(device.id).await?;
+        let open = count.all - count.held;
         if open == 0 || gateway.ledger.links.is_online(device).await {
             return Ok(None);
         }
         self.title = "Computer offline".into();
-        self.sentence =
-            format!("{} is offline with {}.", device.name, words::count(open as usize, "unfinished task"));
+        self.sentence = format!("{} is offline with {}.", device.name, words::count(open, "unfinished task"));
         Ok(Some(self))
     }
 

@@ -1,7 +1,7 @@
 //! The outbox, and the leases that let one gateway at a time send to a channel.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use longarm_protocol::{Approval, DeviceId, Result, TaskId};
+use longarm_protocol::{Approval, DeviceId, Result, ScheduleId, TaskId};
 use longarm_store::{Json, first_id_at};
 use sqlx::PgPool;
 use uuid::Uuid;
@@ -21,6 +21,7 @@ pub struct Queued {
     pub event: Event,
     pub device_id: DeviceId,
     pub task_id: Option<TaskId>,
+    pub schedule_id: Option<ScheduleId>,
     pub approval: Option<Json<Approval>>,
     pub created_at: DateTime<Utc>,
 }
@@ -52,7 +53,7 @@ pub async fn lease(db: &PgPool, delays: Delays) -> Result<Vec<Channel>> {
 pub async fn next(db: &PgPool, channel: &Channel, delays: Delays) -> Result<Option<Queued>> {
     let next = sqlx::query_as!(
         Queued,
-        "SELECT id, event, device_id, task_id, approval, created_at FROM outbox
+        "SELECT id, event, device_id, task_id, schedule_id, approval, created_at FROM outbox
          WHERE channel_id = $3 AND is_due(event, created_at, $1, $2) ORDER BY attempts, created_at LIMIT 1",
         delays.ended as _,
         delays.offline as _,

@@ -73,6 +73,9 @@ pub struct Limits {
     /// Unfinished tasks for each device
     #[arg(long, env = "LONGARM_MAX_OPEN_TASKS", default_value_t = 1000, value_name = "COUNT")]
     pub max_open_tasks: u32,
+    /// Schedules for each account
+    #[arg(long, env = "LONGARM_MAX_SCHEDULES", default_value_t = 100, value_name = "COUNT")]
+    pub max_schedules: u32,
     /// Live agent processes on each device
     #[arg(long, env = "LONGARM_MAX_LIVE_AGENTS", default_value_t = DEVICE.live_agents, value_name = "COUNT")]
     #[arg(value_parser = size(1, 4096))]
@@ -118,6 +121,7 @@ impl Limits {
         longarm_calls::Limits {
             calls_a_second: rate_limit,
             max_message_bytes,
+            max_schedules: self.max_schedules,
             max_upload_bytes,
             max_wait_seconds,
         }

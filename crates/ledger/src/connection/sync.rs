@@ -38,6 +38,9 @@ pub async fn greet(ledger: &Ledger, link: &Arc<Link>, hello: Hello) -> Result<Op
     let (lost, sound): (Vec<_>, Vec<_>) =
         unfinished.into_iter().partition(|task| is_lost(ledger, task, &journal, &in_journal, known_mark));
     ledger.tasks.interrupt(lost.iter().map(|task| task.id).collect()).await?;
+    if journal.acknowledged_mark > known_mark {
+        ledger.tasks.note_database_went_back(link.device_id).await?;
+    }
     ledger.store_inventory(link.device_id, &hello.inventory).await?;
 
     // Registered before the row is checked, so that a removal at this moment finds one or the other.
@@ -55,6 +58,7 @@ pub async fn greet(ledger: &Ledger, link: &Arc<Link>, hello: Hello) -> Result<Op
     let linked_at = linked.fetch_optional(&ledger.db).await?;
     ledger.devices.cache.forget(&link.device_id);
     let Some(linked_at) = linked_at else { return Ok(None) };
+    ledger.schedules.wake(link.device_id).await?;
 
     // Work that the ledger has given up on must not go on unseen.
     let mut abandoned = in_journal;

@@ -32,6 +32,7 @@ pub struct NewTask {
     /// For an operation whose arguments are over [`MAX_LISTED_BYTES`](super::history::MAX_LISTED_BYTES).
     pub summary: Option<Summary>,
     pub retry_token: Option<String>,
+    pub start_at: Option<DateTime<Utc>>,
     /// Stored with the task, or not at all.
     pub new_peer: Option<Peer>,
     /// An argument that the caller left to us. A retry is the same call whatever we chose for it.
@@ -71,7 +72,8 @@ impl Tasks {
                 return Err(obstacle.clone());
             }
             if look_first
-                && Box::pin(self.count_unfinished(new.device_id)).await? >= self.limits.max_open_tasks.into()
+                && Box::pin(self.count_unfinished(new.device_id)).await?.all
+                    >= self.limits.max_open_tasks.into()
             {
                 break;
             }
@@ -176,17 +178,19 @@ impl Tasks {
         query_tasks!(
             "WITH load AS MATERIALIZED (
                  SELECT device, open, unsent FROM unnest($15::uuid[]) device, LATERAL (
-                     SELECT count(*) AS open, count(*) - count(sent_to) AS unsent FROM tasks WHERE device_id = device AND finished_at IS NULL
+                     SELECT count(*) AS open, count(*) FILTER (WHERE sent_to IS NULL AND held_until IS NULL) AS unsent
+                     FROM tasks WHERE device_id = device AND finished_at IS NULL
                  ) counts
              )
              INSERT INTO tasks AS t (id, account_id, grant_id, device_id, workspace_id, peer_id, ai_session_id, tool,
-                                     retry_token, fingerprint, operation, summary, sent_to, expires_at)
+                                     retry_token, fingerprint, operation, summary, sent_to, held_until, expires_at)
              SELECT id, account_id, grant_id, device_id, workspace_id, peer_id, ai_session_id, tool,
-                    retry_token, fingerprint, operation, summary, CASE WHEN unsent = 0 THEN sent_to END, $16
+                    retry_token, fingerprint, operation, summary, CASE WHEN unsent = 0 AND held_until IS NULL THEN sent_to END,
+                    held_until, $16::timestamptz + coalesce(held_until - now(), '0')
              FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::uuid[], $5::uuid[], $6::uuid[], $7::uuid[], $8::text[],
-                         $9::bytea[], $10::uuid[], $11::text[], $12::text[], $13::uuid[], $14::integer[])
+                         $9::bytea[], $10::uuid[], $11::text[], $12::text[], $13::uuid[], $14::integer[], $18::timestamptz[])
                  AS n(id, account_id, grant_id, device_id, workspace_id, peer_id, ai_session_id, tool,
-                      retry_token, fingerprint, operation, summary, sent_to, place)
+                      retry_token, fingerprint, operation, summary, sent_to, place, held_until)
              JOIN load ON device = n.device_id
              WHERE open + place <= $17 AND (n.retry_token IS NOT NULL OR NOT EXISTS (
                  SELECT FROM tasks WHERE device_id = n.device_id AND fingerprint = n.fingerprint AND finished_at IS NULL AND joinable))
@@ -210,6 +214,7 @@ impl Tasks {
             Vec::from_iter(in_batch.into_keys()) as _,
             self.expiry(),
             i64::from(self.limits.max_open_tasks),
+            column(rows, |row| row.new.start_at.filter(|&time| time > Utc::now())) as _,
         )
         .fetch_all(db)
         .await

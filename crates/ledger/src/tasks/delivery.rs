@@ -19,23 +19,30 @@ pub struct Unfinished {
     pub decision: Option<Decision>,
 }
 
+pub struct OpenCount {
+    pub all: i64,
+    /// Those among them whose time has not come.
+    pub held: i64,
+}
+
 impl Tasks {
-    /// In the order stored.
+    /// In the order stored, without those whose time has not come.
     pub(crate) async fn unfinished(&self, device: DeviceId) -> Result<Vec<Unfinished>> {
         let list = sqlx::query_as!(
             Unfinished,
-            r#"SELECT id, sent_to, last_seq, cancel_requested, created_at, answered,
+            r#"SELECT id, sent_to, last_seq, cancel_requested, coalesce(held_until, created_at) AS "created_at!", answered,
                       (SELECT decision FROM approval_answers a
                        WHERE a.task_id = t.id AND a.approval_id = t.answered AND t.approval IS NOT NULL) AS "decision: Decision"
-               FROM tasks t WHERE device_id = $1 AND finished_at IS NULL ORDER BY number"#,
+               FROM tasks t WHERE device_id = $1 AND finished_at IS NULL AND (held_until IS NULL OR held_until <= now()) ORDER BY number"#,
             device.0
         );
         Ok(list.fetch_all(&self.db).await?)
     }
 
-    pub async fn count_unfinished(&self, device: DeviceId) -> Result<i64> {
-        let count = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "count!" FROM tasks WHERE device_id = $1 AND finished_at IS NULL"#,
+    pub async fn count_unfinished(&self, device: DeviceId) -> Result<OpenCount> {
+        let count = sqlx::query_as!(
+            OpenCount,
+            r#"SELECT count(*) AS "all!", count(held_until) AS "held!" FROM tasks WHERE device_id = $1 AND finished_at IS NULL"#,
             device.0
         );
         Ok(count.fetch_one(&self.db).await?)
@@ -52,7 +59,7 @@ impl Tasks {
         let claim = sqlx::query!(
             "WITH claimed AS (
                  UPDATE tasks SET sent_to = $2
-                 WHERE id = ANY ($1) AND status = 'queued' AND NOT cancel_requested AND coalesce(sent_to, $2) = $2
+                 WHERE id = ANY ($1) AND status = 'queued' AND NOT cancel_requested AND held_until IS NULL AND coalesce(sent_to, $2) = $2
                  RETURNING id, device_id, operation, expires_at, created_at, number
              )
              SELECT id, device_id, operation, expires_at, created_at FROM claimed ORDER BY number",
@@ -97,7 +104,7 @@ impl Tasks {
     pub(crate) async fn repeat_news(&self) -> Result<()> {
         let with_news = sqlx::query_scalar!(
             "SELECT DISTINCT device_id FROM tasks
-             WHERE finished_at IS NULL AND updated_at < now() - interval '1 second'
+             WHERE finished_at IS NULL AND held_until IS NULL AND updated_at < now() - interval '1 second'
                AND (status = 'queued' OR cancel_requested OR (approval IS NOT NULL AND answered IS NOT NULL))"
         );
         let devices = with_news.fetch_all(&self.db).await?;

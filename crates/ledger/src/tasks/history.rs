@@ -160,7 +160,7 @@ impl Tasks {
                       count(*) FILTER (WHERE status = 'running' AND approval IS NULL) AS "running!",
                       count(*) FILTER (WHERE status = 'running' AND NOT is_question(approval)) AS "needs_approval!",
                       count(*) FILTER (WHERE status = 'running' AND is_question(approval)) AS "needs_input!"
-               FROM tasks WHERE finished_at IS NULL"#
+               FROM tasks WHERE finished_at IS NULL AND held_until IS NULL"#
         );
         Ok(count.fetch_one(&self.db).await?)
     }

@@ -7,7 +7,7 @@ macro_rules! query_tasks {
             $crate::tasks::Task,
             $($before +)+ " t.id, t.account_id, t.device_id, t.workspace_id, t.peer_id, t.ai_session_id, t.tool, t.fingerprint,
                 t.sent_to, t.status AS stored_status, t.cancel_requested, t.caller_told, t.has_artifacts, t.output_length,
-                t.answered, t.created_at, t.expires_at, t.updated_at, t.finished_at, t.approval, t.error, t.details "
+                t.answered, t.created_at, t.held_until, t.expires_at, t.updated_at, t.finished_at, t.approval, t.error, t.details "
                 $(+ $after)*
             $(, $argument)*
         )
@@ -20,7 +20,7 @@ mod confinement;
 pub mod conversations;
 mod delivery;
 mod ending;
-mod follow_ups;
+mod held;
 pub mod history;
 pub mod output;
 mod recorder;
@@ -29,6 +29,7 @@ mod restore;
 mod retention;
 mod subscribers;
 mod task;
+mod unprompted;
 mod watchers;
 pub mod words;
 
@@ -37,7 +38,7 @@ use std::sync::Arc;
 pub use admission::{Admitted, NewTask};
 use chrono::{DateTime, Utc};
 pub(crate) use delivery::Unfinished;
-use longarm_protocol::{AccountId, ArtifactContent, Code, Result, TaskId, frames::DeviceLimits};
+use longarm_protocol::{AccountId, ArtifactContent, Code, DeviceId, Result, TaskId, frames::DeviceLimits};
 use longarm_store::writer::Queue;
 use parking_lot::Mutex;
 use sqlx::PgPool;
@@ -99,6 +100,17 @@ impl Tasks {
         })
     }
 
+    /// Those of them that are still kept.
+    pub async fn get_all(&self, account: AccountId, ids: &[TaskId]) -> Result<Vec<Task>> {
+        let find = query_tasks!(
+            "SELECT",
+            "FROM tasks t WHERE id = ANY ($1) AND account_id = $2",
+            ids as _,
+            account.0
+        );
+        Ok(find.fetch_all(&self.db).await?)
+    }
+
     pub async fn artifacts(&self, task: &Task) -> Result<Vec<ArtifactContent>> {
         if task.has_artifacts {
             Box::pin(artifacts::of_task(&self.db, task.id)).await
@@ -115,11 +127,9 @@ impl Tasks {
         artifacts::get(&self.db, task.id, id).await
     }
 
-    /// Has the owner told that the task waits for an offline computer, unless that is back in time.
-    pub async fn note_absence(&self, task: &Task) -> Result<()> {
-        sqlx::query!("SELECT FROM queue_offline($1, $2)", task.account_id.0, task.device_id.0)
-            .execute(&self.db)
-            .await?;
+    /// Has the owner told that work waits for an offline computer, unless that is back in time.
+    pub async fn note_absence(&self, account: AccountId, device: DeviceId) -> Result<()> {
+        sqlx::query!("SELECT FROM queue_offline($1, $2)", account.0, device.0).execute(&self.db).await?;
         Ok(())
     }
 

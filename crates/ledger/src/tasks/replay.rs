@@ -1,7 +1,7 @@
 //! Recognises a call that repeats an earlier one.
 
 use chrono::{TimeDelta, Utc};
-use longarm_protocol::{AiSessionId, Result, frames::Operation, refuse};
+use longarm_protocol::{AccountId, AiSessionId, Result, frames::Operation, refuse};
 use longarm_store::first_id_at;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -35,6 +35,7 @@ fn fingerprint_of(new: &NewTask, spelling: &Operation, session: Option<AiSession
     ids.iter().for_each(|id| hash.update(id.unwrap_or_default()));
     hash.update(&spelling.tool);
     hash.update(spelling.arguments.get());
+    new.start_at.inspect(|time| hash.update(time.timestamp_micros().to_be_bytes()));
     Uuid::from_slice(&hash.finalize()[..16]).expect("16 bytes")
 }
 
@@ -74,14 +75,19 @@ impl Tasks {
         Ok(Some(Admitted { task, watch, replayed: true }))
     }
 
-    async fn find_by_token(&self, new: &NewTask, token: &str) -> Result<Option<Task>> {
+    /// However long ago it ended.
+    pub async fn holder_of(&self, account: AccountId, token: &str) -> Result<Option<Task>> {
         let find = query_tasks!(
             "SELECT",
             "FROM tasks t WHERE account_id = $1 AND retry_token = $2",
-            new.account_id.0,
+            account.0,
             token.as_bytes()
         );
-        let Some(holder) = find.fetch_optional(&self.db).await? else { return Ok(None) };
+        Ok(find.fetch_optional(&self.db).await?)
+    }
+
+    async fn find_by_token(&self, new: &NewTask, token: &str) -> Result<Option<Task>> {
+        let Some(holder) = self.holder_of(new.account_id, token).await? else { return Ok(None) };
         if holder.finished_at.is_some_and(|time| Utc::now() - time > TOKEN_LIFETIME) {
             sqlx::query!("UPDATE tasks SET retry_token = NULL WHERE id = $1", holder.id.0)
                 .execute(&self.db)

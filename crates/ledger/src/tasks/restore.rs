@@ -1,12 +1,13 @@
 //! Notices that the database was restored from a dump, in which tasks may be unfinished that have since run.
 
 use chrono::Utc;
-use longarm_protocol::Result;
+use longarm_protocol::{DeviceId, Result};
 
 use super::{Tasks, Unfinished};
+use crate::schedules;
 
 impl Tasks {
-    /// Interrupts every unfinished task if so. Call it whenever the database comes into sight, before anything can
+    /// Interrupts every unfinished task if so, and pauses every schedule. Call it whenever the database comes into sight, before anything can
     /// expire, cancel or deliver one.
     ///
     /// A marker row holds the number of the transaction that wrote it. A restore writes the row again, in another.
@@ -25,6 +26,7 @@ impl Tasks {
                 "the database was restored; its unfinished tasks are interrupted"
             );
             self.interrupt(unfinished).await?;
+            schedules::pause_after_restore(&mut *transaction, None, Utc::now()).await?;
         }
         if was_rewritten != Some(false) {
             sqlx::query!(
@@ -35,6 +37,12 @@ impl Tasks {
             .await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// For a device that has seen more than the database holds.
+    pub(crate) async fn note_database_went_back(&self, device: DeviceId) -> Result<()> {
+        let since = *self.database_since.lock();
+        schedules::pause_after_restore(&self.db, Some(device), since).await
     }
 
     pub(crate) fn may_be_from_a_backup(&self, task: &Unfinished) -> bool {

@@ -25,7 +25,9 @@ pub struct Task {
     pub(super) has_artifacts: bool,
     pub output_length: i64,
     pub(super) answered: Option<ApprovalId>,
+    /// For one that was held, it becomes the time until which it was.
     pub created_at: DateTime<Utc>,
+    pub held_until: Option<DateTime<Utc>>,
     pub expires_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,

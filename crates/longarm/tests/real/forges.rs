@@ -166,7 +166,7 @@ fn gitea_tells_a_failed_log_and_why_it_does_not_merge() {
             eventually(&format!("the checks are {state:?}"), checks).await
         };
         in_state(CheckState::Pending).await;
-        gitea.fail_next_job("building\n\x1b[31mtest failed\x1b[0m").await;
+        gitea.end_next_job(false, "building\n\x1b[31mtest failed\x1b[0m").await;
         let checks = in_state(CheckState::Failed).await;
         assert_eq!(checks.failed_log.as_deref(), Some("building\ntest failed"));
         assert!(checks.runs[0].url.as_ref().unwrap().starts_with(&gitea.url), "{checks:?}");

@@ -21,6 +21,7 @@ mod rig;
 mod run_loop;
 mod sandbox;
 mod typescript_client;
+mod unattended;
 mod undo;
 mod upgrade;
 

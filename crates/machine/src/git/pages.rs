@@ -2,8 +2,11 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use longarm_protocol::{Code, Result, budget, refuse, tools::Review};
+use longarm_protocol::{Code, Result, budget, diff, refuse, tools::Review};
 use parking_lot::Mutex;
+
+/// A longer diff starts with a list of its files.
+const PAGES_WITHOUT_A_LIST: usize = 2;
 
 /// Of one review's diff, and of all that are kept.
 pub(super) const LONGEST_DIFF: usize = 48 << 20;
@@ -64,6 +67,12 @@ pub fn add_page(
             "The files, the base or the path changed since that page. Start again without a cursor."
         );
     }
+    if cursor.is_none() {
+        review.version = Some(version.into());
+        if patch.len() > PAGES_WITHOUT_A_LIST * weight {
+            list_files(review, patch, weight.saturating_sub(budget::weight_of_json(review)) * 2 / 3);
+        }
+    }
     let rest = patch.get(offset..patch.len().min(offset + weight)).unwrap_or_default();
     let shown = add_diff(review, rest, weight);
     review.cursor = (shown < rest.len()).then(|| format!("{version}:{}", offset + shown));
@@ -93,4 +102,12 @@ fn add_diff(review: &mut Review, patch: &[u8], weight: usize) -> usize {
     }
     review.diff = shown.to_owned();
     shown.len()
+}
+
+fn list_files(review: &mut Review, patch: &[u8], weight: usize) {
+    let patch = String::from_utf8_lossy(patch);
+    let files = diff::parse(&patch);
+    let sizes = files.iter().map(|file| (file.name.to_string(), file.count("added"), file.count("removed")));
+    review.files = Vec::from_iter(sizes);
+    review.files.truncate(budget::count_within(&review.files, weight));
 }

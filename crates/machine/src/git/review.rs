@@ -265,6 +265,7 @@ impl Repository {
             let [commit, date, author, subject] = [(); 4].map(|()| fields.next().unwrap_or_default());
             LogEntry { commit, date, author, subject }
         });
+        review.commits = (review.base != "HEAD").then(|| if head == base { 0 } else { log.lines().count() });
         review.log = first_of(review, "commits", entries.collect());
         Ok(())
     }

@@ -7,11 +7,11 @@ use crate::{ApprovalId, PeerId, TaskId, WorkspaceId};
 super::tools! {
     /// The quickest way to hand work to a coding agent: starts a new peer, which knows nothing of this chat, and
     /// sends its first message. Returns a task as agent_send_peer does. Send follow-ups to its peer_id with
-    /// agent_send_peer, since each call of this tool starts afresh.
+    /// agent_send_peer.
     #[tool(
         name = "agent_send", title = "Give a coding agent a job", kind = RoutedTask, effect = Acts, output = PeerTurn,
         scope = Some(Agents), also = [], access = Some(Ask),
-        summary = Request(message), card = true, prose = true,
+        summary = Request(message), card = true, can_wait = true, prose = true,
     )]
     pub struct AgentSend {
         pub workspace_id: WorkspaceId,
@@ -29,7 +29,7 @@ super::tools! {
         /// It may look and change nothing.
         #[serde(default)]
         pub read_only: bool,
-        /// Your label for one thread of work. Only with an AI session; usually left out.
+        /// A label within an AI session; usually left out.
         #[schemars(transform = label, length(max = 200))]
         pub workflow_id: Option<String>,
         /// As for shell_run.
@@ -48,8 +48,7 @@ super::tools! {
     }
 
     /// Starts a lasting conversation (a peer) with a coding agent in a workspace, sends nothing yet, and returns
-    /// its peer_id for agent_send_peer. agent_send does both in one call. On agent_unavailable choose an agent from
-    /// list_devices; on agent_auth_required pass the sign-in command on to the user.
+    /// its peer_id for agent_send_peer. agent_send does both in one call.
     #[tool(
         name = "agent_create_peer", title = "Start a coding agent", kind = RoutedTask, effect = Adds, output = PeerTurn,
         scope = Some(Agents), also = [], access = Some(Ask),
@@ -75,19 +74,18 @@ super::tools! {
         /// The agent's own id of a conversation to go on with, from agent_list_peers.
         #[schemars(transform = label)]
         pub resume: Option<String>,
-        /// Your label for one thread of work. Only with an AI session; usually left out.
+        /// A label within an AI session; usually left out.
         #[schemars(transform = label, length(max = 200))]
         pub workflow_id: Option<String>,
     }
 
     /// Sends a message to an existing peer, which remembers earlier ones, and waits for its turn. Returns a task:
     /// status, what the agent said (output), its activity and changed files. If it is queued or running, follow it
-    /// with task_status and do not send again. To redirect it meanwhile, use task_input. On
-    /// binding_mismatch make the call that the error names; on peer_closed or peer_lost start a new peer.
+    /// with task_status and do not send again. To redirect it meanwhile, use task_input.
     #[tool(
         name = "agent_send_peer", title = "Message a coding agent", kind = RoutedTask, effect = Acts, output = PeerTurn,
         scope = Some(Agents), also = [Read if files, Read if images], access = Some(Ask),
-        summary = Request(message), card = true, prose = true,
+        summary = Request(message), card = true, can_wait = true, prose = true,
     )]
     pub struct AgentSendPeer {
         pub workspace_id: WorkspaceId,

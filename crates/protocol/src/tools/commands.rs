@@ -9,13 +9,13 @@ use crate::{ApprovalId, TaskId, WorkspaceId};
 
 super::tools! {
     /// Runs a bash command (PowerShell on Windows) in a new shell at the workspace's top; gives its output and
-    /// exit_code. If it is still running, follow it with task_status. Background jobs end with it. At access ask it
-    /// is sandboxed: a workspace's tasks share a localhost of their own, and the user approves each new network
-    /// host. On a computer with no sandbox they approve each command.
+    /// exit_code. Background jobs end with it. At access ask it is sandboxed: a workspace's tasks share a localhost
+    /// of their own, and the user approves each new network host. On a computer with no sandbox they approve each
+    /// command.
     #[tool(
         name = "shell_run", title = "Run a command", kind = RoutedTask, effect = Acts, output = CommandRun,
         scope = Some(Shell), also = [], access = Some(Ask),
-        summary = Request(command), card = true, prose = false,
+        summary = Request(command), card = true, can_wait = true, prose = false,
     )]
     pub struct ShellRun {
         pub workspace_id: WorkspaceId,

@@ -32,6 +32,8 @@ pub struct Declaration {
     pub access: Option<Access>,
     /// Its tasks run long enough to be worth a card in the chat.
     pub card: bool,
+    /// It takes `start_at`.
+    pub can_wait: bool,
     /// Its output is Markdown, and not a program's.
     pub prose: bool,
 }
@@ -73,7 +75,7 @@ pub trait Visit<T: Tool> {
     fn visit(&mut self);
 }
 
-/// Declares the tools of one subject. Every key but `or_scope` must be given. `summary` is `Title`, or a [`Summary`] variant around
+/// Declares the tools of one subject. Every key but `or_scope` and `can_wait` must be given. `summary` is `Title`, or a [`Summary`] variant around
 /// the name of an argument.
 macro_rules! tools {
     ($(
@@ -81,7 +83,7 @@ macro_rules! tools {
         #[tool(
             name = $name:literal, title = $title:literal, kind = $kind:ident$(<$reply:ty>)?, effect = $effect:ident,
             output = $output:ty, scope = $scope:expr, $(or_scope = $or_scope:ident,)? also = [$($also:ident $(if $used:ident)?),*], access = $access:expr,
-            summary = $summary:ident$(($summarised:ident))?, card = $card:literal, prose = $prose:literal,
+            summary = $summary:ident$(($summarised:ident))?, card = $card:literal, $(can_wait = $can_wait:literal,)? prose = $prose:literal,
         )]
         pub struct $type:ident { $($fields:tt)* }
     )+) => {
@@ -104,6 +106,7 @@ macro_rules! tools {
                     also: &[$(($crate::Scope::$also, $crate::tools::tools!(@argument $type $($used)?))),*],
                     access: { use $crate::Access::*; $access },
                     card: $card,
+                    can_wait: false $(|| $can_wait)?,
                     prose: $prose,
                 };
 

@@ -111,18 +111,28 @@ pub struct Review {
     pub uncommitted: Option<Vec<Change>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<LogEntry>,
+    /// How many the branch has that the base lacks, up to 1,000.
+    pub commits: Option<usize>,
     /// Whether all the work, committed or not, would merge into the base.
     pub merges_cleanly: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<String>,
     #[serde(flatten)]
     pub size: DiffSize,
+    /// For a diff of many pages: its files, of which `path` shows one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileSize>,
+    /// The same as long as the whole diff is.
+    pub version: Option<String>,
     pub diff: String,
     /// What is left out, or not shown as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
     pub cursor: Option<String>,
 }
+
+/// Its path, and how many lines it gains and loses.
+pub type FileSize = (String, usize, usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
@@ -203,7 +213,12 @@ pub struct Merged {
     pub update: BranchUpdate,
 }
 
-impl TaskOutput for Merged {}
+impl TaskOutput for Merged {
+    fn highlights(&self) -> Highlights {
+        let did_nothing = self.pull_request.is_none() && self.update.outcome == Some(UpdateKind::UpToDate);
+        Highlights { shortfall: did_nothing.then_some(Shortfall::NothingToMerge), ..Highlights::default() }
+    }
+}
 
 /// How a branch took in another.
 #[skip_serializing_none]

@@ -21,6 +21,9 @@ pub struct InnerTask;
 /// The same for a query.
 pub struct InnerQuery;
 
+/// A task that another task begins on its device, for a part of its work. It is never sent.
+pub struct Part;
+
 /// A routed task, or a query where the gateway finds that the call changes nothing.
 pub struct QueryOrTask;
 
@@ -41,6 +44,10 @@ impl Kind for InnerTask {}
 impl Kind for InnerQuery {}
 impl Kind for QueryOrTask {}
 impl<R: 'static> Kind for LocalAsking<R> {}
+
+impl Kind for Part {
+    const REACHES_DEVICE: bool = false;
+}
 
 impl Kind for Local {
     const REACHES_DEVICE: bool = false;

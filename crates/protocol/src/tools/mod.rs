@@ -15,6 +15,7 @@ mod peer_list;
 mod previews;
 mod projects;
 mod run_loop;
+mod schedules;
 mod sessions;
 mod tasks;
 mod workspaces;
@@ -73,6 +74,7 @@ subjects!(
     git,
     run_loop,
     commands,
+    schedules,
     previews,
     mcp,
     models,

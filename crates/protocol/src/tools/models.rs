@@ -23,10 +23,10 @@ pub enum Reasoning {
 pub struct ModelSetup {
     #[schemars(transform = prose)]
     pub system_prompt: Option<String>,
-    /// The least context to load the model with, in tokens.
+    /// The least context to load it with, in tokens.
     #[schemars(transform = positive)]
     pub context_length: Option<u32>,
-    /// Load the model again if its context is too small. That takes more memory.
+    /// Reload the model if its context is too small, using more memory.
     #[serde(default)]
     pub reload: bool,
     pub temperature: Option<f64>,
@@ -83,7 +83,7 @@ super::tools! {
         /// Images to attach, by path as for files.
         #[serde(default)]
         pub images: Vec<String>,
-        /// Load the model again if its context is too small. That takes more memory.
+        /// Reload the model if its context is too small, using more memory.
         #[serde(default)]
         pub reload: bool,
         #[serde(default)]

@@ -42,6 +42,7 @@ pub enum Shortfall {
     CutOff,
     /// There was nothing to commit.
     NothingCommitted,
+    NothingToMerge,
     /// An undo left what `conflicts` and `not_undoable` list.
     PartlyUndone,
     NothingToUndo,
@@ -56,6 +57,8 @@ pub struct Progress {
     pub phase: Option<String>,
     /// False if it ended before it began.
     pub started: Option<bool>,
+    /// Its agent is at its usage limit, and goes on then.
+    pub waits_until: Option<chrono::DateTime<chrono::Utc>>,
     /// Those on which it listens. They are gone when the task ends.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<u16>,

@@ -2,19 +2,20 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Committed, DiffSize, Highlights, OpenedWorkspace, Pushed, Sandboxing, Shortfall, TaskOutput,
+    CheckState, Committed, DiffSize, Highlights, OpenedWorkspace, PullRequestLink, Pushed, Sandboxing,
+    Shortfall, TaskOutput,
     rules::{command_line, label, positive, words},
 };
-use crate::{PeerId, WorkspaceId};
+use crate::{PeerId, Status, TaskId, WorkspaceId};
 
 super::tools! {
-    /// Runs a whole job unattended, in a git worktree made from the last commit: the agent works, check_command
-    /// and the reviewer send it back until both pass, then it is committed. If they never pass, the task fails
-    /// uncommitted. Follow up with the result's peer_id and workspace_id.
+    /// Runs a whole job unattended, in a git worktree made from the last commit: the agent works, check_command and
+    /// the reviewer send it back until both pass, then it is committed. Follow up with the result's peer_id and
+    /// workspace_id.
     #[tool(
         name = "agent_run_loop", title = "Have an agent reach a goal", kind = RoutedTask, effect = Acts, output = LoopRun,
         scope = Some(Agents), also = [Write, Shell if check_command, Shell if setup_command], access = Some(Ask),
-        summary = Request(goal), card = true, prose = true,
+        summary = Request(goal), card = true, can_wait = true, prose = true,
     )]
     pub struct AgentRunLoop {
         pub workspace_id: WorkspaceId,
@@ -44,11 +45,27 @@ super::tools! {
         /// As for shell_run.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub local_ports: Vec<u16>,
+        /// Instead of agent: 2 to 4 who each try it. The best is committed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub agents: Vec<String>,
+        /// Open one, and mend its failed checks. It is never merged.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub pull_request: bool,
+    }
+
+    /// One agent's loop, among those of a call with `agents`.
+    #[tool(
+        name = "agent_attempt", title = "An agent's attempt", kind = Part, effect = Acts, output = LoopRun,
+        scope = Some(Agents), also = [], access = Some(Ask),
+        summary = Object(agent), card = false, prose = true,
+    )]
+    pub struct AgentAttempt {
+        pub agent: String,
     }
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LoopRun {
     #[serde(flatten)]
@@ -68,6 +85,51 @@ pub struct LoopRun {
     pub verdict: Option<LoopVerdict>,
     #[serde(flatten)]
     pub push: Pushed,
+    pub pull_request: Option<PullRequestLink>,
+    /// Of the pull request, as last seen.
+    pub checks: Option<CheckState>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub agent: String,
+    pub task_id: TaskId,
+    pub status: Status,
+    pub won: Option<bool>,
+    pub verdict: Option<LoopVerdict>,
+    pub rounds: Option<u64>,
+    #[serde(flatten)]
+    pub size: Option<DiffSize>,
+    /// Where its work is. Absent if it changed nothing.
+    pub branch: Option<String>,
+    /// While its worktree is open.
+    pub workspace_id: Option<WorkspaceId>,
+    /// The end of its agent's last words.
+    pub said: Option<String>,
+    /// Why it did not pass.
+    pub problem: Option<String>,
+}
+
+impl Attempt {
+    pub fn new(agent: &str, task_id: TaskId) -> Self {
+        let (won, verdict, rounds, size, branch, workspace_id, said, problem) = Default::default();
+        Self {
+            agent: agent.into(),
+            task_id,
+            status: Status::Running,
+            won,
+            verdict,
+            rounds,
+            size,
+            branch,
+            workspace_id,
+            said,
+            problem,
+        }
+    }
 }
 
 impl TaskOutput for LoopRun {
@@ -91,7 +153,7 @@ pub enum LoopVerdict {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoopCheck {
     pub passed: bool,
     pub exit_code: Option<i32>,
@@ -100,7 +162,7 @@ pub struct LoopCheck {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoopReview {
     pub verdict: ReviewVerdict,
     pub findings: String,

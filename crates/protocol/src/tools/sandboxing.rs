@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 use super::Shortfall;
 
 #[skip_serializing_none]
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sandboxing {
     pub sandboxed: Option<bool>,

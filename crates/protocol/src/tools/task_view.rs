@@ -21,6 +21,7 @@ pub struct TaskHeading {
     pub ai_session_id: Option<AiSessionId>,
     pub cancel_requested: Option<bool>,
     pub started: Option<bool>,
+    pub start_at: Option<DateTime<Utc>>,
     pub expires_at: Option<DateTime<Utc>>,
     pub error: Option<Error>,
     pub approval: Option<PendingApproval>,
@@ -74,7 +75,7 @@ pub struct TaskView {
 
 impl TaskView {
     /// The names that `result` never holds: the ledger knows better, or they are put into words.
-    pub const OWN_FIELDS: [&str; 25] = [
+    pub const OWN_FIELDS: [&str; 26] = [
         "task_id",
         "status",
         "device_id",
@@ -83,6 +84,7 @@ impl TaskView {
         "ai_session_id",
         "cancel_requested",
         "started",
+        "start_at",
         "expires_at",
         "error",
         "approval",

@@ -74,7 +74,7 @@ impl TaskOutput for Undone {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OpenedWorkspace {
     pub workspace_id: Option<WorkspaceId>,

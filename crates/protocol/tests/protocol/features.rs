@@ -4,6 +4,7 @@ use serde_json::{Value, json, value::to_raw_value};
 fn operation(tool: &str, arguments: &Value) -> Operation {
     Operation {
         has_shell: false,
+        is_unattended: false,
         tool: tool.into(),
         arguments: to_raw_value(arguments).unwrap(),
         workspace: None,

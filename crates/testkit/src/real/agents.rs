@@ -55,19 +55,23 @@ impl RealAgent {
     ) -> Stack {
         let gateway = Gateway::start(flags).await;
         let mut device = Device::pair(&gateway, "Home PC").await;
-        let variables = self.configure(device.home.path(), &model.url);
-        device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        self.add_to(&mut device, model).await;
         if sandboxed {
             device.use_sandbox();
         }
         adjust(&mut device);
+        device.home.run(&["device", "agent", "remove", "scripted"]).await;
+        Stack::around(gateway, device).await
+    }
+
+    pub async fn add_to(self, device: &mut Device, model: &ScriptedModel) {
+        let variables = self.configure(device.home.path(), &model.url);
+        device.home.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
         let command = self.command();
         let add = ["device", "agent", "add", self.name(), "--"]
             .into_iter()
             .chain(command.iter().map(String::as_str));
         device.home.run(&add.collect::<Vec<_>>()).await;
-        device.home.run(&["device", "agent", "remove", "scripted"]).await;
-        Stack::around(gateway, device).await
     }
 
     /// Writes its settings under `home`, and returns the variables that it needs. The settings allow

@@ -94,7 +94,10 @@ async fn a_message_outlives_a_sign_in_and_a_closed_conversation() {
     assert_eq!(back.url.path(), path);
     assert_eq!(back.between("required>\n", "</textarea>"), "Two\n&lt;/textarea&gt; lines");
 
-    stack.client.completed(&stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await).await;
+    stack
+        .client
+        .completed(&stack.client.call("agent_close_peer", json!({ "peer_id": peer["peer_id"] })).await)
+        .await;
     let refused = browser.submit(&back.form("composer"), &[("message", "Too late")]).await;
     assert!(refused.html.contains("This conversation is closed. Start a new task."), "{refused:?}");
     assert_eq!(refused.copyable(), "Too late");

@@ -100,13 +100,19 @@ async fn edits_deletions_and_awkward_markdown_read_as_they_are() {
         step(
             json!({ "sessionUpdate": "tool_call", "toolCallId": "2", "kind": "execute", "title": "make", "status": "failed", "content": output }),
         ),
-        "[[say See src/__init__.py and **this**.\n\n| a |\n|---|\n| 1 |]]".into(),
+        "[[say See src/__init__.py and **this** [file](a.rs).\n\n| a |\n|---|\n| 1 |]]".into(),
     ];
     let peer = stack.peer().await;
     let said = page_of(&browser, &stack.send(&peer, &turn.concat()).await)
         .await
         .between("class=\"said\"", "class=\"foot\"");
-    for part in ["Delete: a.txt", "no such target", "src/__init__.py and <strong>this", "class=\"wide\""] {
+    for part in [
+        "Delete: a.txt",
+        "no such target",
+        "src/__init__.py and <strong>this",
+        "file (a.rs)",
+        "class=\"wide\"",
+    ] {
         assert!(said.contains(part), "{part} in {said}");
     }
 

@@ -79,7 +79,7 @@ await sees("Restored: wall.txt");
 
 await go("/conversations?q=walrus");
 await find(`//a[@href="/tasks/${input.earlier}"]`);
-for (const page of ["", "conversations", "projects", "devices", "notifications", "apps", "activity", "account"]) {
+for (const page of ["", "conversations", "projects", "devices", "schedules", "notifications", "apps", "activity", "account"]) {
   await go(`/${page}`);
   await audit(page || "home");
 }

@@ -94,6 +94,14 @@ await page.reload();
 assert.equal(await message.inputValue(), "");
 assert.equal(readFileSync(`${folder}/sent`, "utf8"), "200\n300\n400\n");
 
+// With no network, the page stays.
+await page.goForward();
+await message.fill("Later");
+await page.context().setOffline(true);
+await button("Send").tap();
+await sees("This was not sent");
+await page.context().setOffline(false);
+
 // Forms that make or change a secret.
 await page.goto(`${gateway}/apps`);
 await page.getByText("Create a token").click();

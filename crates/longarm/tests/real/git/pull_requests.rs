@@ -64,7 +64,7 @@ fn on_gitea_a_fix_is_pushed_checked_mended_merged_and_synced() {
             json!({ "title": "Fix the file", "body": "It was broken." }),
         );
 
-        gitea.fail_next_job("compiling\nerror: the test is red").await;
+        gitea.end_next_job(false, "compiling\nerror: the test is red").await;
         gitea.add_review_comment("widgets", 1, "file", 2, "Say why").await;
         let failed = chat.call("git_review", json!({})).await["pull_request"].take();
         assert_eq!(

@@ -43,7 +43,12 @@ impl Desk {
 
     /// In their values, `~` is the home folder and `$PATH` the usual one.
     pub async fn with_variables(variables: &[(&str, &str)]) -> Self {
-        let gateway = Gateway::start(&[]).await;
+        Self::with(&[], variables).await
+    }
+
+    /// `flags` are the gateway's.
+    pub async fn with(flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        let gateway = Gateway::start(flags).await;
         let mut device = Device::pair(&gateway, "Home PC").await;
         device.use_sandbox();
         let tools =

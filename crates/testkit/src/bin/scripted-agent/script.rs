@@ -18,6 +18,7 @@
 //! | `[[orphan PATH]]` | Starts a lasting command in another process group, and appends its id there. |
 //! | `[[stubborn]]` | Ignores a cancel from here on. |
 //! | `[[fail TEXT]]`, `[[stop REASON]]` | Ends the turn with that error, or that stop reason. |
+//! | `[[limit PATH]]` | If the file exists, ends the turn at a usage limit that is lifted at the time in it. |
 //! | `[[crash]]`, `[[garbage]]`, `[[endless]]` | Exits; prints a message that breaks off; prints a line with no end. |
 //! | `[[raw LINE]]` | Prints the line, with `SESSION` replaced by the conversation's id, and `BAD_BYTE` by 0xFF. |
 
@@ -76,6 +77,11 @@ impl Turn {
         for (directive, _) in script.split("[[").skip(1).filter_map(|rest| rest.split_once("]]")) {
             match first_word(directive) {
                 ("fail", text) => return Err((-32603, text.to_owned())),
+                ("limit", path) => {
+                    if let Ok(time) = fs::read_to_string(self.session.cwd.join(path)) {
+                        return Err((wire::AT_LIMIT, time));
+                    }
+                }
                 ("stop", reason) => return Ok(json!({ "stopReason": reason })),
                 ("stubborn", _) => self.inbox = Arc::default(),
                 (verb, argument) => self.step(verb, argument),

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::Answer;
 
+/// The text of such an error is when the limit is lifted.
+pub const AT_LIMIT: i64 = -32003;
+
 pub fn send(lines: &(impl AsRef<[u8]> + ?Sized)) {
     if std::io::stdout().write_all(lines.as_ref()).is_err() {
         std::process::exit(0);
@@ -17,6 +20,9 @@ pub fn send(lines: &(impl AsRef<[u8]> + ?Sized)) {
 pub fn response(id: &Value, answer: Answer) -> String {
     let message = match answer {
         Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+        Err((AT_LIMIT, time)) => {
+            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": AT_LIMIT, "message": "Usage limit", "data": { "resetsAt": time } } })
+        }
         Err((code, text)) => {
             json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": text } })
         }
