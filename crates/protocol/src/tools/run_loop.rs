@@ -27,7 +27,7 @@ super::tools! {
         /// A shell command that must exit with 0, such as the tests.
         #[schemars(transform = command_line)]
         pub check_command: Option<String>,
-        /// The name of an agent or a local model that must approve the diff.
+        /// An agent or a local model that must approve the diff.
         #[schemars(transform = label, length(max = 200))]
         pub reviewer: Option<String>,
         /// Default 3, at most 20.
@@ -35,7 +35,7 @@ super::tools! {
         pub max_rounds: Option<u64>,
         /// Where to commit. Default: a new branch, or the one that a worktree workspace is on.
         pub branch: Option<String>,
-        /// Push the branch once the work is committed.
+        /// Push the commit.
         #[serde(default)]
         pub push: bool,
         /// As for workspace_open.

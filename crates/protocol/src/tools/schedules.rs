@@ -31,7 +31,7 @@ super::tools! {
         pub delete: bool,
     }
 
-    /// Lists schedules, each with its next time and its latest runs.
+    /// Lists schedules, with their next times and latest runs.
     #[tool(
         name = "schedule_list", title = "List schedules", kind = Local, effect = Reads, output = ScheduleListing,
         scope = None, also = [], access = None,

@@ -14,7 +14,9 @@ await signIn(page);
 const devtools = await page.context().newCDPSession(page);
 await devtools.send("Network.enable");
 const throughput = latency ? 50_000 : -1;
-await devtools.send("Network.emulateNetworkConditions", { offline: false, latency, downloadThroughput: throughput, uploadThroughput: throughput });
+const setOffline = (offline) =>
+  devtools.send("Network.emulateNetworkConditions", { offline, latency, downloadThroughput: throughput, uploadThroughput: throughput });
+await setOffline(false);
 
 const status = async ({ task_id }) => (await call("task_status", { task_id, wait_seconds: 0 })).status;
 const reaches = (task, wanted) => eventually(async () => (await status(task)) === wanted);
@@ -97,10 +99,10 @@ assert.equal(readFileSync(`${folder}/sent`, "utf8"), "200\n300\n400\n");
 // With no network, the page stays.
 await page.goForward();
 await message.fill("Later");
-await page.context().setOffline(true);
+await setOffline(true);
 await button("Send").tap();
 await sees("This was not sent");
-await page.context().setOffline(false);
+await setOffline(false);
 
 // Forms that make or change a secret.
 await page.goto(`${gateway}/apps`);

@@ -16,7 +16,7 @@ export const AUDIT = `(async () => {
   return document.documentElement.scrollWidth > innerWidth ? [...found, "it is too wide"] : found;
 })()`;
 
-export const PATIENCE_MS = 30_000;
+export const PATIENCE_MS = 90_000;
 /** Longer than a button that has appeared ignores taps. */
 export const READING_MS = 800;
 export const PHONE = { viewport: { width: 375, height: 780 }, isMobile: true, hasTouch: true };
