@@ -111,6 +111,9 @@ fn about(task: &Task, circumstances: &Circumstances) -> Option<String> {
             _ => "Mend what error.message names, then call again with a new retry_token.",
         },
         Status::Cancelled if !task.has_started() => "It was cancelled before it started.",
+        Status::Cancelled | Status::Interrupted if circumstances.highlights.has_no_winner => {
+            "It stopped before there was a winner. Each of attempts has its work in its own workspace_id, or else on its branch: look with git_review, and drop it with workspace_close."
+        }
         Status::Cancelled if task.progress().changes.changed_files.is_some_and(|files| !files.is_empty()) => {
             "It was cancelled; its changed_files stay changed unless you call workspace_undo."
         }

@@ -9,7 +9,9 @@ const FURTHEST: TimeDelta = TimeDelta::days(366);
 const OLDEST: TimeDelta = TimeDelta::days(1);
 
 pub fn parse(text: &str) -> Result<DateTime<Utc>> {
-    DateTime::parse_from_rfc3339(text).map(|time| time.to_utc()).map_err(|_| {
+    let time =
+        DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z"));
+    time.map(|time| time.to_utc()).map_err(|_| {
         Code::InvalidArgument.because(format!(
             "start_at must be a time with its offset, such as 2030-01-31T22:00:00+01:00. It is now {}.",
             in_words(Utc::now())

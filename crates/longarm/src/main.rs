@@ -104,6 +104,9 @@ fn main() -> ExitCode {
     })
 }
 
+/// What a daemon has on a main thread. A loop with several agents needs more than a worker's usual 2 MB.
+const DAEMON_STACK_BYTES: usize = 8 << 20;
+
 fn start() -> anyhow::Result<ExitCode> {
     let Cli { command, logging } = settings::read()?;
     logging.start();
@@ -112,6 +115,9 @@ fn start() -> anyhow::Result<ExitCode> {
         Command::Up(_) | Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
+    if matches!(command, Command::Up(_)) {
+        builder.thread_stack_size(DAEMON_STACK_BYTES);
+    }
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(command.run());
     runtime.shutdown_background();

@@ -54,6 +54,18 @@ impl Route for AgentRunLoop {
                 "max_rounds can be at most {MOST_ROUNDS}. Lower it; a later call can go on in the same worktree."
             );
         }
+        // The computer would find these only when nobody is there.
+        if let Some(branch) = self.branch.as_deref().filter(|_| call.host.is_schedule) {
+            if !self.agents.is_empty() {
+                refuse!(InvalidArgument, "With agents, each run needs a new branch. Leave branch out.");
+            }
+            if gix_validate::reference::name_partial(branch.into()).is_err() {
+                refuse!(
+                    InvalidArgument,
+                    "branch is not a name that git takes. Use one such as nightly-update."
+                );
+            }
+        }
         if self.agents.is_empty() {
             return plan_new_peer(call, self, |arguments| &mut arguments.agent, None, None).await;
         }

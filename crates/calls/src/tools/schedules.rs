@@ -159,8 +159,10 @@ async fn try_out(call: &Call<'_>, tool: &str, arguments: Fields) -> Result<(Fiel
             "arguments is over the limit of {MAX_ARGUMENT_BYTES} bytes. Put the long part in a file."
         );
     }
-    let (host, reached) =
-        (Host { conversation: call.host.conversation.clone(), ..Host::default() }, Reached::default());
+    let (host, reached) = (
+        Host { conversation: call.host.conversation.clone(), is_schedule: true, ..Host::default() },
+        Reached::default(),
+    );
     let trial = Call::new(call.services, call.caller, host, &reached, &arguments)?;
     let planner = dispatch::planner(entry).expect("the entry was chosen for it");
     let mut plan = planner(&trial, arguments.clone()).await.map_err(inner)?;

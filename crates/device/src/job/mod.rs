@@ -139,7 +139,11 @@ impl Job {
 
     /// Adds to the result's `not_undoable`.
     pub fn cannot_undo(&self, what: String) {
-        self.edit_changes(|changes| changes.not_undoable.push(what));
+        self.edit_changes(|changes| {
+            if !changes.not_undoable.contains(&what) {
+                changes.not_undoable.push(what);
+            }
+        });
     }
 
     /// Has its peer told these with the next message.

@@ -22,6 +22,10 @@ impl Job {
         })
     }
 
+    pub fn is_attempt(&self) -> bool {
+        matches!(self.origin, Some(Fact::AttemptBegan { .. }))
+    }
+
     /// Runs `part` as a task from its start to its end, once it has an agent slot.
     pub async fn run_part(
         &self,

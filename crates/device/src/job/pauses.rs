@@ -34,7 +34,7 @@ impl Job {
 
     /// Waits for an agent's usage limit to be lifted.
     pub async fn wait_for_reset(&self, time: DateTime<Utc>) -> Result<()> {
-        self.edit_progress(|progress| progress.waits_until = Some(time));
+        self.show_wait(Some(time));
         let wait = async {
             while let Ok(left) = (time - Utc::now()).to_std() {
                 tokio::time::sleep(left.min(LOOK_AT_CLOCK)).await;
@@ -42,11 +42,17 @@ impl Job {
             Ok(())
         };
         let waited = self.idle(self.unless_stopped(wait)).await;
-        self.edit_progress(|progress| progress.waits_until = None);
+        self.show_wait(None);
         waited?
     }
 
-    pub fn waits_for_reset(&self) -> bool {
-        self.draft.lock().progress().waits_until.is_some()
+    pub fn show_wait(&self, until: Option<DateTime<Utc>>) {
+        if self.waits_until() != until {
+            self.edit_progress(|progress| progress.waits_until = until);
+        }
+    }
+
+    pub fn waits_until(&self) -> Option<DateTime<Utc>> {
+        self.draft.lock().progress().waits_until
     }
 }

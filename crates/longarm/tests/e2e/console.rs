@@ -124,7 +124,7 @@ async fn an_open_page_follows_a_conversation_until_its_browser_signs_out() {
     let (stack, browser) = start().await;
     let peer = stack.peer().await;
     let path = format!("/peers/{}", text(&peer["peer_id"]));
-    let (form, mut live) = (browser.get(&path).await, browser.watch(&path).await);
+    let (form, mut live) = (browser.get(&path).await.form("composer"), browser.watch(&path).await);
     let message =
         "[[append ran once]][[say **first**]][[wait go]][[write a.txt new line]][[usage 1200 8000]]";
     for _ in 0..2 {

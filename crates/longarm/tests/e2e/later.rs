@@ -87,6 +87,13 @@ async fn a_time_that_cannot_be_meant_is_refused_with_the_present_one() {
         .client
         .completed(&stack.call("agent_send", json!({ "message": "hi", "start_at": in_seconds(-60) })).await)
         .await;
+    let minute = &in_seconds(600)[..16];
+    for offset in ["Z", "+00:00"] {
+        let held = stack
+            .call("shell_run", json!({ "command": "true", "start_at": format!("{minute}{offset}") }))
+            .await;
+        assert_eq!(held["start_at"], format!("{minute}:00Z"));
+    }
 
     let opening = stack.call("agent_send", json!({ "message": "hi", "start_at": in_seconds(600) })).await;
     let early =

@@ -2,7 +2,10 @@
 
 use longarm_testkit::{
     git::{git, publish_project},
-    harness::{ACCOUNT, Browser, Device, Gateway, Stack, assert_has, binary, code, text, until, with},
+    harness::{
+        ACCOUNT, Browser, Client, Device, Gateway, Home, Stack, assert_has, binary, code, free_port, text,
+        until, with,
+    },
     receiver::Receiver,
 };
 use serde_json::{Value, json};
@@ -74,6 +77,10 @@ async fn the_best_is_committed_and_the_rest_are_put_away_with_one_notification()
     );
     let review = json!({ "workspace_id": done["workspace_id"], "task_id": done["task_id"] });
     assert!(text(&stack.client.call("git_review", review).await["diff"]).contains("+42"));
+    let kept = std::process::Command::new("grep")
+        .args(["-rq", "SECRET=1", &text(&done["attempts"][0]["kept_at"])])
+        .status();
+    assert!(kept.unwrap().success(), "{done}");
     assert_eq!(
         stack.call("agent_list_peers", json!({ "workspace_id": null })).await["peers"]
             .as_array()
@@ -86,6 +93,11 @@ async fn the_best_is_committed_and_the_rest_are_put_away_with_one_notification()
     page.assert_shows(200, ">Best<");
     browser.submit(&page.form("answer-try1"), &[("branch", "answer-try1")]).await.assert_shows(200, "+41");
     assert_eq!(receiver.posts("/hook").iter().filter(|post| post.body.contains("agent_attempt")).count(), 0);
+
+    let undo = json!({ "workspace_id": done["workspace_id"], "task_id": done["task_id"] });
+    stack.client.completed(&stack.client.call("workspace_undo", undo).await).await;
+    assert_eq!(git(folder, "rev-parse answer"), git(folder, "rev-parse main"));
+    assert_eq!(git(text(&done["path"]), "status --short --branch"), "## answer");
 }
 
 #[tokio::test]
@@ -113,12 +125,30 @@ async fn the_reviewer_chooses_among_those_that_pass() {
 async fn with_no_winner_it_fails_and_loses_no_work() {
     let stack =
         project(Gateway::start(&[]).await, &[("one", "echo 1 >answer"), ("two", "echo 2 >answer")]).await;
-    let failed = stack.client.finish(&race(&stack, &["one", "two"], json!({})).await).await;
+    let failed = stack.client.finish(&race(&stack, &["one", "two"], json!({ "branch": "b" })).await).await;
     assert_eq!(code(&failed), "agent_failed");
     let kept = |place: usize| {
         git(&stack.device.folder, &format!("show {}:answer", text(&failed["attempts"][place]["branch"])))
     };
     assert_eq!([kept(0), kept(1)], ["1", "2"]);
+
+    // A second race starts afresh, and leaves those branches alone.
+    let again =
+        json!({ "branch": "b", "goal": "[[run echo 3 >other]]", "check_command": "test ! -e answer" });
+    let done = stack.client.completed(&race(&stack, &["one", "two"], again).await).await;
+    assert_eq!(each(&done, "branch"), json!(["b", "b-try4"]));
+    assert_eq!(git(&stack.device.folder, "diff --name-only main b"), "other");
+    assert_eq!([kept(0), kept(1)], ["1", "2"]);
+
+    for (more, words) in [
+        (json!({ "agents": ["one", "two"], "branch": "c" }), "Leave branch out"),
+        (json!({ "branch": "a b.." }), "git takes"),
+    ] {
+        let arguments = with(&json!({ "workspace_id": stack.workspace_id, "goal": GOAL }), more);
+        let set = json!({ "cron": "0 3 * * *", "tool": "agent_run_loop", "arguments": arguments });
+        let refused = stack.client.call("schedule_set", set).await;
+        assert!(text(&refused["error"]["message"]).contains(words), "{refused}");
+    }
 
     for (agents, more, words) in [
         (json!(["one"]), json!({}), "two to four"),
@@ -144,6 +174,9 @@ async fn questions_come_through_the_loop_and_one_cancel_stops_all() {
     stack.client.call("task_cancel", json!({ "task_id": task["task_id"] })).await;
     let cancelled = stack.client.wait_for(&task, "cancelled").await;
     assert_eq!(each(&cancelled, "status"), json!(["cancelled", "cancelled"]));
+    assert!(text(&cancelled["next"]).contains("its own workspace_id"), "{cancelled}");
+    let review = json!({ "workspace_id": cancelled["attempts"][1]["workspace_id"] });
+    assert_eq!(stack.client.call("git_review", review).await["branch"], cancelled["attempts"][1]["branch"]);
     assert_eq!(stack.client.tasks(json!({ "status": "running" })).await, [Value::Null; 0]);
 }
 
@@ -169,4 +202,42 @@ async fn an_agent_at_its_limit_does_not_hold_up_a_winner_even_without_a_gateway(
     let done = stack.client.completed(&task).await;
     assert_eq!(each(&done, "problem"), json!(["It met its usage limit.", null]));
     assert_eq!(stack.client.status(&done["attempts"][1]).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn when_all_are_at_their_limits_it_says_until_when() {
+    let (sooner, later) = (crate::later::in_seconds(3600), crate::later::in_seconds(7200));
+    let scripts = [format!("printf %s {later} >limit"), format!("printf %s {sooner} >limit")];
+    let stack = project(Gateway::start(&[]).await, &[("one", &scripts[0]), ("two", &scripts[1])]).await;
+    let task = race(&stack, &["one", "two"], json!({ "goal": format!("{GOAL}[[limit limit]]") })).await;
+    until("it waits", async || stack.client.status(&task).await["waits_until"].is_string()).await;
+    let waiting = stack.client.status(&task).await;
+    assert_eq!(waiting["waits_until"], stack.client.status(&waiting["attempts"][1]).await["waits_until"]);
+    assert!(text(&waiting["next"]).contains("do not wait"), "{waiting}");
+}
+
+/// There the daemon runs on worker threads, whose stacks are not a main thread's.
+#[tokio::test]
+async fn a_race_runs_under_up() {
+    let (home, address) = (Home::default(), format!("127.0.0.1:{}", free_port()));
+    let project = home.path().join("project");
+    std::fs::create_dir(&project).unwrap();
+    std::fs::write(project.join("answer"), "").unwrap();
+    publish_project(&project);
+    let mut process = home.spawn(&["up", "project", "--listen", &address, "--no-discovery"]);
+    assert!(process.prints("Next:").await);
+    let token = home.run(&["token", "create", "--account", "owner"]).await;
+    let client = Client::new(&format!("http://{address}"), &token);
+    for name in ["one", "two"] {
+        home.run(&["device", "agent", "add", name, "--", binary("scripted-agent").to_str().unwrap()]).await;
+    }
+    let device = async || client.call("list_devices", json!({})).await["devices"][0].take();
+    until("both are listed", async || device().await["agents"] == json!(["one", "two"])).await;
+    let workspace = device().await["workspaces"][0]["workspace_id"].take();
+    let call = json!({ "workspace_id": workspace, "agents": ["one", "two"], "goal": "[[append answer 42]]" });
+    assert_eq!(
+        client.completed(&client.call("agent_run_loop", call).await).await["files"],
+        json!(["answer"])
+    );
+    assert!(process.terminate().await.success());
 }

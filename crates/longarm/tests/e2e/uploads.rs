@@ -183,6 +183,8 @@ async fn a_chats_files_reach_an_agent_as_text_and_images() {
     let heard = text(&turn["output"]);
     assert!(heard.contains("Sales rose") && heard.contains(&BASE64_STANDARD.encode(PNG)), "{heard}");
     let binary = json!({ "peer_id": turn["peer_id"], "message": "look", "attachments": store.file("100") });
-    let refused = stack.client.finish(&stack.call("agent_send_peer", binary).await).await;
-    assert!(text(&refused["error"]["message"]).contains("file_write"), "{refused}");
+    let turn = stack.client.completed(&stack.call("agent_send_peer", binary).await).await;
+    let saved = text(&turn["changed_files"][0]);
+    assert!(saved.starts_with("attached-") && saved.ends_with("-100"), "{turn}");
+    assert_eq!(std::fs::read(stack.device.folder.join(saved)).unwrap(), bytes(100));
 }

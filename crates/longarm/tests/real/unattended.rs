@@ -110,10 +110,22 @@ fn a_nightly_loop_ends_in_a_green_pull_request_and_one_notification() {
         assert_eq!((&request["head"]["sha"], receiver.posts("/hook").len()), (&done["commit"], 1));
         settled().await;
 
+        // An agent that does nothing about a failed check gets no further rounds, and nothing is called pushed twice.
+        let third = next_night(&desk, 3).await;
+        gitea.end_next_job(false, "error: the runner is full").await;
+        let stuck = client.finish(&third).await;
+        assert_has(
+            &stuck,
+            json!({ "status": "failed", "checks": "failed", "rounds": 2, "files": ["version"] }),
+        );
+        assert_eq!(text(&stuck["output"]).matches("committed as").count(), 1, "{stuck}");
+        assert!(!text(&stuck["next"]).contains("git_merge"), "{stuck}");
+        settled().await;
+
         // A night with nothing to do leaves nothing behind.
         desk.owner("touch current; git add .; git commit -qm current");
         let before = desk.owner("git worktree list; git branch");
-        let idle = client.completed(&next_night(&desk, 3).await).await;
+        let idle = client.completed(&next_night(&desk, 4).await).await;
         assert_has(&idle, json!({ "committed": false, "pull_request": null }));
         assert_eq!(desk.owner("git worktree list; git branch"), before);
     });

@@ -64,7 +64,11 @@ pub struct CommandRun {
 
 impl TaskOutput for CommandRun {
     fn highlights(&self) -> Highlights {
-        Highlights { exit_code: self.exit_code, shortfall: self.sandboxing.shortfall(), context: None }
+        Highlights {
+            exit_code: self.exit_code,
+            shortfall: self.sandboxing.shortfall(),
+            ..Highlights::default()
+        }
     }
 }
 

@@ -20,9 +20,9 @@ pub struct ModelAnswer {
 impl TaskOutput for ModelAnswer {
     fn highlights(&self) -> Highlights {
         Highlights {
-            exit_code: None,
             context: self.context.map(|ModelContext { used, size, .. }| ContextUse { used, size }),
             shortfall: self.cut_off.map(|_| Shortfall::CutOff),
+            ..Highlights::default()
         }
     }
 }

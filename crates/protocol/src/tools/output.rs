@@ -20,6 +20,8 @@ pub struct Highlights {
     pub exit_code: Option<i32>,
     pub context: Option<ContextUse>,
     pub shortfall: Option<Shortfall>,
+    /// It has attempts, and none has been chosen.
+    pub has_no_winner: bool,
 }
 
 /// In tokens.

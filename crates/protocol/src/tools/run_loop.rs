@@ -107,6 +107,8 @@ pub struct Attempt {
     pub branch: Option<String>,
     /// While its worktree is open.
     pub workspace_id: Option<WorkspaceId>,
+    /// The files of its closed worktree that git did not take.
+    pub kept_at: Option<String>,
     /// The end of its agent's last words.
     pub said: Option<String>,
     /// Why it did not pass.
@@ -115,7 +117,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(agent: &str, task_id: TaskId) -> Self {
-        let (won, verdict, rounds, size, branch, workspace_id, said, problem) = Default::default();
+        let (won, verdict, rounds, size, branch, workspace_id, kept_at, said, problem) = Default::default();
         Self {
             agent: agent.into(),
             task_id,
@@ -126,6 +128,7 @@ impl Attempt {
             size,
             branch,
             workspace_id,
+            kept_at,
             said,
             problem,
         }
@@ -141,7 +144,8 @@ impl TaskOutput for LoopRun {
             }
             _ => self.sandboxing.shortfall(),
         };
-        Highlights { shortfall, ..Highlights::default() }
+        let has_no_winner = !self.attempts.is_empty() && self.attempts.iter().all(|it| it.won.is_none());
+        Highlights { shortfall, has_no_winner, ..Highlights::default() }
     }
 }
 

@@ -35,7 +35,7 @@ const CI_SETTINGS: [&str; 8] = [
 impl Loop<'_> {
     pub(super) async fn deliver(&mut self, mut commit: Commit) -> Result<()> {
         let arguments = self.brief.arguments;
-        let has_nothing_to_propose = !self.has_committed && self.brief.named_branch().is_none();
+        let has_nothing_to_propose = !self.has_committed() && self.brief.named_branch().is_none();
         if !arguments.pull_request || has_nothing_to_propose {
             return if arguments.push && !arguments.pull_request {
                 self.push(&commit, None).await
@@ -55,10 +55,15 @@ impl Loop<'_> {
                 ),
                 _ => break self.job.say("The pull request has no checks.\n").await,
             }
-            if !self.has_rounds_left() {
+            // It says how to merge.
+            self.job.edit_progress(|progress| progress.advice.clear());
+            let failed = commit.id.clone();
+            if self.has_rounds_left() {
+                commit = self.pass(prompts::failed_checks(&checks)).await?;
+            }
+            if commit.id == failed {
                 return Err(self.give_up("the pull request's checks still fail").await?);
             }
-            commit = self.pass(prompts::failed_checks(&checks)).await?;
         }
         Ok(())
     }

@@ -45,11 +45,12 @@ struct Loop<'a> {
     branch: String,
     /// The commit that the branch was on before the agent began.
     start: String,
+    /// The commit of the last round that passed, or else `start`.
+    tip: String,
     reviewer: Option<PeerId>,
     round: u64,
     /// The end of its agent's last turn.
     said: String,
-    has_committed: bool,
 }
 
 impl RunTask for AgentRunLoop {

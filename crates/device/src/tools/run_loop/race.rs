@@ -9,6 +9,7 @@ use longarm_protocol::{
     Access, Result, Status, budget, refuse,
     tools::{Attempt, LoopRun, LoopVerdict},
 };
+use tokio::sync::Mutex;
 
 use super::{Brief, Loop, prompts, ranking};
 use crate::{
@@ -25,6 +26,8 @@ struct Race<'a> {
     job: &'a Arc<Job>,
     output: Output<LoopRun>,
     parts: &'a [Arc<Job>],
+    /// The winner's. Until there is one, it is lent to one attempt at a time.
+    branch: Mutex<&'a str>,
 }
 
 /// An attempt that got as far as a worktree.
@@ -53,23 +56,38 @@ pub(super) async fn run(
             "With agents, branch must be new. To start from {branch}, open it with workspace_open, and call this there without branch."
         );
     }
+    // An earlier race's attempts keep their branches, and must not get into this one's.
+    let mut own_branches = Vec::new();
+    for name in (1..).map(|number| format!("{branch}-try{number}")) {
+        if source.repository().resolve_branch(&name).await?.is_none() {
+            own_branches.push(name);
+        }
+        if own_branches.len() == agents.len() {
+            break;
+        }
+    }
     let parts = Vec::from_iter(agents.iter().map(|agent| job.attempt(agent)));
     let attempts = agents.iter().zip(&parts).map(|(agent, part)| Attempt::new(agent, part.id));
     output.edit(|run| run.attempts = attempts.collect());
-    let race = Race { brief, job, output, parts: &parts };
+    let race = Race { brief, job, output, parts: &parts, branch: Mutex::new(&branch) };
 
     job.show_phase(format!("{} agents work", agents.len()));
     let all = join_all(
-        agents.iter().enumerate().map(|(place, agent)| Box::pin(race.attempt(place, agent, &branch))),
+        own_branches
+            .into_iter()
+            .enumerate()
+            .map(|(place, own)| Box::pin(race.attempt(place, &agents[place], own))),
     );
     let all = async {
         tokio::select! {
             entries = all => entries,
             never = race.pass_on_steers() => match never {},
-            never = race.stop_those_left_waiting() => match never {},
+            never = race.watch_limits() => match never {},
         }
     };
-    let mut entries = Vec::from_iter(job.idle(all).await?.into_iter().flatten());
+    let entries = job.idle(all).await;
+    job.show_wait(None);
+    let mut entries = Vec::from_iter(entries?.into_iter().flatten());
     // The attempts have ended, so from here on their worktrees are this job's.
     for entry in &mut entries {
         entry.work.job = job;
@@ -89,20 +107,21 @@ pub(super) async fn run(
             "No attempt passed; attempts says why. Each one's work is on its branch, which workspace_open brings back."
         );
     };
-    Box::pin(race.crown(&agents[winner.place], winner, branch)).await
+    Box::pin(race.crown(&agents[winner.place], winner, branch.clone())).await
 }
 
 impl<'a> Race<'a> {
-    async fn attempt(&self, place: usize, agent: &str, branch: &str) -> Option<Entry<'a>> {
+    async fn attempt(&self, place: usize, agent: &str, branch: String) -> Option<Entry<'a>> {
         let (Brief { services, arguments, source }, part, mut entry) = (self.brief, &self.parts[place], None);
         let output = Output::<LoopRun>::of(part.clone());
         let work = async {
             part.workspace_at(&source.path, Access::Ask)?;
-            let work =
-                Loop::open(self.brief, part, output.clone(), format!("{branch}-try{}", place + 1), false)
-                    .await?;
-            let (workspace, checkpoint) =
-                (work.workspace.clone(), services.checkpoints.begin_beside(self.job, &work.workspace).await?);
+            let mut work = Loop::open(self.brief, part, output.clone(), branch, false).await?;
+            let (workspace, opened) = (work.workspace.clone(), output.get().worktree);
+            self.edit(place, |attempt| {
+                (attempt.branch, attempt.workspace_id) = (opened.branch, opened.workspace_id)
+            });
+            let checkpoint = Box::pin(self.begin_checkpoint(&mut work)).await?;
             let Entry { work, commit, .. } = entry.insert(Entry { place, work, checkpoint, commit: None });
             work.open_peers(agent).await?;
             let rounds = work.pass(prompts::first(arguments));
@@ -137,6 +156,15 @@ impl<'a> Race<'a> {
         entry
     }
 
+    /// It is taken on the winner's branch, so that an undo of the whole job takes the commit off that branch.
+    async fn begin_checkpoint(&self, work: &mut Loop<'a>) -> Result<Checkpoint<'a>> {
+        let (lent, own) = (self.branch.lock().await, work.branch.clone());
+        work.rename_branch((*lent).into()).await?;
+        let checkpoint = self.brief.services.checkpoints.begin_beside(self.job, &work.workspace).await;
+        work.rename_branch(own).await?;
+        checkpoint
+    }
+
     fn edit(&self, place: usize, change: impl FnOnce(&mut Attempt)) {
         self.output.edit(|run| change(&mut run.attempts[place]));
     }
@@ -153,14 +181,18 @@ impl<'a> Race<'a> {
     }
 
     /// A usage limit can last for days, which is not worth waiting for once another agent has done the job.
-    async fn stop_those_left_waiting(&self) -> Infallible {
+    async fn watch_limits(&self) -> Infallible {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             let attempts = self.output.get().attempts;
+            let open = attempts.iter().zip(self.parts).filter(|(it, _)| it.status == Status::Running);
+            // `None` is the least, so the whole job waits only while all of them do.
+            self.job.show_wait(open.map(|(_, part)| part.waits_until()).min().flatten());
             if attempts.iter().any(|it| {
                 it.status == Status::Completed && it.size.is_some_and(|size| size.files_changed > 0)
             }) {
-                for (place, part) in self.parts.iter().enumerate().filter(|(_, part)| part.waits_for_reset())
+                for (place, part) in
+                    self.parts.iter().enumerate().filter(|(_, part)| part.waits_until().is_some())
                 {
                     self.edit(place, |attempt| attempt.problem = Some("It met its usage limit.".into()));
                     part.stop(Stop::Cancelled);
@@ -173,10 +205,11 @@ impl<'a> Race<'a> {
     async fn put_away(&self, Entry { place, work, .. }: Entry<'_>) {
         work.close_peers(self.parts[place].peer_id().ok()).await;
         let size = work.measure().await.ok();
-        if let Ok(keeps_branch) = work.shelve().await {
+        if let Ok(shelved) = work.shelve().await {
             self.edit(place, |attempt| {
                 (attempt.size, attempt.workspace_id) = (size, None);
-                attempt.branch.take_if(|_| !keeps_branch);
+                attempt.branch.take_if(|_| !shelved.keeps_branch);
+                attempt.kept_at = shelved.kept_at.map(|path| path.display().to_string());
             });
         }
     }
@@ -198,7 +231,7 @@ impl<'a> Race<'a> {
                 .inspect(|(id, name)| work.announce_peer(*id, name));
             work.rename_branch(branch.clone()).await?;
             self.edit(place, |attempt| attempt.branch = Some(branch.clone()));
-            let result = match work.has_committed {
+            let result = match work.has_committed() {
                 true => format!("{}, committed as {:.12} on {branch}", work.measure().await?, commit.id),
                 false => "It changed nothing, so there is no new commit".into(),
             };

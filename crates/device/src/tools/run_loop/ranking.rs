@@ -9,8 +9,8 @@ use super::{Loop, prompts, race::Entry, review, rounds::quoted};
 pub(super) async fn best(entries: &[Entry<'_>]) -> Result<Option<usize>> {
     let mut passed = Vec::from_iter(entries.iter().enumerate().filter(|(_, entry)| entry.commit.is_some()));
     // Passing a check that already passed is not doing the job.
-    if passed.iter().any(|(_, entry)| entry.work.has_committed) {
-        passed.retain(|(_, entry)| entry.work.has_committed);
+    if passed.iter().any(|(_, entry)| entry.work.has_committed()) {
+        passed.retain(|(_, entry)| entry.work.has_committed());
     }
     passed.sort_by_key(|(_, Entry { work, .. })| {
         (work.round, work.output.get().size.map(|size| size.insertions + size.deletions))
@@ -18,7 +18,7 @@ pub(super) async fn best(entries: &[Entry<'_>]) -> Result<Option<usize>> {
     let works = Vec::from_iter(passed.iter().map(|(_, entry)| &entry.work));
     let chosen = match works[..] {
         // A reviewer that fails here has approved each of them.
-        [first, _, ..] if first.has_committed => {
+        [first, _, ..] if first.has_committed() => {
             ask_reviewer(first, &works).await.or_else(|_| first.job.check_stop().map(|()| None))?
         }
         _ => None,

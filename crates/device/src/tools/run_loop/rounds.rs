@@ -65,10 +65,11 @@ impl Loop<'_> {
             job.say(&format!("The check {}.\n", check.outcome())).await;
             if check.exit_code.is_some_and(|code| CANNOT_START.contains(&code)) {
                 self.conclude(LoopVerdict::Failed);
+                let place = if job.is_attempt() { "again" } else { "in this result's workspace_id" };
                 refuse!(
                     InvalidArgument,
                     "The check could not start, so Longarm committed nothing. A worktree has no ignored files such as .venv or \
-                     node_modules: call agent_run_loop in this result's workspace_id with a setup_command.\n{}",
+                     node_modules: call agent_run_loop {place} with a setup_command.\n{}",
                     check.tail()
                 );
             }
@@ -119,13 +120,15 @@ impl Loop<'_> {
         let (job, checkout, arguments) = (self.job, self.checkout().await?, self.brief.arguments);
         job.check_stop()?;
         let committed = checkout.land(commit).await?;
-        self.output.edit(|run| run.commit = committed);
-        self.has_committed = commit.id != self.start;
+        let is_new = std::mem::replace(&mut self.tip, commit.id.clone()) != commit.id;
+        if is_new || !self.has_committed() {
+            self.output.edit(|run| run.commit = committed);
+        }
         let size = self.measure().await?;
         let checked =
             if arguments.check_command.is_some() { "The check passed." } else { "No check was run." };
         let reviewed = if self.reviewer.is_some() { "The reviewer approved." } else { "Nobody reviewed it." };
-        let result = match self.has_committed {
+        let result = match is_new {
             false => "The agent changed nothing, so there is no new commit".to_owned(),
             true => format!("{size}, committed as {:.12} on {}", commit.id, self.branch),
         };
@@ -138,10 +141,14 @@ impl Loop<'_> {
     pub(super) async fn give_up(&self, cause: &str) -> Result<Error> {
         let (size, round) = (self.measure().await?, self.round);
         self.conclude(LoopVerdict::Failed);
-        self.job
-            .say(&format!("\nGave up after round {round}: {cause}. {size}, left in the worktree.\n"))
-            .await;
-        let more = if self.has_committed { " more" } else { "" };
+        let place =
+            if self.has_committed() || self.job.is_attempt() { " in all" } else { ", left in the worktree" };
+        self.job.say(&format!("\nGave up after round {round}: {cause}. {size}{place}.\n")).await;
+        if self.job.is_attempt() {
+            return Ok(Code::AgentFailed
+                .because(format!("After round {round} {cause}. Its work is kept on its branch.")));
+        }
+        let more = if self.has_committed() { " more" } else { "" };
         Ok(Code::AgentFailed.because(format!(
             "After round {round} {cause}, so Longarm committed nothing{more}. The work is in this result's workspace_id: \
              look at it with git_review, guide the agent with agent_send_peer, or call agent_run_loop there."
@@ -150,7 +157,7 @@ impl Loop<'_> {
 
     fn conclude(&self, verdict: LoopVerdict) {
         self.output.edit(|run| {
-            (run.verdict, run.commit.committed) = (Some(verdict), Some(self.has_committed));
+            (run.verdict, run.commit.committed) = (Some(verdict), Some(self.has_committed()));
             run.push.pushed.get_or_insert(false);
         });
     }

@@ -1,6 +1,6 @@
 //! A loop's worktree, from its making to its closing.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use longarm_machine::git::{DiffSize, ReviewQuery, Selection};
 use longarm_protocol::{Fact, PeerId, Result, refuse, tools::LoopRun};
@@ -13,6 +13,13 @@ use crate::{
     tools::workspaces::close_worktree,
     worktrees,
 };
+
+pub(super) struct Shelved {
+    /// One that holds nothing new is deleted.
+    pub keeps_branch: bool,
+    /// Where the files that git did not take are.
+    pub kept_at: Option<PathBuf>,
+}
 
 impl<'a> Loop<'a> {
     pub(super) async fn open(
@@ -46,8 +53,12 @@ impl<'a> Loop<'a> {
             .resolve("HEAD")
             .await?
             .unwrap_or_default();
-        let (reviewer, round, said, has_committed) = Default::default();
-        Ok(Self { brief, job, output, workspace, branch, start, reviewer, round, said, has_committed })
+        let (tip, (reviewer, round, said)) = (start.clone(), Default::default());
+        Ok(Self { brief, job, output, workspace, branch, start, tip, reviewer, round, said })
+    }
+
+    pub(super) fn has_committed(&self) -> bool {
+        self.tip != self.start
     }
 
     /// The size of all the work since the loop began, which goes into its result.
@@ -75,14 +86,13 @@ impl<'a> Loop<'a> {
         repository.delete_branch(&std::mem::replace(&mut self.branch, name)).await
     }
 
-    /// Commits what is there, past any hooks, and closes the worktree. Says whether its branch stays: one that holds
-    /// nothing new is deleted.
-    pub(super) async fn shelve(&self) -> Result<bool> {
+    /// Commits what is there, past any hooks, and closes the worktree.
+    pub(super) async fn shelve(&self) -> Result<Shelved> {
         let checkout = Checkout::open(self.job, &self.workspace, &[]).await?;
         let message = format!("Unfinished: {}", prompts::commit_message(&self.brief.arguments.goal));
         let commit = Box::pin(checkout.commit(&message, Some(&self.branch), Selection::default())).await?;
         checkout.repository().land(&commit, false).await?;
-        Box::pin(close_worktree(self.job, self.brief.services, &self.workspace, true)).await?;
+        let kept_at = Box::pin(close_worktree(self.job, self.brief.services, &self.workspace, true)).await?;
         if commit.id == self.start {
             Checkout::open(self.job, self.brief.source, &[])
                 .await?
@@ -90,15 +100,20 @@ impl<'a> Loop<'a> {
                 .delete_branch(&self.branch)
                 .await?;
         }
-        Ok(commit.id != self.start)
+        Ok(Shelved { keeps_branch: commit.id != self.start, kept_at })
     }
 
     /// A nightly loop that finds nothing to do would otherwise leave a worktree each night.
     pub(super) async fn tidy_up_if_idle(&self) {
-        let is_idle = self.job.is_unattended && !self.has_committed && self.brief.named_branch().is_none();
-        if is_idle && self.shelve().await == Ok(false) {
+        let is_idle = self.job.is_unattended && !self.has_committed() && self.brief.named_branch().is_none();
+        if is_idle && self.shelve().await.is_ok_and(|shelved| !shelved.keeps_branch) {
             self.close_peers(self.job.peer_id().ok()).await;
-            self.output.edit(|run| (run.worktree, run.reviewer_peer_id) = Default::default());
+            self.output.edit(|run| {
+                (run.worktree, run.reviewer_peer_id) = Default::default();
+                for winner in run.attempts.iter_mut().filter(|it| it.won == Some(true)) {
+                    (winner.branch, winner.workspace_id) = (None, None);
+                }
+            });
         }
     }
 
