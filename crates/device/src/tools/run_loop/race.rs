@@ -214,6 +214,15 @@ impl<'a> Race<'a> {
         }
     }
 
+    /// A checkpoint sees a branch move only while that branch is checked out, and an undo takes back what it saw.
+    async fn retrace_commit(&self, work: &Loop<'_>) -> Result<()> {
+        let (checkout, Loop { branch, start, tip, .. }) = (work.checkout().await?, work);
+        checkout.repository().move_branch(branch, Some(tip), start, "branch").await?;
+        // If this fails, so does the checkpoint's end, which says so.
+        let _ = self.brief.services.checkpoints.with(&work.workspace, |store| store.catch_up()).await;
+        checkout.repository().move_branch(branch, Some(start), tip, "commit").await
+    }
+
     /// The winner's worktree, result and peer become the job's, and it goes on as a loop of one agent does.
     async fn crown(&self, agent: &str, winner: Entry<'a>, branch: String) -> Result<()> {
         let (Entry { place, mut work, checkpoint, commit }, agents) = (winner, &self.brief.services.agents);
@@ -230,6 +239,7 @@ impl<'a> Race<'a> {
                 .zip(self.brief.arguments.reviewer.as_deref())
                 .inspect(|(id, name)| work.announce_peer(*id, name));
             work.rename_branch(branch.clone()).await?;
+            Box::pin(self.retrace_commit(&work)).await?;
             self.edit(place, |attempt| attempt.branch = Some(branch.clone()));
             let result = match work.has_committed() {
                 true => format!("{}, committed as {:.12} on {branch}", work.measure().await?, commit.id),
