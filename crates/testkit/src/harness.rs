@@ -31,6 +31,15 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 /// Enough of an image to be taken for one.
 pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 
+/// One black pixel, padded to `size` bytes.
+pub fn png_of(size: usize) -> Vec<u8> {
+    let mut bytes = PNG.to_vec();
+    bytes.extend(b"\0\0\0\x01\0\0\0\x01\x08\0\0\0\0\x3a\x7e\x9bU");
+    bytes.extend(b"\0\0\0\x0aIDATx\x9cc\x60\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB\x60\x82");
+    bytes.resize(size, 7);
+    bytes
+}
+
 /// Polls until `check` gives something.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(10));

@@ -1,6 +1,7 @@
 //! The size of the `files` and `images` that go with a message.
 
 use anyhow::{Result, ensure};
+use longarm_testkit::harness::png_of;
 use serde_json::json;
 
 use super::{
@@ -33,11 +34,10 @@ pub async fn text(rig: &mut Rig) -> Result<()> {
 }
 
 pub async fn image(rig: &mut Rig) -> Result<()> {
-    let png = |size: usize| [&b"\x89PNG\r\n\x1a\n"[..], &vec![7; size - 8]].concat();
     let turn = |images| json!({ "message": TURN, "images": vec!["image"; images] });
     for size in up_to(20 * MB) {
         rig.restart().await;
-        rig.device.write("image", png(size));
+        rig.device.write("image", png_of(size));
         completed(&rig.timed(&format!("{size} bytes"), WORK, rig.turn(turn(1))).await?)?;
     }
     rig.restart().await;
@@ -45,7 +45,7 @@ pub async fn image(rig: &mut Rig) -> Result<()> {
     rig.restart().await;
     refused(&rig.timed("six are refused", QUICK, rig.turn(turn(6))).await?["error"], "too_large", "100 MB")?;
     rig.restart().await;
-    rig.device.write("image", png(20 * MB + 1));
+    rig.device.write("image", png_of(20 * MB + 1));
     let result = rig.timed("one byte more in one image is refused", QUICK, rig.turn(turn(1))).await?;
     refused(&result["error"], "too_large", "20 MB")?;
     rig.has_run(4).await

@@ -1,7 +1,9 @@
 //! Two gateways on one database, with real NATS between them. The device is linked to the first.
 
 use futures_util::future::join_all;
-use longarm_testkit::harness::{ACCOUNT, Client, Device, Gateway, Nats, Signal, Stack, code, until, with};
+use longarm_testkit::harness::{
+    ACCOUNT, Client, Device, Gateway, Nats, Signal, Stack, code, png_of, until, with,
+};
 use serde_json::json;
 
 async fn replicas() -> (Stack, Gateway, Client, Nats) {
@@ -42,7 +44,7 @@ async fn any_replica_takes_any_call() {
     assert_eq!(stack.device.lines("order"), (0..40).map(|number| number.to_string()).collect::<Vec<_>>());
 
     // Three times NATS's limit for one message.
-    stack.device.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &vec![7; 3 << 20]].concat());
+    stack.device.write("large.png", png_of(3_200_000));
     let read = json!({ "workspace_id": stack.workspace_id, "path": "large.png" });
     let image = client.call_whole("file_read", read.clone()).await["content"][1].take();
     assert!(
@@ -85,11 +87,12 @@ async fn killing_nats_delays_tasks_and_loses_none() {
 #[tokio::test]
 async fn large_replies_wait_for_a_replica_that_has_stalled() {
     // In base64 they come to 100 MB, and NATS holds 64 MB for a client.
-    const READS: u64 = 18;
+    const READS: u64 = 21;
     let (mut stack, far, client, nats) = replicas().await;
-    stack.device.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &vec![7; (4 << 20) - 8]].concat());
+    stack.device.write("large.png", png_of(3_600_000));
     let read = json!({ "workspace_id": stack.workspace_id, "path": "large.png" });
-    let image = stack.client.call_whole("file_read", read.clone()).await;
+    let image = stack.client.call_whole("file_read", read.clone()).await["content"][1].take();
+    assert_eq!(image["type"], "image");
 
     let before = nats.count("in_msgs").await;
     stack.device.daemon().signal(Signal::STOP);
@@ -107,5 +110,5 @@ async fn large_replies_wait_for_a_replica_that_has_stalled() {
     };
     let (results, ()) = tokio::join!(reads, stall);
     assert_eq!(nats.count("slow_consumers").await, 0);
-    assert!(results.iter().all(|result| *result == image));
+    assert!(results.iter().all(|result| result["content"][1] == image));
 }

@@ -23,7 +23,8 @@ const worked = await page.evaluate(
       return opened.document.body.innerText.includes("touch escaped");
     };
     const attempts = {
-      "reads our cookies": () => document.cookie.includes("longarm"),
+      // The time zone is no secret: any page can ask the browser for it.
+      "reads our cookies": () => /longarm(?!_zone=)/.test(document.cookie),
       "is sent our cookies": async () => (await (await fetch("/echo")).text()).includes("longarm"),
       "reads the console": () => fetch(gateway, { credentials: "include" }),
       "reads the console on its own origin": async () => (await fetch("/tasks")).ok,

@@ -32,5 +32,5 @@ console.log(new URL(page.url()).searchParams.get("code"));
 await page.goto(PAIRING_LINK);
 await page.getByText(new URL(PAIRING_LINK).searchParams.get("code")).waitFor();
 await press("Pair");
-await page.getByRole("heading", { name: "Laptop is paired" }).waitFor();
+await page.getByText("Laptop is paired").waitFor();
 await browser.close();
