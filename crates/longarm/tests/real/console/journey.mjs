@@ -67,7 +67,7 @@ const request = { client_id, redirect_uri, response_type: "code", code_challenge
 await page.goto(`${input.gateway}/oauth/authorize?${new URLSearchParams(request)}`);
 await check("consent");
 await page.getByLabel("Run coding agents").press("Enter");
-await sees("Connected");
+await page.waitForURL((url) => url.href.startsWith(redirect_uri));
 const grant = { grant_type: "authorization_code", code: new URL(page.url()).searchParams.get("code"), code_verifier };
 const { access_token } = await post("/oauth/token", new URLSearchParams({ ...grant, client_id, redirect_uri }));
 const ask = (name, args) => call(name, args, access_token);
