@@ -4,7 +4,7 @@ import { createDecipheriv, createECDH, hkdfSync, randomBytes, subtle } from "nod
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { PHONE, call, eventually, input, openPage, signIn } from "./tools.mjs";
+import { PHONE, call, input, openPage, signIn } from "./tools.mjs";
 
 const service = createServer().listen(input.port, "127.0.0.1").unref();
 const origin = `http://127.0.0.1:${input.port}`;
@@ -62,17 +62,21 @@ assert.deepEqual([headers["content-encoding"], headers.urgency, headers.ttl], ["
 assert.ok(body.length <= 4096);
 
 const { registrationId } = (await registered)[0].registrations[0];
-await devtools.send("ServiceWorker.deliverPushMessage", { origin: input.gateway, registrationId, data: decrypt(body) });
 const [worker] = page.context().serviceWorkers();
-const tapOnIt = async () => {
+// Chromium can forget a notification that is asked for while it is being shown, so ask only afterwards.
+await worker.evaluate(() => {
+  const show = self.registration.showNotification.bind(self.registration);
+  self.shown = new Promise((resolve) => (self.registration.showNotification = (...what) => show(...what).then(resolve)));
+});
+await devtools.send("ServiceWorker.deliverPushMessage", { origin: input.gateway, registrationId, data: decrypt(body) });
+const shown = await worker.evaluate(async () => {
+  await self.shown;
   const [notification] = await self.registration.getNotifications();
-  if (!notification) return;
   // Only a person's own tap may open a window.
   const opened = new Promise((resolve) => (self.clients.openWindow = async (url) => resolve(url)));
   self.dispatchEvent(new NotificationEvent("notificationclick", { notification }));
   return [notification.title, notification.body, await opened];
-};
-const shown = await eventually(() => worker.evaluate(tapOnIt));
+});
 assert.deepEqual(shown, ["Needs approval", "“Run a command” on Home PC is waiting for your approval.", approval.url]);
 
 // A subscription that has ended is forgotten.
