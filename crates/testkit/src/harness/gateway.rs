@@ -1,6 +1,6 @@
 //! A running `longarm serve`.
 
-use std::net::TcpListener;
+use std::{collections::BTreeSet, net::TcpListener, sync::Mutex};
 
 use super::{Client, Database, Home, Process};
 
@@ -83,6 +83,9 @@ impl Gateway {
 
 /// A free port below the range that the system hands out, so that it stays free through a restart.
 pub fn free_port() -> u16 {
+    // One that was given out may not be bound yet.
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     let candidates = std::iter::repeat_with(|| 10_000 + (uuid::Uuid::new_v4().as_u128() % 20_000) as u16);
-    candidates.take(1000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("a free port")
+    let mut unused = candidates.take(1000).filter(|&port| GIVEN.lock().unwrap().insert(port));
+    unused.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("a free port")
 }
