@@ -137,6 +137,16 @@ impl Forge {
     /// Merges only if the request's head is `commit`, and gives the resulting commit.
     pub async fn merge(&self, number: u64, commit: &str) -> Result<String> {
         let (commit, start) = (&full_id(commit)?, Instant::now());
+        match self.merge_when_settled(number, commit, start).await {
+            // A service can begin to check a push between our look and our call, and refuses meanwhile.
+            Err(error) if error.code == Code::Conflict => {
+                self.merge_when_settled(number, commit, start).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn merge_when_settled(&self, number: u64, commit: &str, start: Instant) -> Result<String> {
         let request = loop {
             let request = self.dialect.request(number).await?;
             if let Some(result) = merged_at(&request, commit)? {
@@ -155,7 +165,7 @@ impl Forge {
         let mut request = self.dialect.request(number).await.unwrap_or(request);
         if outcome.is_ok() {
             // The service has checked the head, but its record of it can lag behind a push.
-            request.shown.commit.clone_from(commit);
+            request.shown.commit = commit.into();
         }
         if let Some(result) = merged_at(&request, commit)? {
             return Ok(result);

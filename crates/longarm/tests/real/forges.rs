@@ -291,6 +291,7 @@ async fn from_opening_to_merging(mock: ForgeMock, program: &str) -> Request {
     mock.project().protection = Some("not approved".into());
     assert_refused(forge.merge(number, &commit).await, Code::Conflict, "not approved");
     mock.project().protection = None;
+    mock.project().is_about_to_check = true;
     merge_only_what_was_shown(&forge, &checkout, number).await;
 
     mock.project().is_login_revoked = true;

@@ -20,6 +20,8 @@ pub struct Project {
     pub queued: Vec<String>,
     /// The reason for which every merge is refused.
     pub protection: Option<String>,
+    /// Refuses the next merge, though the request looks ready.
+    pub is_about_to_check: bool,
     pub is_login_revoked: bool,
     pub(super) url: String,
 }
@@ -112,6 +114,9 @@ impl Project {
         let (head, base) = (self.head_of(&self.requests[index]), &self.requests[index].base);
         if call["sha"] != head {
             return Err(Unmerged::HeadMoved);
+        }
+        if std::mem::take(&mut self.is_about_to_check) {
+            return Err(Unmerged::Protected("Try again later".into()));
         }
         if let Some(reason) = &self.protection {
             return Err(Unmerged::Protected(reason.clone()));
